@@ -1,0 +1,20 @@
+"""Where arrays live and searches run."""
+
+from gpuimb.backends.metric import ASYMMETRIC, NOMINAL, NUMERIC, Metric
+from gpuimb.backends.protocol import Array, Backend, Index, Neighbours
+from gpuimb.backends.selection import Device, backend_of, select_backend, to_host
+
+__all__ = [
+    "ASYMMETRIC",
+    "NOMINAL",
+    "NUMERIC",
+    "Array",
+    "Backend",
+    "Device",
+    "Index",
+    "Metric",
+    "Neighbours",
+    "backend_of",
+    "select_backend",
+    "to_host",
+]

@@ -1,0 +1,50 @@
+"""The Backend for host arrays. Numba is imported only when a distance is asked for."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import psutil
+
+from gpuimb.backends.cpu.threads import run_tasks, slices, thread_count
+from gpuimb.backends.metric import Metric
+from gpuimb.backends.protocol import Array, Index
+
+BATCH_BYTES = 1 << 19
+"""A batch and its temporaries stay in a core's own cache."""
+
+
+class CpuBackend:
+    """The host, on `n_jobs` threads."""
+
+    name = "cpu"
+
+    def __init__(self, n_jobs: int | None = None) -> None:
+        self.threads = thread_count(n_jobs)
+
+    @property
+    def xp(self) -> Any:
+        return np
+
+    def asarray(self, array: Array, dtype: Any = None) -> np.ndarray:
+        return np.asarray(array.get() if hasattr(array, "__cuda_array_interface__") else array, dtype=dtype)
+
+    def to_host(self, array: Array) -> np.ndarray:
+        return np.asarray(array)
+
+    def free_memory(self) -> int:
+        return psutil.virtual_memory().available
+
+    def for_batches(self, work: Callable[[slice], None], n_rows: int, row_bytes: int) -> None:
+        batches = slices(n_rows, max(1, BATCH_BYTES // max(1, row_bytes)))
+        run_tasks(work, batches, self.threads if len(batches) > 4 else 1)
+
+    def distances(self, queries: Array, values: Array, metric: Metric) -> np.ndarray:
+        from gpuimb.backends.cpu.matrix import distance_matrix
+
+        return distance_matrix(queries, values, metric, self.threads)
+
+    def index(self, values: Array, rows: Array, metric: Metric) -> Index:
+        from gpuimb.backends.cpu.index import CpuIndex
+
+        return CpuIndex(values, rows, metric, self.threads)

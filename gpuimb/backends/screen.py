@@ -1,0 +1,157 @@
+"""The float32 screen that spares a search nearly all of its float64 work, and the proof that it loses no neighbour.
+
+A value x becomes the coordinate s = float32((x - centre) * factor), and a pair of rows gets the sum of a term for each
+column, with d the difference of their coordinates. Each column takes the cheapest of three forms that fits it:
+
+    plain      abs(d), or d * d for the Euclidean metric
+    capped     min(abs(d), cap): levels, whose codes lie at least a cap apart, and gaps that count as distinct
+    optional   a capped term that counts, and adds `weight` to the pair's divisor, only if the two coordinates sum to
+               more than `floor`: this fails for a NaN (a skipped gap) and for two absences of an asymmetric column
+
+With u = 2**-24, rounding moves a coordinate by at most u * abs(s), and a row's coordinate is within abs(d) of the
+query's. So a difference is off by at most 2u * abs(s of the query) + 2u * abs(d), and adding p terms in any order,
+fused or not, costs a further factor of 1 + p * u. Hence, with `exact` the float64 total of `metric.py` (its square
+root, and the sum's too, for the Euclidean metric):
+
+    abs(sum - unit * exact) <= slack * unit * exact + margin
+
+`slack` is the same for all pairs and also covers a float32 divisor. `margin` depends on the query alone, so an outlier
+costs no other query anything. A row is decided in float64 whenever this bound lets it reach the k-th best so far.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpuimb.backends.metric import ASYMMETRIC, NUMERIC, Metric
+from gpuimb.backends.protocol import Array
+
+ROUNDOFF = 2.0**-24
+DISTINCT_GAP = 2.0**60
+"""The coordinate of a gap that counts as distinct: farther than any cap from every value."""
+_FARTHEST_COORDINATE = 2.0**50
+_WIDEST_RANGE_EXPONENT = 30
+_UNDERFLOW = 2.0**-55  # Its square is still a normal float32, so it covers flushed products as well as sums.
+_CENTRE_SAMPLE = 31
+
+
+class Projection(NamedTuple):
+    """A batch of queries as the screen sees them. `columns`, its two cuts and `cap` are on the host."""
+
+    coordinates: Array
+    """Float32, in the table's column order."""
+    margin: Array
+    """Float64 per query; infinite where the screen can say nothing."""
+    on_lattice: Array
+    """Per query: every sum is a whole number, free of rounding, so equal sums mean equal distances."""
+    columns: np.ndarray
+    """The columns that count: plain ones up to `n_plain`, capped ones up to `n_fixed`, then optional ones."""
+    n_plain: int
+    n_fixed: int
+    cap: np.ndarray
+    """Float32, in the table's column order; infinite where there is none."""
+
+
+@dataclass(frozen=True)
+class Screen:
+    """How values become coordinates. The arrays are on the host, with an entry per column."""
+
+    metric: Metric
+    centre: np.ndarray
+    factor: np.ndarray
+    weight: np.ndarray
+    """The metric's weights times `unit`, for Gower's divisor."""
+    floor: np.ndarray
+    gap: float
+    """The coordinate of a NaN."""
+    unit: float
+    slack: float
+
+    @classmethod
+    def fit(cls, metric: Metric, sample: np.ndarray) -> "Screen":
+        """Centre on the middle of `sample`, a few reference rows: float32 is finest where most rows are."""
+        numeric = metric.kinds == NUMERIC
+        middle = np.sort(sample, axis=0)[(len(sample) - np.isnan(sample).sum(axis=0)) // 2, np.arange(len(numeric))]
+        centre = np.where(numeric & ~np.isnan(middle), middle, 0.0).astype(np.float64)
+        if metric.name == "gower":
+            unit = 1 / metric.weights.max()
+            factor = np.where(numeric, metric.weights / metric.weights.max() / metric.span, 1.0)
+        else:
+            stretch = np.sqrt(metric.weights) if metric.name == "euclidean" else metric.weights
+            widest = ((metric.high - metric.low) * stretch).max()
+            small_and_whole = metric.whole.all() and 1 <= widest < 2**_WIDEST_RANGE_EXPONENT
+            unit = 1.0 if small_and_whole else 2.0 ** min(_WIDEST_RANGE_EXPONENT - int(np.frexp(widest)[1]), 400)
+            factor = stretch * unit
+        return cls(
+            metric=metric,
+            centre=centre,
+            factor=factor,
+            weight=np.where(metric.weights > 0, np.maximum(metric.weights * unit, _UNDERFLOW**2), 0.0),
+            floor=np.where(metric.kinds == ASYMMETRIC, 0.0, -np.inf).astype(np.float32),
+            gap=np.nan if metric.skip_missing else DISTINCT_GAP,
+            unit=float(unit),
+            slack=2 * (len(numeric) + 8) * ROUNDOFF,
+        )
+
+    @staticmethod
+    def sample_of(rows: Array) -> Array:
+        """The rows whose values `fit` should be given."""
+        return rows[:: -(-len(rows) // _CENTRE_SAMPLE)]
+
+    def project(self, backend: Any, queries: Array, farthest: bool) -> Projection:
+        """Turn queries into coordinates, and choose each column's form."""
+        xp, metric = backend.xp, self.metric
+        numeric, counts = metric.kinds == NUMERIC, metric.weights > 0
+        wide = queries - backend.asarray(self.centre)
+        wide *= backend.asarray(self.factor)
+        missing, gaps = xp.isnan(wide), metric.gaps
+        has_gaps = bool(missing.any())
+        if has_gaps:
+            gaps = gaps | backend.to_host(missing.any(axis=0))
+            wide[missing] = 0
+        optional = (metric.kinds == ASYMMETRIC) | (gaps & metric.skip_missing)
+        bounded = ~numeric | (gaps & (not metric.skip_missing))
+
+        rounded = backend.asarray(numeric.astype(np.float64))
+        size = xp.sqrt((wide * wide) @ rounded) if metric.name == "euclidean" else xp.abs(wide) @ rounded
+        margin = 4 * ROUNDOFF * size + len(numeric) * _UNDERFLOW
+        blind = ~(size < _FARTHEST_COORDINATE)
+        exact_codes = bool((metric.high[~numeric] < 2**24).all())
+        if farthest and bounded.any():
+            # A cap may hide distance beyond the reference range, and float32 may merge huge codes.
+            beyond = (queries < backend.asarray(metric.low)) | (queries > backend.asarray(metric.high))
+            blind |= (beyond & backend.asarray(bounded & numeric)).any(axis=1) | (not exact_codes)
+        if bool(blind.any()):
+            margin[blind], wide[blind] = np.inf, 0
+
+        on_lattice = xp.zeros(len(queries), dtype=bool)
+        if exact_codes and not optional.any() and self._steps_are_whole():
+            inside = (queries >= backend.asarray(metric.low)) & (queries <= backend.asarray(metric.high))
+            fits = (inside & (queries == xp.floor(queries))) | missing | backend.asarray(~numeric)
+            on_lattice = fits.all(axis=1) & ~blind
+
+        coordinates = wide.astype(np.float32)
+        if has_gaps:
+            coordinates[missing] = self.gap
+        forms = [np.flatnonzero(counts & form) for form in (~bounded & ~optional, bounded & ~optional, optional)]
+        return Projection(
+            coordinates,
+            margin,
+            on_lattice,
+            columns=np.concatenate(forms),
+            n_plain=len(forms[0]),
+            n_fixed=len(forms[0]) + len(forms[1]),
+            cap=np.where(bounded, self.weight, np.inf).astype(np.float32),
+        )
+
+    def _steps_are_whole(self) -> bool:
+        """Whether whole queries within the reference range give exact, whole sums in both precisions."""
+        metric = self.metric
+        counts = metric.weights > 0
+        if not (metric.whole.all() and self.unit == 1 and (metric.weights[counts] == 1).all()):
+            return False
+        ranges = (metric.high - metric.low)[counts & (metric.kinds == NUMERIC)]
+        if metric.name == "gower":
+            return bool((ranges <= 1).all())
+        return bool((ranges ** (2 if metric.name == "euclidean" else 1)).sum() < 2**22)

@@ -1,14 +1,21 @@
+import importlib.util
 import os
+import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from gpuimb.backends.cpu import CpuBackend
+from gpuimb.backends.cuda import open_gpu
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+REAL_GPU = os.environ.get("GPUIMB_TEST_GPU") == "1"
+"""Set by ci/gpu.sh. With no usable GPU the tests then fail: they never fall back to emulation."""
+GPU = pytest.param("gpu", marks=pytest.mark.gpu if REAL_GPU else pytest.mark.emulated)
 
 
 def missing(what):
@@ -16,7 +23,51 @@ def missing(what):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
 
 
-@pytest.fixture(params=["cpu"])
-def backend(request):
+def _emulate(monkeypatch):
+    if "tests.emulation.cupy_standin" not in sys.modules and importlib.util.find_spec("cupy") is None:
+        missing("CuPy, whose signatures the stand-in checks")
+    from tests.emulation.card import CARD
+    from tests.emulation.cupy_standin import cupy
+
+    if sys.modules.get("cupy") is not cupy:
+        monkeypatch.setitem(sys.modules, "cupy", cupy)
+        CARD.reset()
+    return CARD
+
+
+def _open(name, monkeypatch):
+    if name == "cpu":
+        return CpuBackend()
+    if not REAL_GPU:
+        _emulate(monkeypatch)
+    return open_gpu()
+
+
+@pytest.fixture(params=["cpu", GPU])
+def backend(request, monkeypatch):
     """Each backend in turn: put inputs on it with `backend.asarray`, and read results with `to_host`."""
-    return CpuBackend()
+    return _open(request.param, monkeypatch)
+
+
+@pytest.fixture(params=[GPU])
+def gpu(request, monkeypatch):
+    """The GPU backend alone, real or emulated."""
+    return _open(request.param, monkeypatch)
+
+
+@pytest.fixture(params=[pytest.param("emulated", marks=pytest.mark.emulated)])
+def card(monkeypatch):
+    """The emulated card, even where there is a real one. For this test, `import cupy` gives the stand-in."""
+    return _emulate(monkeypatch)
+
+
+@pytest.fixture
+def emulated_gpu(card):
+    """The GPU backend on the emulated card."""
+    return open_gpu()
+
+
+@pytest.fixture
+def transfers(card):
+    """The bytes that `emulated_gpu` has copied `to_host` and `to_device` since the last `reset()`."""
+    return card.transfers

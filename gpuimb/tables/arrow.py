@@ -1,0 +1,97 @@
+"""Read and make Arrow columns. Every host frame can give these, so each data type is handled here once."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import types
+
+from gpuimb.tables.levels import Factors, Levels
+from gpuimb.tables.table import Numbers, Storage
+
+_TICKS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
+
+
+def _plain_type(dtype: pa.DataType) -> pa.DataType:
+    return dtype.storage_type if isinstance(dtype, pa.BaseExtensionType) else dtype
+
+
+def _plain(column: Any) -> pa.Array:
+    """One chunk, with no extension type around it."""
+    if isinstance(column, pa.ChunkedArray):
+        column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    return column.storage if isinstance(column, pa.ExtensionArray) else column
+
+
+def storage(dtype: pa.DataType) -> Storage:
+    dtype = _plain_type(dtype)
+    if types.is_integer(dtype) or types.is_floating(dtype) or types.is_decimal(dtype):
+        return "number"
+    if types.is_boolean(dtype):
+        return "boolean"
+    if types.is_dictionary(dtype):
+        return "ordered" if dtype.ordered else "text"
+    if types.is_null(dtype):
+        return "empty"
+    if types.is_nested(dtype) or types.is_interval(dtype):
+        return "other"
+    return "time" if types.is_temporal(dtype) else "text"
+
+
+def _ticks_type(dtype: pa.DataType) -> pa.DataType:
+    return pa.int32() if dtype.bit_width == 32 else pa.int64()
+
+
+def numbers(column: Any) -> Numbers:
+    array, tick = _plain(column), 1
+    dtype = array.type
+    if types.is_decimal(dtype):
+        return Numbers(array.cast(pa.float64()).to_numpy(zero_copy_only=False), digits=dtype.scale)
+    if types.is_temporal(dtype):
+        tick = 86_400 * 10**9 if types.is_date32(dtype) else _TICKS[getattr(dtype, "unit", "ms")]
+        array = array.view(_ticks_type(dtype))
+    if types.is_floating(dtype) or not array.null_count:
+        return Numbers(array.to_numpy(zero_copy_only=False), tick=tick)
+    filled = array.fill_null(False if types.is_boolean(dtype) else 0)
+    return Numbers(filled.to_numpy(zero_copy_only=False), array.is_null().to_numpy(zero_copy_only=False), tick)
+
+
+def from_numbers(cells: Numbers, dtype: pa.DataType, nan_is_null: bool = True) -> pa.Array:
+    array = pa.array(np.ascontiguousarray(cells.values), mask=cells.missing, from_pandas=nan_is_null)
+    if isinstance(dtype, pa.BaseExtensionType):
+        return pa.ExtensionArray.from_storage(dtype, array)
+    return array.view(dtype) if types.is_temporal(dtype) else array.cast(dtype)
+
+
+def factors(column: Any) -> Factors:
+    array = _plain(column)
+    if types.is_null(array.type):
+        return Factors(np.full(len(array), -1), Levels.of([]))
+    if types.is_dictionary(array.type):
+        # A dictionary may repeat a value, or hold a null.
+        unique = pc.dictionary_encode(array.dictionary)
+        codes, levels = unique.indices.take(array.indices), unique.dictionary
+    else:
+        encoded = pc.dictionary_encode(array)
+        codes, levels = encoded.indices, encoded.dictionary
+    return Factors(
+        (codes.fill_null(-1) if codes.null_count else codes).to_numpy(), Levels(len(levels), levels.to_pylist)
+    )
+
+
+def from_levels(cells: Factors, dtype: pa.DataType) -> pa.Array:
+    codes = pa.array(cells.codes, mask=cells.codes < 0)
+    if not types.is_dictionary(dtype):
+        return pa.array(cells.levels.values, dtype).take(codes)
+    levels = pa.array(cells.levels.values, dtype.value_type)
+    return pa.DictionaryArray.from_arrays(codes.cast(dtype.index_type), levels, ordered=dtype.ordered)
+
+
+def array_of(vector: Any) -> pa.Array | pa.ChunkedArray:
+    """Any vector as an Arrow one."""
+    if isinstance(vector, pa.Array | pa.ChunkedArray):
+        return vector
+    if hasattr(vector, "to_arrow"):
+        return vector.to_arrow()
+    return pa.array(vector.get() if hasattr(vector, "__cuda_array_interface__") else vector)

@@ -1,0 +1,201 @@
+"""How one column's cells become floats, and how floats become cells again."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from gpuimb.backends import Array
+from gpuimb.tables.levels import Factors, Levels
+from gpuimb.tables.table import Numbers, Storage, Table
+
+KINDS = ("numeric", "nominal", "ordinal", "rank", "asymmetric", "ignore")
+_INFERRED = {"number": "numeric", "time": "numeric", "ordered": "ordinal"}
+_SECOND = 10**9
+_GRAINS = (86_400 * _SECOND, 3_600 * _SECOND, 60 * _SECOND, _SECOND, 10**6, 10**3, 1)
+_EXACT_IN_FLOAT64 = 2**53
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column's kind, and what was learned in order to encode it.
+
+    A level becomes its code. A number stays as it is, but for integers too large for float64 and for times: these
+    count `grain`s from `origin`, both exact, so that nothing is lost before a difference is taken.
+    """
+
+    name: Hashable
+    kind: str
+    storage: Storage
+    levels: Levels | None = None
+    origin: int | None = None
+    grain: int = 1
+    """For times, the coarsest round number of nanoseconds that divides them all, so that dates stay dates."""
+    digits: int | None = None
+    """For decimals, the places after the point."""
+    bits: int = 64
+    """The width of the narrowest float that holds every value."""
+
+    @classmethod
+    def fit(cls, table: Table, j: int, kind: Any = None) -> "Column":
+        """Learn column `j`. `kind` is one of KINDS, an ordinal's levels from low to high, or None to infer."""
+        name, storage = table.names[j], table.storage(j)
+        if isinstance(kind, list | tuple):
+            if len(set(kind)) < len(kind):
+                raise ValueError(f"The order of levels given for column {name!r} repeats a level.")
+            return cls(name, "ordinal", storage, Levels.of(kind), bits=32)
+        kind = _INFERRED.get(storage, "nominal") if kind is None else kind
+        if kind not in KINDS:
+            raise ValueError(f"Column {name!r} was given the kind {kind!r}. The kinds are {', '.join(KINDS)}.")
+        if kind == "ignore":
+            return cls(name, kind, storage)
+        if storage == "other":
+            raise TypeError(
+                f"Column {name!r} holds lists, records or other values that have no distance. "
+                f"Drop it, or pass column_kinds={{{name!r}: 'ignore'}}."
+            )
+        if storage == "text" and kind in ("numeric", "ordinal", "rank"):
+            raise TypeError(
+                f"Column {name!r} holds text or unordered categories, so it cannot be {kind}. Convert it to numbers, "
+                f"or give its levels in order: column_kinds={{{name!r}: ['low', 'high']}}."
+            )
+        if kind in ("numeric", "rank") and storage != "ordered":
+            return cls(name, kind, storage) if storage == "empty" else cls(name, kind, storage)._fit_numbers(table, j)
+        levels = table.factors(j).levels
+        if kind == "asymmetric":
+            if storage == "time" or not all(isinstance(key, int | float) for key in levels.keys):
+                raise TypeError(f"Column {name!r} cannot be asymmetric: that needs 0 or False to mark an absence.")
+            levels = Levels.of([0]).union(levels)
+        return cls(
+            name, "ordinal" if kind == "numeric" else kind, storage, levels, bits=32 if len(levels) < 2**24 else 64
+        )
+
+    def _fit_numbers(self, table: Table, j: int) -> "Column":
+        values, missing, tick, digits = table.numbers(j)
+        if values.dtype.kind == "f":
+            return replace(self, digits=digits, bits=min(64, 8 * values.itemsize))
+        if self.storage != "time" and values.itemsize < 8:
+            return replace(self, bits=32 if values.itemsize <= 2 else 64)
+        present = values if missing is None else values[~missing]
+        if not len(present):
+            return replace(self, grain=_GRAINS[0]) if self.storage == "time" else self
+        low = int(present.min())
+        if self.storage != "time":
+            return replace(self, origin=low) if max(-low, int(present.max())) > _EXACT_IN_FLOAT64 else self
+        present = present.astype(np.int64, copy=False)
+        grain = next(
+            grain
+            for grain in _GRAINS
+            if grain <= tick or not any(bool((part % (grain // tick)).any()) for part in (present[:64], present))
+        )
+        return replace(self, origin=low * tick, grain=grain)
+
+    def merge(self, other: "Column") -> "Column":
+        """The column that covers this one's cells and another table's."""
+        if self.storage == "empty" or other.storage == "empty":
+            return other if self.storage == "empty" else self
+        levels = self.levels
+        if levels is not None and other.levels is not None:
+            if self.kind not in ("ordinal", "rank"):
+                levels = levels.union(other.levels)
+            elif self.storage not in ("text", "ordered") and levels.keys != other.levels.keys:
+                levels = Levels.of(sorted(levels.union(other.levels).values))
+        origins = [column.origin for column in (self, other) if column.origin is not None]
+        return replace(
+            self,
+            levels=levels,
+            origin=min(origins, default=None),
+            grain=min(self.grain, other.grain),
+            bits=max(self.bits, other.bits),
+        )
+
+    def encode(self, table: Table, j: int) -> Array:
+        """The cells as numbers that float64 holds exactly, with gaps as NaN. It may be a view of the table."""
+        xp, storage = table.backend.xp, table.storage(j)
+        comparable = {self.storage, storage} <= {"number", "boolean"} or storage == self.storage
+        if self.levels is not None and storage != "other":
+            return self._encode_levels(table, j, self.levels, comparable)
+        if not comparable:
+            if storage != "other" and not bool((table.factors(j).codes >= 0).any()):
+                return xp.full(table.n_rows, np.nan, dtype=np.float32)
+            raise self._changed(storage)
+        if storage == "empty":
+            return xp.full(table.n_rows, np.nan, dtype=np.float32)
+        values, missing, tick, _ = table.numbers(j)
+        if values.dtype.kind == "f":
+            return values if self.origin is None else values.astype(np.float64) - float(self.origin)
+        if self.origin is not None:
+            values = self._count_from_origin(values, self.origin, tick)
+        return values if missing is None else xp.where(missing, np.nan, values.astype(np.float64))
+
+    def _changed(self, storage: Storage) -> TypeError:
+        return TypeError(f"Column {self.name!r} held {self.storage} values before, and now holds {storage} values.")
+
+    def _encode_levels(self, table: Table, j: int, levels: Levels, comparable: bool) -> Array:
+        codes, found = table.factors(j)
+        if found is levels:
+            if not len(codes) or int(codes.min()) >= 0:
+                return codes
+            recode = np.arange(len(levels))
+        else:
+            recode = levels.codes_of(found)
+            if not comparable and len(levels) and len(found) and _is_text(levels) != _is_text(found):
+                raise self._changed(table.storage(j))
+        lookup = table.backend.asarray(np.append(recode, np.nan), np.float32 if self.bits == 32 else np.float64)
+        encoded = lookup[table.backend.xp.where(codes < 0, len(recode), codes.astype(np.int64))]
+        if self.kind in ("ordinal", "rank") and bool((strays := encoded == len(levels)).any()):
+            stray = found.values[int(codes[strays.argmax()])]
+            raise ValueError(f"Column {self.name!r} holds {stray!r}, which has no place in the order of its levels.")
+        return encoded
+
+    def _count_from_origin(self, values: Array, origin: int, tick: int) -> Array:
+        values = values if values.itemsize == 8 else values.astype(np.int64)
+        if tick >= self.grain:
+            return _minus(values, origin // tick) * (tick // self.grain) - origin % tick // self.grain
+        ticks = self.grain // tick
+        return _minus(values // ticks, origin // self.grain) + values % ticks / ticks
+
+    def decode(self, table: Table, j: int, values: Array, parents: tuple[Array, Array]) -> Numbers | Factors:
+        """Turn new values, each between those of two rows of the table, into cells like column `j`'s."""
+        xp = table.backend.xp
+        missing = xp.isnan(values)
+        missing = missing if bool(missing.any()) else None
+        filled = values if missing is None else xp.where(missing, 0, values)
+        if self.levels is not None and self.storage in ("text", "ordered"):
+            return Factors((values if missing is None else xp.where(missing, -1, values)).astype(np.int64), self.levels)
+        like = table.numbers(j)
+        dtype = like.values.dtype
+        if self.levels is not None:
+            levels = self.levels.values if like.tick == 1 else [level // like.tick for level in self.levels.values]
+            filled = table.backend.asarray(np.array(levels or [0], dtype=dtype))[filled.astype(np.int64)]
+            values = filled if missing is None or dtype.kind != "f" else xp.where(missing, np.nan, filled)
+        elif self.origin is not None:
+            filled = self._back_from_origin(xp, filled, self.origin, like, parents)
+        if dtype.kind == "f":
+            return like._replace(values=values.astype(dtype, copy=False))
+        return like._replace(values=filled.astype(dtype, copy=False), missing=missing)
+
+    def _back_from_origin(
+        self, xp: Any, counts: Array, origin: int, like: Numbers, parents: tuple[Array, Array]
+    ) -> Array:
+        # Unsigned arithmetic wraps, and so spans the whole of either 64-bit type.
+        start = np.uint64(origin // like.tick % 2**64)
+        first, second = (like.values[rows].astype(np.int64).view(np.uint64) - start for rows in parents)
+        if like.missing is not None:
+            first = xp.where(like.missing[parents[0]], second, first)
+            second = xp.where(like.missing[parents[1]], first, second)
+        steps = xp.minimum(counts, 2.0**64 - 2048).astype(np.uint64) * np.uint64(max(1, self.grain // like.tick))
+        # Past 2**53 a count is rounded, and might land just outside its parents.
+        steps = xp.minimum(xp.maximum(steps, xp.minimum(first, second)), xp.maximum(first, second))
+        return (steps + start).view(np.int64)
+
+
+def _minus(integers: Array, origin: int) -> Array:
+    """A difference of 64-bit integers in float64, rounded once and never overflowing."""
+    high = (integers >> 32).astype(np.float64) - float(origin >> 32)
+    return high * 2.0**32 + ((integers & 0xFFFFFFFF).astype(np.float64) - float(origin & 0xFFFFFFFF))
+
+
+def _is_text(levels: Levels) -> bool:
+    return isinstance(levels.keys[0], str)

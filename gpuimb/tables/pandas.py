@@ -1,0 +1,189 @@
+"""pandas frames. They are read directly, as only pandas knows all its dtypes, its index and its non-text names."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from gpuimb.backends import Array, backend_of, to_host
+from gpuimb.tables import arrow
+from gpuimb.tables.levels import Factors, Levels
+from gpuimb.tables.table import Numbers, Storage, Table
+
+_TYPED_OBJECTS = {
+    *("integer", "floating", "mixed-integer-float", "integer-na", "decimal", "boolean", "empty"),
+    *("date", "datetime", "datetime64", "time", "timedelta", "timedelta64"),
+}
+
+
+def extend_index(index: pd.Index, kept: np.ndarray, n_rows: int) -> pd.Index:
+    """The labels of the kept rows, then labels that `index` does not hold, up to `n_rows` in all."""
+    n_new = n_rows - len(kept)
+    if not n_new:
+        return index.take(kept)
+    if isinstance(index, pd.RangeIndex) and index.step == 1 and len(kept) == len(index):
+        return pd.RangeIndex(index.start, index.stop + n_new, name=index.name)
+    if not isinstance(index, pd.MultiIndex):
+        return index.take(kept).append(_fresh_labels(index, n_new))
+    levels = [_fresh_labels(index.get_level_values(level), n_new) for level in range(index.nlevels)]
+    return index.take(kept).append(pd.MultiIndex.from_arrays(levels))
+
+
+def _fresh_labels(index: pd.Index, count: int) -> pd.Index:
+    if index.dtype.kind in "iuf" and pd.notna(last := index.max()) and abs(int(min(last, 2**62))) < 2**52:
+        return pd.RangeIndex(int(last) + 1, int(last) + 1 + count, name=index.name)
+    prefix, labels = "synthetic_", index.astype(str)
+    while labels.str.startswith(prefix).any():
+        prefix += "_"
+    return (prefix + pd.RangeIndex(count).astype(str)).rename(index.name)
+
+
+class PandasTable(Table):
+    def __init__(self, frame: pd.DataFrame) -> None:
+        super().__init__(frame, frame.columns.tolist(), len(frame), backend_of(None))
+        self._dtypes = frame.dtypes.tolist()
+        self._arrows: dict[int, Any] = {}
+        for name, dtype in zip(self.names, self._dtypes, strict=True):
+            if isinstance(dtype, pd.SparseDtype):
+                raise TypeError(f"Column {name!r} is sparse, and a dense table is needed. Use .sparse.to_dense().")
+
+    @cached_property
+    def _series(self) -> list[pd.Series]:
+        return [series for _, series in self.native.items()]
+
+    def _is_plain(self, j: int) -> bool:
+        return isinstance(self._dtypes[j], np.dtype) and self._dtypes[j].kind in "biuf"
+
+    def _arrow(self, j: int) -> Any:
+        """The column in Arrow's form, or None for one that only pandas can tell the levels of."""
+        if j not in self._arrows:
+            series, dtype = self._series[j], self._dtypes[j]
+            if dtype == np.object_:
+                typed = pd.api.types.infer_dtype(series, skipna=True) in _TYPED_OBJECTS
+            else:
+                typed = dtype.kind in "biufmM" or isinstance(dtype, pd.ArrowDtype | pd.PeriodDtype)
+            try:
+                self._arrows[j] = pa.array(series, from_pandas=True) if typed else None
+            except (pa.ArrowException, OverflowError) as error:
+                raise TypeError(f"Column {self.names[j]!r} holds values that no one type can: {error}") from None
+        return self._arrows[j]
+
+    def storage(self, j: int) -> Storage:
+        dtype = self._dtypes[j]
+        if self._is_plain(j):
+            return "boolean" if dtype.kind == "b" else "number"
+        if isinstance(dtype, pd.CategoricalDtype):
+            return "ordered" if dtype.ordered else "text"
+        if dtype.kind == "c":
+            return "other"
+        return "text" if self._arrow(j) is None else arrow.storage(self._arrow(j).type)
+
+    def numbers(self, j: int) -> Numbers:
+        return Numbers(self._series[j].to_numpy()) if self._is_plain(j) else arrow.numbers(self._arrow(j))
+
+    @cached_property
+    def matrix(self) -> np.ndarray | None:
+        first = self._dtypes[0]
+        same = self._is_plain(0) and first in (np.float32, np.float64) and len(set(self._dtypes)) == 1
+        return self.native.to_numpy() if same else None
+
+    def from_matrix(self, matrix: np.ndarray, kept: np.ndarray) -> pd.DataFrame:
+        index = extend_index(self.native.index, kept, len(matrix))
+        return pd.DataFrame(matrix, index=index, columns=self.native.columns, copy=False)
+
+    def select(self, names: Sequence[Hashable]) -> Any:
+        return self.native.iloc[:, [self.position(name) for name in names]]
+
+    def column(self, name: Hashable) -> Any:
+        return self._series[self.position(name)]
+
+    def with_columns(self, columns: Mapping[str, Any]) -> pd.DataFrame:
+        self._refuse_clash(columns)
+        return self.native.assign(**{name: _unlabelled(vector) for name, vector in columns.items()})
+
+    def _factorize(self, j: int) -> Factors:
+        array = self._series[j].array
+        if isinstance(array, pd.Categorical):
+            return Factors(array.codes, Levels(len(array.categories), array.categories.tolist))
+        if self._arrow(j) is not None:
+            return arrow.factors(self._arrow(j))
+        try:
+            codes, levels = pd.factorize(array)
+        except TypeError as error:
+            raise TypeError(
+                f"Column {self.names[j]!r} holds values that cannot be compared ({error}). "
+                f"Drop it, or pass column_kinds={{{self.names[j]!r}: 'ignore'}}."
+            ) from None
+        return Factors(codes, Levels(len(levels), levels.tolist))
+
+    def _take(self, rows: np.ndarray, kept: np.ndarray) -> Any:
+        taken = self.native.take(rows)
+        return taken if len(kept) == len(rows) else taken.set_axis(extend_index(self.native.index, kept, len(rows)))
+
+    def _gather(self, j: int, rows: np.ndarray) -> Any:
+        series = self._series[j]
+        return (series.to_numpy() if isinstance(self._dtypes[j], np.dtype) else series.array).take(rows)
+
+    def _from_numbers(self, j: int, numbers: Numbers) -> Any:
+        if self._is_plain(j):
+            return numbers.values
+        array, dtype = arrow.from_numbers(numbers, self._arrow(j).type), self._dtypes[j]
+        if dtype == np.object_:
+            return np.array(array.to_pylist(), dtype=object)
+        return array.to_numpy(zero_copy_only=False) if isinstance(dtype, np.dtype) else dtype.__from_arrow__(array)
+
+    def _from_levels(self, j: int, factors: Factors) -> Any:
+        dtype = self._dtypes[j]
+        if isinstance(dtype, pd.ArrowDtype):
+            return dtype.__from_arrow__(arrow.from_levels(factors, dtype.pyarrow_dtype))
+        cells = pd.array(factors.levels.values, dtype=dtype).take(factors.codes, allow_fill=True)
+        return cells.to_numpy() if isinstance(dtype, np.dtype) else cells
+
+    def _join(self, first: Any, second: Any) -> Any:
+        if isinstance(first, np.ndarray):
+            return np.concatenate([first, second])
+        return pd.concat([pd.Series(first, copy=False), pd.Series(second, copy=False)], ignore_index=True).array
+
+    def _from_columns(self, columns: list[Any], kept: np.ndarray) -> Any:
+        index = extend_index(self.native.index, kept, len(columns[0]))
+        # Left to itself, pandas would give text and dates held as objects a dtype of their own.
+        typed = (pd.Series(c, index, object, copy=False) if c.dtype == np.object_ else c for c in columns)
+        frame = pd.DataFrame(dict(enumerate(typed)), index=index, copy=False)
+        frame.columns = self.native.columns
+        return frame
+
+
+def _unlabelled(vector: Any) -> Any:
+    """A vector that pandas will match by position, not by index."""
+    if isinstance(vector, pd.Series):
+        return vector.array
+    if hasattr(vector, "to_pandas"):
+        return vector.to_pandas().array
+    return vector if isinstance(vector, pd.api.extensions.ExtensionArray) else to_host(vector)
+
+
+class ObjectArrayTable(PandasTable):
+    """A NumPy matrix of text, dates or mixed objects."""
+
+    named = False
+
+    def __init__(self, array: np.ndarray) -> None:
+        self._array = array
+        super().__init__(pd.DataFrame(array, dtype=None if array.dtype.kind in "mM" else object))
+
+    def select(self, names: Sequence[Hashable]) -> np.ndarray:
+        return self._array[:, [self.position(name) for name in names]]
+
+    def column(self, name: Hashable) -> np.ndarray:
+        return self._array[:, self.position(name)]
+
+    def _take(self, rows: np.ndarray, kept: Array) -> np.ndarray:
+        return self._array[rows]
+
+    def _from_columns(self, columns: list[Any], kept: np.ndarray) -> np.ndarray:
+        dtype = self._array.dtype
+        # A level that no row held may be longer than the array's strings.
+        return np.column_stack(columns).astype(dtype.kind if dtype.kind in "US" else dtype, copy=False)

@@ -1,0 +1,142 @@
+"""What was learned of a table's columns, in order to encode it and other tables like it."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from gpuimb.backends import Array
+from gpuimb.tables.arrays import gather_rows, stack_columns
+from gpuimb.tables.column import Column
+from gpuimb.tables.encoded import Encoded
+from gpuimb.tables.levels import Levels
+from gpuimb.tables.table import Table
+
+MAX_COLUMNS = 100_000
+
+
+def per_column(setting: Any, names: Sequence[Hashable], parameter: str) -> list[Any]:
+    """Spread a dict by column name (or position), or a list of one entry per column, over the columns."""
+    if setting is None:
+        return [None] * len(names)
+    if hasattr(setting, "to_dict"):
+        setting = setting.to_dict()
+    if isinstance(setting, Mapping):
+        spread: list[Any] = [None] * len(names)
+        positions = dict(enumerate(range(len(names)))) | {name: j for j, name in enumerate(names)}
+        for name, value in setting.items():
+            if name not in positions:
+                raise ValueError(f"{parameter} names {name!r}, which is not a column. The columns are {list(names)}.")
+            spread[positions[name]] = value
+        return spread
+    if isinstance(setting, str) or not hasattr(setting, "__len__") or len(setting) != len(names):
+        raise ValueError(f"{parameter} must be a dict by column, or a list of {len(names)}, one for each column.")
+    return list(setting)
+
+
+@dataclass(frozen=True)
+class Schema:
+    """Every column of a table, in order, ignored ones too."""
+
+    columns: tuple[Column, ...]
+    named: bool
+
+    @classmethod
+    def fit(cls, table: Table, column_kinds: Any = None) -> "Schema":
+        if len(table.names) > MAX_COLUMNS:
+            raise ValueError(f"The table has {len(table.names):,} columns, and the limit is {MAX_COLUMNS:,}.")
+        kinds = per_column(column_kinds, table.names, "column_kinds")
+        if table.matrix is not None and all(kind is None for kind in kinds):
+            bits = 8 * table.matrix.itemsize
+            return cls(tuple(Column(name, "numeric", "number", bits=bits) for name in table.names), table.named)
+        columns: dict[int, Column] = {}
+
+        def fit_columns(batch: slice) -> None:
+            columns.update((j, Column.fit(table, j, kinds[j])) for j in range(batch.start, batch.stop))
+
+        table.backend.for_batches(fit_columns, len(kinds), 8 * table.n_rows)
+        if all(column.kind == "ignore" for column in columns.values()):
+            raise ValueError("column_kinds ignores every column, which leaves nothing to measure.")
+        return cls(tuple(columns[j] for j in range(len(kinds))), table.named)
+
+    @cached_property
+    def measured(self) -> tuple[Column, ...]:
+        """The columns that are not ignored: those of an encoded matrix."""
+        return tuple(column for column in self.columns if column.kind != "ignore")
+
+    def merge(self, other: "Schema") -> "Schema":
+        """The schema that covers two tables of the same columns."""
+        return Schema(tuple(a.merge(b) for a, b in zip(self.columns, other.columns, strict=True)), self.named)
+
+    def including(self, table: Table) -> "Schema":
+        """The schema that also covers the levels and magnitudes of `table`."""
+        positions = iter(self.positions(table))
+
+        def widen(column: Column) -> Column:
+            if column.kind == "ignore":
+                return column
+            j = next(positions)
+            if column.storage == "empty":
+                return Column.fit(table, j)
+            same = table.storage(j) == column.storage != "text"
+            return column.merge(Column.fit(table, j, column.kind)) if same else column
+
+        return Schema(tuple(map(widen, self.columns)), self.named)
+
+    def positions(self, table: Table) -> list[int]:
+        """Where `table` has each measured column: by name if both have names, and otherwise by position."""
+        if self.named and table.named:
+            found = {name: j for j, name in enumerate(table.names)}
+            absent = [column.name for column in self.measured if column.name not in found]
+            if absent:
+                known = {column.name for column in self.columns}
+                others = [name for name in table.names if name not in known]
+                raise ValueError(f"The table lacks the columns {absent}." + f" It has {others} instead." * bool(others))
+            return [found[column.name] for column in self.measured]
+        if len(table.names) != len(self.columns):
+            raise ValueError(f"The table has {len(table.names)} columns, but {len(self.columns)} are expected.")
+        return [j for j, column in enumerate(self.columns) if column.kind != "ignore"]
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether encoding leaves every column's numbers as they are."""
+        return all(c.kind != "ignore" and c.storage == "number" and c.levels is c.origin is None for c in self.columns)
+
+    def encode(self, table: Table) -> Encoded:
+        """Encode this schema's table, or one like it. A level that was never seen gets the code after the last."""
+        backend, positions = table.backend, self.positions(table)
+        if self.is_plain and table.matrix is not None and positions == list(range(len(table.names))):
+            matrix = table.matrix
+            if not matrix.flags.c_contiguous:
+                out = backend.xp.empty(matrix.shape, dtype=matrix.dtype)
+                matrix = gather_rows(backend, matrix, backend.xp.arange(len(matrix)), out)
+            return Encoded(matrix, self)
+        columns = [column.encode(table, j) for column, j in zip(self.measured, positions, strict=True)]
+        narrow = all(map(_fits_float32, self.measured, columns))
+        return Encoded(stack_columns(backend, columns, np.float32 if narrow else np.float64), self)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The schema in the types of JSON."""
+        columns = [
+            {field.name: getattr(column, field.name) for field in fields(column)}
+            | {
+                "name": Levels.of([column.name]).keys[0],
+                "levels": None if column.levels is None else column.levels.keys,
+            }
+            for column in self.columns
+        ]
+        return {"columns": columns, "named": self.named}
+
+    @classmethod
+    def from_dict(cls, saved: Mapping[str, Any]) -> "Schema":
+        columns = (
+            Column(**{**column, "levels": None if column["levels"] is None else Levels.of(column["levels"])})
+            for column in saved["columns"]
+        )
+        return cls(tuple(columns), saved["named"])
+
+
+def _fits_float32(column: Column, encoded: Array) -> bool:
+    return column.bits <= 32 and (column.levels is not None or np.can_cast(encoded.dtype, np.float32))

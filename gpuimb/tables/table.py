@@ -1,0 +1,144 @@
+"""What the rest of the package needs of a user's table, whatever its type."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Hashable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from gpuimb.backends import Array, Backend
+from gpuimb.tables.levels import Factors, Levels, factorize
+
+Storage: TypeAlias = Literal["number", "time", "boolean", "text", "ordered", "empty", "other"]
+"""What a column holds. "text" covers unordered categories, and "time" covers dates, clock times and durations."""
+
+
+class Numbers(NamedTuple):
+    """A column of numbers, booleans or times, in its own precision. Floats hold their gaps as NaN."""
+
+    values: Array
+    missing: Array | None = None
+    """Where integer values are void."""
+    tick: int = 1
+    """For times, the nanoseconds in one unit."""
+    digits: int | None = None
+    """For decimals, the places after the point."""
+
+
+class Copied(NamedTuple):
+    """New cells that repeat the cells of these rows."""
+
+    rows: Array
+
+
+NewCells: TypeAlias = Copied | Numbers | Factors
+
+
+class Table(ABC):
+    """A user's table, read a column at a time. Columns are given by position; nothing here changes the table."""
+
+    named = True
+    """Whether columns have names of their own, rather than positions."""
+
+    def __init__(self, native: Any, names: Sequence[Hashable], n_rows: int, backend: Backend) -> None:
+        self.native, self.names, self.n_rows, self.backend = native, list(names), n_rows, backend
+        self._factors: dict[int, Factors] = {}
+        if len(set(self.names)) < len(self.names):
+            name, count = Counter(self.names).most_common(1)[0]
+            raise ValueError(f"The table has {count} columns named {name!r}. Give each column a name of its own.")
+
+    @abstractmethod
+    def storage(self, j: int) -> Storage:
+        """What column `j` holds."""
+
+    @abstractmethod
+    def numbers(self, j: int) -> Numbers:
+        """Read a column of numbers, times or booleans."""
+
+    def factors(self, j: int) -> Factors:
+        """Read a column as levels. Those of numbers, times and ordered categories are in order."""
+        if j not in self._factors:
+            if self.storage(j) in ("number", "time", "boolean"):
+                numbers = self.numbers(j)
+                self._factors[j] = factorize(self.backend, numbers.values, numbers.missing, numbers.tick)
+            else:
+                self._factors[j] = self._factorize(j)
+        return self._factors[j]
+
+    @cached_property
+    def matrix(self) -> Array | None:
+        """The whole table as one float32 or float64 matrix, if that is exactly what it holds."""
+        return None
+
+    def from_matrix(self, matrix: Array, kept: Array) -> Any:
+        """For a table that has a `matrix`: a table like it, whose first rows are this one's `kept` rows."""
+        return matrix
+
+    def take(self, rows: Array, n_kept: int | None = None) -> Any:
+        """These rows, in the table's own type. Rows past the first `n_kept` get fresh index labels."""
+        rows = self.backend.asarray(rows)
+        return self._take(rows, rows[:n_kept])
+
+    def extend(self, rows: Array, n_kept: int, new: Sequence[NewCells]) -> Any:
+        """As `take`, followed by new rows, given as each column's new cells."""
+        columns: list[Any] = [None] * len(new)
+
+        def build(batch: slice) -> None:
+            for j in range(batch.start, batch.stop):
+                cells = new[j]
+                if isinstance(cells, Copied):
+                    columns[j] = self._gather(j, self.backend.xp.concatenate([rows, cells.rows]))
+                else:
+                    made = self._from_numbers(j, cells) if isinstance(cells, Numbers) else self._from_levels(j, cells)
+                    columns[j] = self._join(self._gather(j, rows), made)
+
+        self.backend.for_batches(build, len(new), 8 * len(rows))
+        return self._from_columns(columns, rows[:n_kept])
+
+    @abstractmethod
+    def select(self, names: Sequence[Hashable]) -> Any:
+        """These columns, in the table's own type."""
+
+    @abstractmethod
+    def column(self, name: Hashable) -> Any:
+        """One column, in the table's own type of vector."""
+
+    @abstractmethod
+    def with_columns(self, columns: Mapping[str, Any]) -> Any:
+        """The table with these arrays or vectors added at its end, matched to its rows by position."""
+
+    def position(self, name: Hashable) -> int:
+        """Find a column, or say which there are."""
+        if name not in self.names:
+            shown = ", ".join(map(repr, self.names[:30])) + (", ..." if len(self.names) > 30 else "")
+            raise ValueError(f"There is no column {name!r}. The columns are {shown}.")
+        return self.names.index(name)
+
+    def _refuse_clash(self, columns: Mapping[str, Any]) -> None:
+        for name in columns:
+            if name in self.names:
+                raise ValueError(f"The table already has a column {name!r}. Rename it first.")
+
+    def _factorize(self, j: int) -> Factors:
+        """Read a column of text or categories."""
+        return Factors(self.backend.xp.full(self.n_rows, -1), Levels.of([]))
+
+    @abstractmethod
+    def _take(self, rows: Array, kept: Array) -> Any: ...
+
+    @abstractmethod
+    def _gather(self, j: int, rows: Array) -> Any: ...
+
+    @abstractmethod
+    def _from_numbers(self, j: int, numbers: Numbers) -> Any:
+        """Cells of column `j`'s type, from numbers in the form that `numbers(j)` gives."""
+
+    def _from_levels(self, j: int, factors: Factors) -> Any:
+        """Cells of the type of column `j`, which holds text or categories."""
+        raise TypeError(f"Column {self.names[j]!r} holds no text or categories.")
+
+    @abstractmethod
+    def _join(self, first: Any, second: Any) -> Any: ...
+
+    @abstractmethod
+    def _from_columns(self, columns: list[Any], kept: Array) -> Any: ...

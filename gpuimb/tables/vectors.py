@@ -1,0 +1,155 @@
+"""Labels, scores and weights, from any type of vector, left on the device where they are."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpuimb.backends import Array
+from gpuimb.tables.opening import open_vector
+
+MAX_CLASSES = 10_000
+_MAX_FRACTIONAL_CLASSES = 10
+_FEW_CLASSES = 8
+
+
+@dataclass(frozen=True)
+class Labels:
+    """A target: each row's code into the sorted classes. Classes and their counts are on the host."""
+
+    codes: Array
+    classes: np.ndarray
+    counts: np.ndarray
+
+    def code_of(self, label: Any, role: str = "class") -> int:
+        """Find a class, or say which there are."""
+        classes = self.classes.tolist()
+        if label not in classes:
+            raise ValueError(f"The {role} {label!r} does not occur. The classes are {self.describe()}.")
+        return classes.index(label)
+
+    def name_of(self, code: int) -> Any:
+        """A class as a plain Python value."""
+        return self.classes[code : code + 1].tolist()[0]
+
+    def describe(self) -> str:
+        shown = (f"{self.name_of(c)!r} ({self.counts[c]:,} rows)" for c in range(min(10, len(self.classes))))
+        return ", ".join(shown) + (", ..." if len(self.classes) > 10 else "")
+
+    def require_two(self, name: str) -> None:
+        if len(self.classes) < 2:
+            raise ValueError(f"{name} needs to have more than 1 class, but it has only one class: {self.describe()}.")
+
+
+class Positives(NamedTuple):
+    """Which rows are positive, and the labels that count as positive."""
+
+    mask: Array
+    labels: tuple[Any, ...]
+
+
+def sort_classes(values: list[Any]) -> tuple[list[int], np.ndarray]:
+    """The order that sorts labels of any types, and the sorted labels in an array of a dtype that keeps them."""
+    try:
+        order = sorted(range(len(values)), key=values.__getitem__)
+    except TypeError:
+        order = sorted(range(len(values)), key=lambda i: (type(values[i]).__name__, str(values[i])))
+    if len(set(map(type, values))) == 1 and isinstance(values[0], int | float):
+        return order, np.array([values[i] for i in order])
+    return order, np.fromiter((values[i] for i in order), dtype=object, count=len(order))
+
+
+def read_labels(y: Any, name: str = "y") -> Labels:
+    """Read a target of any label type. Categories that no row has are not classes."""
+    table = open_vector(y, name).table
+    backend, xp = table.backend, table.backend.xp
+    if not table.n_rows:
+        raise ValueError(f"{name} is empty.")
+    if table.storage(0) == "other":
+        raise TypeError(f"Unknown label type: {name} must hold one number, text or boolean per row.")
+    codes, levels = table.factors(0)
+    if int(codes.min()) < 0:
+        gaps = xp.flatnonzero(codes < 0)
+        raise ValueError(
+            f"{name} has {len(gaps):,} missing label{'s' * (len(gaps) > 1)} (null or NaN), the first at position "
+            f"{int(gaps[0])}. Drop those rows, or fill them in."
+        )
+    if len(levels) <= _FEW_CLASSES:
+        later = [int(xp.count_nonzero(codes == code)) for code in range(1, len(levels))]
+        counts = np.array([len(codes) - sum(later), *later])
+    else:
+        counts = backend.to_host(xp.bincount(codes.astype(np.int64), minlength=len(levels)))
+    used = np.flatnonzero(counts)
+    if len(used) > MAX_CLASSES or (
+        len(used) > _MAX_FRACTIONAL_CLASSES and any(isinstance(v, float) and v % 1 for v in levels.values)
+    ):
+        raise ValueError(f"Unknown label type: {name} has {len(used):,} distinct values, so it is continuous or an ID.")
+    order, classes = sort_classes([_plain(levels.values[i]) for i in used])
+    if classes.dtype.kind == "f" and not np.isfinite(classes).all():
+        raise ValueError(f"{name} holds an infinite label.")
+    used = used[order]
+    if used.tolist() != list(range(len(used))):
+        recode = np.zeros(len(levels), dtype=np.int8 if len(used) < 128 else np.int32)
+        recode[used] = np.arange(len(used))
+        codes = backend.asarray(recode)[codes]
+    return Labels(codes, classes, counts[used])
+
+
+def _plain(level: Any) -> Any:
+    return level.item() if isinstance(level, np.number | np.bool_ | np.str_) else level
+
+
+def choose_positives(labels: Labels, pos_label: Any, name: str) -> list[int]:
+    """The codes of the positive classes: those named, or else the rarer of two (the greater, if they are level)."""
+    labels.require_two(name)
+    if pos_label is None:
+        if len(labels.classes) > 2:
+            raise ValueError(
+                f"{name} has {len(labels.classes)} classes, so the positive one must be named: {labels.describe()}."
+            )
+        return [int(labels.counts[1] <= labels.counts[0])]
+    named = list(pos_label) if isinstance(pos_label, list | tuple | set | np.ndarray) else [pos_label]
+    chosen = sorted({labels.code_of(label, "positive label") for label in named})
+    if not 0 < len(chosen) < len(labels.classes):
+        raise ValueError(f"Some classes of {name} must be positive and some not, but {named!r} were named as positive.")
+    return chosen
+
+
+def read_positives(y: Any, pos_label: Any = None, name: str = "y_true") -> Positives:
+    """Read a target as positive or not. `pos_label` is one label or several."""
+    labels = read_labels(y, name)
+    chosen = choose_positives(labels, pos_label, name)
+    mask = labels.codes == chosen[0]
+    for code in chosen[1:]:
+        mask |= labels.codes == code
+    return Positives(mask, tuple(map(labels.name_of, chosen)))
+
+
+def read_numbers(data: Any, name: str) -> Array:
+    """Read a vector of numbers as float32 or float64, with gaps as NaN. It may be a view of the input."""
+    table = open_vector(data, name).table
+    if table.storage(0) == "empty":
+        return table.backend.xp.full(table.n_rows, np.nan)
+    if table.storage(0) not in ("number", "boolean"):
+        raise TypeError(f"{name} must hold numbers, but it holds {table.storage(0)} values.")
+    values, missing, _, _ = table.numbers(0)
+    if values.dtype not in (np.float32, np.float64):
+        values = values.astype(np.float64)
+    return values if missing is None else table.backend.xp.where(missing, np.nan, values)
+
+
+def read_weights(data: Any, n_rows: int, name: str = "sample_weight") -> Array | None:
+    """Read a float64 weight for each row, or None."""
+    if data is None:
+        return None
+    weights = read_numbers(data, name).astype(np.float64, copy=False)
+    if len(weights) != n_rows:
+        raise ValueError(f"{name} has {len(weights):,} values, but there are {n_rows:,} rows.")
+    low, high = float(weights.min()), float(weights.max())
+    if not np.isfinite([low, high]).all():
+        raise ValueError(f"{name} holds missing or infinite values. Each row needs a finite weight.")
+    if low < 0:
+        raise ValueError(f"{name} holds negative weights, down to {low:g}. Weights must be 0 or more.")
+    if high == 0:
+        raise ValueError(f"{name} is zero for every row. Some weights must be above zero.")
+    return weights

@@ -1,1 +1,2 @@
 __version__: str
+from .datasets import make_transactions as make_transactions

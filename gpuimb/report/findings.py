@@ -1,0 +1,74 @@
+"""All that a comparison found, as plain tables and text: what the page is drawn from, and what a results file holds."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+SPLITS = ("train", "validation", "test")
+
+
+def fit_name(model: str, technique: str) -> str:
+    """What one model under one technique is called, in `summary["fit"]` and among the columns of `predictions`."""
+    return f"{model} + {technique}"
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """The outcome of a comparison. It holds no predictor values and no models.
+
+    A *fold* is one division of the rows into train, validation and test. There is one, numbered 0, unless the split
+    was repeated or k-fold; then each figure is a mean over the folds.
+
+    Attributes
+    ----------
+    target : str
+        The name of the target column.
+    positive, negative : str
+        What to call the two classes.
+    summary : DataFrame
+        A row per fit, best first by validation rows, with failed fits last. A figure that does not apply is NaN.
+
+        - `rank` (1 is the winner; missing for a failed fit), `fit`, `model`, `technique`.
+        - On test rows: `average_precision`, `roc_auc`, `brier`.
+        - `threshold`, chosen on validation rows, and at it on test rows: `precision`, `recall`, `specificity`, `f1`,
+          `mcc`, `tp`, `fp`, `fn`, `tn`, and with costs `cost` (the total).
+        - What the rank rests on: `validation_average_precision`, and with costs `validation_cost`.
+        - `gain`, `gain_low`, `gain_high`: how much better the fit is on test rows, in the measure `ranked_by`, than the
+          same model with the technique "none", with its paired interval. Above 0 is better, for costs too.
+        - With several folds: `average_precision_std`, `roc_auc_std`, and with costs `cost_std`.
+        - `train_rows` (after resampling), `device` ("cpu" or "gpu"), `error` (why the fit failed, or "").
+    thresholds : DataFrame
+        A row per fit and cutoff `criterion` ("f1", "mcc", "youden", "top_left", "errors", and with costs "cost"): `fit`,
+        `model`, `technique`, `criterion`, and the columns of `summary` from `threshold` on to `cost`.
+    predictions : DataFrame
+        `fold`, `row` (the position in the table), `split` (one of SPLITS), `truth` (True for a positive), then the
+        calibrated probability from each fit, in a column named as in `summary["fit"]`; NaN for a fit that failed.
+        With one fold it has every row, in order. With several it has each fold's test rows. Where choices were made out
+        of fold, every row outside the test split is a "validation" row, with its out-of-fold probability.
+    class_counts : DataFrame
+        A row per fold and split: `fold`, `split`, `positives`, `negatives`.
+    ranked_by : str
+        "average_precision" or "cost".
+    verdict : tuple of str
+        The conclusion in plain words: a headline, then a sentence or two per item.
+    notes : tuple of str
+        What the reader should know before trusting it: likely leaks, columns set aside, warnings.
+    costs : dict or None
+        `fp`, `fn`, `tp` and `tn` (the mean, for a cost that differs by row), and `prevalence` (or None).
+    settings : dict
+        How the run was set up, as JSON values to show by name: the split, seed, device, versions and so on.
+    """
+
+    target: str
+    positive: str
+    negative: str
+    summary: pd.DataFrame
+    thresholds: pd.DataFrame
+    predictions: pd.DataFrame
+    class_counts: pd.DataFrame
+    ranked_by: str
+    verdict: tuple[str, ...]
+    notes: tuple[str, ...]
+    costs: dict[str, float | None] | None
+    settings: dict[str, Any]

@@ -34,6 +34,8 @@ class Card:
     transfers: Transfers = field(default_factory=Transfers)
     launches: list = field(default_factory=list)
     """The name and grid of each kernel launched."""
+    barriers: int = 0
+    """How many barriers the blocks have passed: a measure of their work, at three to five for a tile."""
     _live: set = field(default_factory=set)
 
     def reset(self):

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from gpuimb.backends.cuda.index import CudaIndex
+from gpuimb.backends.cuda.kernels import distance_matrix
 from gpuimb.backends.metric import Metric
 from gpuimb.backends.protocol import Array, Backend, Index
 
@@ -40,10 +42,10 @@ class CudaBackend:
             work(slice(start, min(start + size, n_rows)))
 
     def distances(self, queries: Array, values: Array, metric: Metric) -> Array:
-        raise NotImplementedError
+        return distance_matrix(self, queries, values, metric)
 
     def index(self, values: Array, rows: Array, metric: Metric) -> Index:
-        raise NotImplementedError
+        return CudaIndex(self, values, rows, metric)
 
 
 def open_gpu() -> Backend:

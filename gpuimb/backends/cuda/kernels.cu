@@ -1,0 +1,399 @@
+// Distances and exact neighbours on the GPU. metric.py defines the distances, and screen.py the float32 screen.
+// Compiled once for each METRIC, with OPTIONAL (some column has the screen's optional form) and FARTHEST as 0 or 1.
+
+typedef long long i64;
+typedef unsigned long long u64;
+enum { GOWER, MANHATTAN, EUCLIDEAN };
+enum { NUMERIC, NOMINAL, ASYMMETRIC };
+enum { PLAIN_FORM, CAPPED_FORM, OPTIONAL_FORM };
+
+constexpr int THREADS = 128;
+constexpr int TILE_BITS = 7, TILE = 1 << TILE_BITS;  // Rows in a tile, tiles in a group, and boxes tested at once.
+constexpr int QUERIES = 64;  // Queries in a block.
+constexpr int SIDE = 8;      // A thread holds SIDE x SIDE sums in registers.
+constexpr int STAGE = 32;    // Columns of a tile that are in shared memory at once.
+
+#define INLINE __device__ __forceinline__
+#define UNROLL _Pragma("unroll")
+#define INF __int_as_float(0x7f800000)
+#define NOTHING __int_as_float(0x7fc00000)  // NaN: as a limit it admits no score, and as a score it passes no limit.
+
+// ---- The exact distance
+
+struct Matrix {
+  const void* data;
+  int is_double, width;
+
+  INLINE double at(i64 row, int column) const {
+    const i64 offset = row * width + column;
+    if (is_double) return static_cast<const double*>(data)[offset];
+    const float narrow = static_cast<const float*>(data)[offset];
+    double wide = narrow;
+#ifdef __CUDA_ARCH__
+    asm("cvt.f64.f32 %0, %1;" : "=d"(wide) : "f"(narrow));  // Under CuPy's -ftz=true, a cast zeroes subnormals.
+#endif
+    return wide;
+  }
+};
+
+// The _rn intrinsics are never fused. `rule` is a column's kind, weight and span.
+struct Total {
+  double sum = 0, counted = 0;
+
+  INLINE void add(double a, double b, const double* rule, int skip_missing) {
+    double difference = fabs(a - b);
+    if (METRIC == EUCLIDEAN) difference = __dmul_rn(difference, difference);
+    if (METRIC == GOWER) {
+      if (a != a || b != b) {
+        if (skip_missing) return;
+        difference = (a != a) != (b != b);
+      } else if (rule[0] != NUMERIC) {
+        if (rule[0] == ASYMMETRIC && a == 0 && b == 0) return;
+        difference = a != b;
+      } else if (difference != 0) {
+        difference /= rule[2];
+      }
+      counted += rule[1];
+    }
+    sum = __dadd_rn(sum, __dmul_rn(rule[1], difference));
+  }
+
+  INLINE double distance() const { return METRIC == GOWER ? sum / counted : METRIC == EUCLIDEAN ? sqrt(sum) : sum; }
+};
+
+// A block fills 32 x 64 cells of the matrix, and a thread 4 x 4 of them.
+extern "C" __global__ void __launch_bounds__(THREADS) distance_matrix(
+    const void* query_data, int queries_double, const void* value_data, int values_double, const double* rules,
+    int width, int skip_missing, i64 n_queries, i64 n_rows, double* out) {
+  constexpr int DOWN = 32, ACROSS = 64, COLUMNS = 16;
+  __shared__ double a[COLUMNS][DOWN + 1], b[COLUMNS][ACROSS + 1];  // The spare cell spreads stores over the banks.
+  const Matrix queries{query_data, queries_double, width}, values{value_data, values_double, width};
+  const i64 blocks_across = (n_rows + ACROSS - 1) / ACROSS;
+  const i64 query = blockIdx.x / blocks_across * DOWN, row = blockIdx.x % blocks_across * ACROSS;
+  const int y = threadIdx.x / 16, x = threadIdx.x % 16;
+  Total totals[4][4];
+  for (int first = 0; first < width; first += COLUMNS) {
+    const int n = min(COLUMNS, width - first);
+    __syncthreads();
+    if (x < n) {
+      for (int i = y; i < DOWN; i += 8) a[x][i] = queries.at(min(query + i, n_queries - 1), first + x);
+      for (int i = y; i < ACROSS; i += 8) b[x][i] = values.at(min(row + i, n_rows - 1), first + x);
+    }
+    __syncthreads();
+    for (int c = 0; c < n; ++c) {
+      const double* given = rules + 3 * (first + c);
+      const double rule[3] = {given[0], given[1], given[2]};
+      UNROLL for (int i = 0; i < 4; ++i)
+        UNROLL for (int j = 0; j < 4; ++j) totals[i][j].add(a[c][y + 8 * i], b[c][x + 16 * j], rule, skip_missing);
+    }
+  }
+  UNROLL for (int i = 0; i < 4; ++i)
+    UNROLL for (int j = 0; j < 4; ++j) {
+      const i64 q = query + y + 8 * i, r = row + x + 16 * j;
+      if (q < n_queries && r < n_rows) out[q * n_rows + r] = totals[i][j].distance();
+    }
+}
+
+// ---- A query's k best rows
+
+struct Entry {
+  double distance;
+  i64 row;
+
+  // NaN ranks last, and an empty place (NaN, -1) last of all.
+  INLINE bool before(Entry other) const {
+    const bool gap = distance != distance, other_gap = other.distance != other.distance;
+    if (gap != other_gap) return other_gap;
+    if (gap || distance == other.distance) return (u64)row < (u64)other.row;
+    return FARTHEST ? distance > other.distance : distance < other.distance;
+  }
+};
+
+// The worst entry is at the root. The heap is in global memory, so k costs no registers; few rows ever get this far.
+struct Heap {
+  double* distances;
+  i64* rows;
+
+  INLINE Entry at(i64 place) const { return {distances[place], rows[place]}; }
+  INLINE void put(i64 place, Entry entry) const { distances[place] = entry.distance, rows[place] = entry.row; }
+  INLINE Heap from(i64 place) const { return {distances + place, rows + place}; }
+
+  INLINE void replace_worst(Entry entry, i64 size) const {
+    i64 place = 0;
+    for (i64 child = 1; child < size; place = child, child = 2 * child + 1) {
+      if (child + 1 < size && at(child).before(at(child + 1))) ++child;
+      if (!entry.before(at(child))) break;
+      put(place, at(child));
+    }
+    put(place, entry);
+  }
+};
+
+// A thread merges one query's heaps, of which there is one for each part of the rows, and writes them out best first.
+extern "C" __global__ void __launch_bounds__(THREADS) merge_heaps(
+    double* heap_distances, i64* heap_rows, int parts, int k, const i64* query_of, i64 n_queries, double* distances,
+    i64* rows) {
+  const i64 slot = (i64)blockIdx.x * THREADS + threadIdx.x;
+  if (slot >= n_queries) return;
+  const Heap heap = Heap{heap_distances, heap_rows}.from(slot * parts * k);
+  for (i64 place = k; place < (i64)parts * k; ++place)
+    if (heap.at(place).before(heap.at(0))) heap.replace_worst(heap.at(place), k);
+  for (int size = k - 1; size >= 0; --size) {
+    Heap{distances, rows}.put(query_of[slot] * k + size, heap.at(0));
+    heap.replace_worst(heap.at(size), size);
+  }
+}
+
+// ---- The screen. A score is a pair's float32 sum, signed so that lower is better.
+
+struct Forms {
+  const int* columns;     // The table's columns in order of form.
+  const float* settings;  // For each of those: cap, weight and floor.
+  int n_plain, n_fixed, n_used;
+  float fixed_weight, whole_weight;
+};
+
+struct alignas(16) Shared {
+  union {
+    struct {
+      float rows[STAGE * TILE], queries[STAGE * QUERIES];
+    } staged;
+    float scores[TILE][QUERIES];
+  };
+  float limits[QUERIES], margins[QUERIES];
+  i64 row_numbers[TILE];
+  i64 query_numbers[QUERIES], heap_starts[QUERIES];  // Kept here so that they hold no registers during the sums.
+  int homes[QUERIES];                                // These ascend.
+  unsigned wanted[2][TILE / 32];  // A bit for each box: of tiles, then of groups.
+};
+
+// A thread's queries are two runs of four, so that a warp's 16-byte accesses meet no bank twice.
+INLINE int my_query(int i) { return threadIdx.x % 8 * 4 + i / 4 * 32 + i % 4; }
+INLINE int my_row(int j) { return threadIdx.x / 8 * SIDE + j; }
+
+INLINE void read_runs(float (&to)[SIDE], const float* from, int apart) {
+  const float4 u = *reinterpret_cast<const float4*>(from), v = *reinterpret_cast<const float4*>(from + apart);
+  to[0] = u.x, to[1] = u.y, to[2] = u.z, to[3] = u.w, to[4] = v.x, to[5] = v.y, to[6] = v.z, to[7] = v.w;
+}
+
+// From Ampere on, the copies go straight to shared memory, all in flight at once.
+INLINE void start_copy(float* to, const float* from) {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"((unsigned)__cvta_generic_to_shared(to)), "l"(from)
+               : "memory");
+#else
+  *reinterpret_cast<float4*>(to) = *reinterpret_cast<const float4*>(from);
+#endif
+}
+
+INLINE void await_copies() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
+  __syncthreads();
+}
+
+// The inner loop. A column of BOXES holds lows and then highs, and a box scores as its best corner or face would.
+template <int FORM, bool BOXES>
+INLINE void add_columns(float (&sums)[SIDE][SIDE], float (&counted)[SIDE][SIDE], const Shared& shared,
+                        const float* settings, int first, int last) {
+  _Pragma("unroll (BOXES || FORM == OPTIONAL_FORM ? 1 : 2)") for (int c = first; c < last; ++c) {
+    float q[SIDE], low[SIDE], high[SIDE];
+    const float* line = shared.staged.rows + c * (BOXES ? 2 * TILE : TILE) + my_row(0);
+    read_runs(q, shared.staged.queries + c * QUERIES + my_query(0), 32);
+    read_runs(low, line, 4);
+    read_runs(high, BOXES ? line + TILE : line, 4);
+    const float cap = settings[3 * c], weight = settings[3 * c + 1], floor = settings[3 * c + 2];
+    UNROLL for (int i = 0; i < SIDE; ++i)
+      UNROLL for (int j = 0; j < SIDE; ++j) {
+        float d = q[i] - low[j];
+        if (BOXES) d = FARTHEST ? fmaxf(d, high[j] - q[i]) : q[i] - fminf(fmaxf(q[i], low[j]), high[j]);
+        const float term = METRIC == EUCLIDEAN ? d * d : FORM == PLAIN_FORM ? fabsf(d) : fminf(fabsf(d), cap);
+        if (FORM != OPTIONAL_FORM || high[j] > floor - q[i]) {
+          sums[i][j] += term;
+          if (FORM == OPTIONAL_FORM && !BOXES) counted[i][j] += weight;
+        }
+      }
+  }
+}
+
+// Score the block's queries against a tile of rows, or of boxes.
+template <bool BOXES>
+INLINE void score(float (&scores)[SIDE][SIDE], Shared& shared, const Forms& forms, const float* tile,
+                  const float* queries) {
+  constexpr int LINE = BOXES ? 2 * TILE : TILE, COLUMNS = STAGE * TILE / LINE;
+  float counted[SIDE][SIDE];
+  UNROLL for (int i = 0; i < SIDE; ++i)
+    UNROLL for (int j = 0; j < SIDE; ++j) scores[i][j] = 0, counted[i][j] = forms.fixed_weight;
+  for (int first = 0; first < forms.n_used; first += COLUMNS) {
+    const int n = min(COLUMNS, forms.n_used - first);
+    __syncthreads();
+    _Pragma("unroll 4") for (unsigned at = 4 * threadIdx.x; at < n * LINE; at += 4 * THREADS)
+      start_copy(shared.staged.rows + at, tile + forms.columns[first + at / LINE] * LINE + at % LINE);
+    _Pragma("unroll 1") for (unsigned at = 4 * threadIdx.x; at < n * QUERIES; at += 4 * THREADS)
+      start_copy(shared.staged.queries + at, queries + first * QUERIES + at);
+    await_copies();
+    const float* settings = forms.settings + 3 * first;
+    const int plain = max(0, min(n, forms.n_plain - first)), fixed = max(0, min(n, forms.n_fixed - first));
+    add_columns<PLAIN_FORM, BOXES>(scores, counted, shared, settings, 0, plain);
+    if (METRIC == GOWER) add_columns<CAPPED_FORM, BOXES>(scores, counted, shared, settings, plain, fixed);
+    if (OPTIONAL) add_columns<OPTIONAL_FORM, BOXES>(scores, counted, shared, settings, fixed, n);
+  }
+  UNROLL for (int i = 0; i < SIDE; ++i)
+    UNROLL for (int j = 0; j < SIDE; ++j) {
+      float& s = scores[i][j];
+      if (FARTHEST) s = -s;
+      if (!OPTIONAL) continue;
+      // Each pair has a divisor of its own, so the margin comes off here. A box bounds the divisor only from above.
+      const float margin = shared.margins[my_query(i)], divisor = BOXES ? forms.whole_weight : counted[i][j];
+      if ((BOXES && FARTHEST) || margin == INF) s = -INF;
+      else s = divisor > 0 ? fminf(__fdividef(s - margin, divisor), 3e38f) : INF;
+    }
+}
+
+// What a score must meet for its row to have a chance against `worst`. `scale` turns a distance into a sum.
+struct Bar {
+  double scale, slack, margin;
+  bool on_lattice;
+
+  INLINE float limit(Entry worst) const {
+    if (!(worst.distance < INF)) return INF;
+    const double sign = FARTHEST ? -1 : 1, widened = worst.distance * (1 + sign * slack);
+    if (OPTIONAL) return sign * widened;
+    const double reach = fmax(widened * scale + sign * margin, 0.0);
+    return sign * (METRIC == EUCLIDEAN ? reach * reach : reach);
+  }
+
+  // From this score on, a row can at best tie, so it needs a lower row number. This keeps ties out of float64.
+  INLINE float tie(Entry worst) const {
+    if (worst.distance != worst.distance) return OPTIONAL ? INF : NOTHING;
+    if (!FARTHEST && worst.distance == 0) return -INF;
+    if (!on_lattice) return NOTHING;
+    const Total whole{rint(worst.distance * (METRIC == EUCLIDEAN ? worst.distance : scale)), scale};
+    return whole.distance() != worst.distance ? NOTHING : FARTHEST ? -whole.sum : whole.sum;
+  }
+};
+
+INLINE float tighter(float a, float b) { return a < b || a != a ? a : b; }
+INLINE bool has(const unsigned* bits, unsigned at) { return bits[at % TILE / 32] >> at % 32 & 1; }
+
+// A block takes 64 queries through one of `parts` runs of tiles: first their home tiles, then every tile whose box,
+// and whose group's box, some query could gain from. The first 64 threads each own a query, and decide in float64.
+//
+// With `counting`, `distances` and `rows` hold each query's rival, and `counts` gains the rows that rank before it.
+// Otherwise they are the heaps, filled with empty places. The parts of a query share their limits through `bounds`:
+// any value written there is valid, so a lost update costs only time.
+extern "C" __global__ void __launch_bounds__(THREADS, OPTIONAL ? 2 : 3) scan(
+    const void* query_data, int queries_double, const void* value_data, int values_double, const double* rules,
+    int width, int skip_missing, const float* tiles, const float* tile_boxes, const float* group_boxes,
+    const i64* row_of, i64 n_rows, const int* columns, const float* settings, int n_plain, int n_fixed, int n_used,
+    float fixed_weight, float whole_weight, double scale, double slack, const double* margins, const bool* on_lattice,
+    const i64* exclude, const int* homes, volatile float* bounds, int k, const float* coordinates, const i64* query_of,
+    i64 n_queries, int parts, int homes_only, int counting, double* distances, i64* rows, int* counts) {
+  __shared__ Shared shared;
+  const Matrix queries{query_data, queries_double, width}, values{value_data, values_double, width};
+  const Forms forms{columns, settings, n_plain, n_fixed, n_used, fixed_weight, whole_weight};
+  const int me = threadIdx.x, part = blockIdx.x % parts;
+  const i64 block = blockIdx.x / parts, n_tiles = (n_rows + TILE - 1) / TILE;
+  const int first = n_tiles * part / parts, last = n_tiles * (part + 1) / parts - 1;
+  const float* block_queries = coordinates + block * n_used * QUERIES;
+  const bool owner = me < QUERIES && block * QUERIES + me < n_queries;
+  const Heap heaps{distances, rows};
+
+  // Take the tile's rows in order of score, so that each tightens the limit for the next.
+  const auto decide = [&](int n) {
+    const i64 query = shared.query_numbers[me];
+    const Heap heap = heaps.from(shared.heap_starts[me]);
+    const Bar bar{scale, slack, margins[query], on_lattice[query]};
+    float limit = shared.limits[me];
+    while (limit == limit) {
+      const Entry worst = heap.at(0);
+      const float tie = bar.tie(worst);
+      float best = limit;
+      int pick = -1;
+      _Pragma("unroll 4") for (int r = n - 1; r >= 0; --r) {
+        const float s = shared.scores[r][me];
+        if (s <= best && (!(s >= tie) || (u64)shared.row_numbers[r] < (u64)worst.row)) best = s, pick = r;
+      }
+      if (pick < 0) break;
+      shared.scores[pick][me] = NOTHING;
+      const i64 row = shared.row_numbers[pick];
+      if (row == exclude[query]) continue;
+      Total total;
+      _Pragma("unroll 4") for (int c = 0; c < width; ++c)
+        total.add(queries.at(query, c), values.at(row, c), rules + 3 * c, skip_missing);
+      const Entry entry{total.distance(), row};
+      if (!entry.before(worst)) continue;
+      if (!counting) heap.replace_worst(entry, k), limit = tighter(limit, bar.limit(heap.at(0)));
+      else if (atomicAdd(counts + query, 1) + 1 >= k) limit = NOTHING;
+    }
+    shared.limits[me] = limit;
+    if (parts > 1) bounds[query] = tighter(limit, bounds[query]);
+  };
+
+  // Returns whether any query is still looking.
+  const auto visit = [&](int tile) -> bool {
+    float scores[SIDE][SIDE], limits[SIDE];
+    score<false>(scores, shared, forms, tiles + (i64)tile * width * TILE, block_queries);
+    read_runs(limits, shared.limits + my_query(0), 32);
+    bool passes = false;
+    UNROLL for (int i = 0; i < SIDE; ++i)
+      UNROLL for (int j = 0; j < SIDE; ++j) passes |= scores[i][j] <= limits[i];
+    if (!__syncthreads_or(passes)) return true;
+    UNROLL for (int j = 0; j < SIDE; ++j)
+      UNROLL for (int i = 0; i < SIDE; i += 4)
+        *reinterpret_cast<float4*>(&shared.scores[my_row(j)][my_query(i)]) =
+            make_float4(scores[i][j], scores[i + 1][j], scores[i + 2][j], scores[i + 3][j]);
+    shared.row_numbers[me] = row_of[(i64)tile * TILE + me];
+    __syncthreads();
+    if (owner) decide(min((i64)TILE, n_rows - (i64)tile * TILE));
+    return __syncthreads_or(owner && shared.limits[me] == shared.limits[me]);
+  };
+
+  // Mark which of a node's children are worth a look: its tiles at level 0, and its groups at level 1.
+  const auto select = [&](const float* boxes, int node, int level) {
+    unsigned* wanted = shared.wanted[level];
+    __syncthreads();
+    if (me < TILE / 32) wanted[me] = 0;
+    if (owner && parts > 1) shared.limits[me] = tighter(shared.limits[me], bounds[shared.query_numbers[me]]);
+    float scores[SIDE][SIDE], limits[SIDE];
+    score<true>(scores, shared, forms, boxes + (i64)node * width * 2 * TILE, block_queries);
+    read_runs(limits, shared.limits + my_query(0), 32);
+    unsigned bits = 0;
+    UNROLL for (int i = 0; i < SIDE; ++i)
+      UNROLL for (int j = 0; j < SIDE; ++j) bits |= unsigned(scores[i][j] <= limits[i]) << j;
+    if (bits) atomicOr(wanted + my_row(0) / 32, bits << my_row(0) % 32);
+    __syncthreads();
+    if (level == 0 && me < QUERIES && shared.homes[me] / TILE == node)
+      atomicAnd(wanted + shared.homes[me] % TILE / 32, ~(1u << shared.homes[me] % 32));
+    __syncthreads();
+  };
+
+  if (me < QUERIES) {
+    const i64 slot = min(block * QUERIES + me, n_queries - 1), query = query_of[slot];
+    shared.query_numbers[me] = query;
+    shared.heap_starts[me] = counting ? query : (slot * parts + part) * k;
+    const Bar bar{scale, slack, margins[query], on_lattice[query]};
+    shared.limits[me] = owner ? bar.limit(heaps.at(shared.heap_starts[me])) : NOTHING;
+    shared.margins[me] = margins[query];
+    shared.homes[me] = max(first, min(last, homes[query]));
+  }
+  __syncthreads();
+
+  // The homes come first, as steps below 0. Tiles are the leaves of a binary tree, so flipping the bits of one home by
+  // those of the step then goes from near to far. It is all one loop so that the sums are compiled once.
+  const int steps = homes_only ? 0 : 2 * last;
+  for (int step = -QUERIES; step < steps; ++step) {
+    const int tile = step < 0 ? shared.homes[step + QUERIES] : step ^ shared.homes[QUERIES / 2];
+    bool skip = step < 0 && step > -QUERIES && tile == shared.homes[step + QUERIES - 1];
+    _Pragma("unroll 1") for (int level = 2; level >= 0 && step >= 0; --level) {
+      const int shift = TILE_BITS * level, node = tile >> shift, inside = (1 << shift) - 1;
+      if (step & inside) continue;
+      skip = node < first >> shift || node > last >> shift || (level < 2 && !has(shared.wanted[level], node));
+      if (skip) step += inside;
+      if (skip || level == 0) break;
+      select(level == 1 ? tile_boxes : group_boxes, node, level - 1);
+    }
+    if (!skip && !visit(tile)) return;
+  }
+}

@@ -1,2 +1,24 @@
 __version__: str
 from .datasets import make_transactions as make_transactions
+from .evaluation import Costs as Costs
+from .evaluation import Point as Point
+from .evaluation import Sweep as Sweep
+from .evaluation import sweep as sweep
+from .neighbors.gower import gower_distances as gower_distances
+from .neighbors.nearest import NearestNeighbors as NearestNeighbors
+from .sampling import ADASYN as ADASYN
+from .sampling import SMOTE as SMOTE
+from .sampling import SMOTEENN as SMOTEENN
+from .sampling import AllKNN as AllKNN
+from .sampling import BorderlineSMOTE as BorderlineSMOTE
+from .sampling import EditedNearestNeighbours as EditedNearestNeighbours
+from .sampling import NearMiss as NearMiss
+from .sampling import NeighbourhoodCleaningRule as NeighbourhoodCleaningRule
+from .sampling import NoResampling as NoResampling
+from .sampling import RandomOverSampler as RandomOverSampler
+from .sampling import RandomUnderSampler as RandomUnderSampler
+from .sampling import RepeatedEditedNearestNeighbours as RepeatedEditedNearestNeighbours
+from .sampling import Resampled as Resampled
+from .sampling import SMOTETomek as SMOTETomek
+from .sampling import TomekLinks as TomekLinks
+from .sampling import Weighting as Weighting

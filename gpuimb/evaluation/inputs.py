@@ -1,0 +1,64 @@
+"""Labels, scores and weights, checked and brought to one device."""
+
+from typing import Any, NamedTuple
+
+from gpuimb.backends import Array, Backend, select_backend
+from gpuimb.evaluation.point import refuse_gaps
+from gpuimb.evaluation.ranking import SortedScores
+from gpuimb.tables import read_numbers, read_positives, read_weights
+
+WORK_PER_SCORE = 100
+"""Sorting a score takes a CPU about as long as this many distance terms."""
+
+
+class Truth(NamedTuple):
+    """Which rows are positive, and what each weighs."""
+
+    backend: Backend
+    positive: Array
+    weights: Array | None
+    labels: tuple[Any, ...]
+
+    @classmethod
+    def read(cls, y_true: Any, pos_label: Any, sample_weight: Any, device: str, scores: Array = None) -> "Truth":
+        """Read labels onto the chosen device: by default that of `scores`, if they are given."""
+        positives = read_positives(y_true, pos_label)
+        n_rows = len(positives.mask)
+        backend = select_backend(device, positives.mask if scores is None else scores, n_rows * WORK_PER_SCORE)
+        weights = read_weights(sample_weight, n_rows)
+        weights = None if weights is None else backend.asarray(weights)
+        return cls(backend, backend.asarray(positives.mask), weights, positives.labels)
+
+    def read_scores(self, y_score: Any, name: str = "y_score") -> Array:
+        """Read a finite score for each row."""
+        scores = self.backend.asarray(read_numbers(y_score, name))
+        if len(scores) != len(self.positive):
+            raise ValueError(f"y_true has {len(self.positive):,} rows, but {name} has {len(scores):,}.")
+        refuse_gaps(scores, name)
+        return scores
+
+    def take(self, rows: Array) -> "Truth":
+        return self._replace(positive=self.positive[rows], weights=None if self.weights is None else self.weights[rows])
+
+    def classes(self, where: str = "y_true") -> tuple[Array, Array]:
+        """Masks of the positive and of the negative rows. A row with no weight is in neither."""
+        masks = self.positive.copy(), ~self.positive
+        for mask, kind in zip(masks, ("positive", "negative"), strict=True):
+            if self.weights is not None:
+                mask &= self.weights > 0
+            if not bool(mask.any()):
+                weighed = "" if self.weights is None else " with a weight above 0"
+                positive = " or ".join(map(repr, self.labels))
+                raise ValueError(
+                    f"{where} has no {kind} row{weighed}. Both classes are needed; {positive} is positive."
+                )
+        return masks
+
+    def rank(self, scores: Array, where: str = "y_true") -> tuple[SortedScores, SortedScores]:
+        """Sort the scores of the positives and of the negatives."""
+
+        def side(mask: Array) -> SortedScores:
+            return SortedScores(scores[mask], None if self.weights is None else self.weights[mask], mask)
+
+        positive, negative = self.classes(where)
+        return side(positive), side(negative)

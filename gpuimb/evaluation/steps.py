@@ -1,0 +1,82 @@
+"""The ROC curve's steps: the counts at each distinct positive score, from which its areas and optima all follow.
+
+Between two such scores only false alarms are added. So nothing here needs the negatives in order or in one place, only
+how many of them reach each step.
+"""
+
+from math import fsum, inf, nan
+
+import numpy as np
+
+from gpuimb.backends import Array
+from gpuimb.evaluation.batches import map_batches
+from gpuimb.evaluation.point import Point
+from gpuimb.evaluation.ranking import Scores, SortedScores, effective_size, run_starts
+
+
+class Steps:
+    """`points` runs from "flag nobody" down to the lowest positive score."""
+
+    def __init__(self, positives: SortedScores, negatives: Scores) -> None:
+        self.backend, self._sides = positives.backend, (positives, negatives)
+        xp, starts = self.backend.xp, run_starts(positives.values)
+        thresholds = xp.concatenate([positives.values[starts], xp.full(1, inf, positives.values.dtype)])
+        tp = positives.weight_from(xp.concatenate([starts, xp.full(1, len(positives.values), np.int64)]))
+        fp, fp_above = negatives.tally(thresholds)
+        self.points = Point(tp[::-1], fp[::-1], positives.total, negatives.total, thresholds[::-1])
+        self._fp_above = fp_above[::-1]
+
+    def areas(self) -> tuple[float, float]:
+        """The ROC AUC, in which a tie counts half, and the average precision."""
+        points = self.points
+
+        def sums(batch: slice) -> tuple[float, float]:
+            tp, fp = points.tp[1:][batch].astype(np.float64), points.fp[1:][batch].astype(np.float64)
+            gained = tp - points.tp[:-1][batch]
+            beaten = 2 * points.negatives - fp - self._fp_above[1:][batch]
+            return float((gained * beaten).sum()), float((gained * (tp / (tp + fp))).sum())
+
+        twice_wins, precision = map(fsum, zip(*map_batches(self.backend, sums, len(points.tp) - 1), strict=True))
+        auc = twice_wins / (2 * points.positives * points.negatives)
+        return min(auc, 1.0), min(precision / points.positives, 1.0)
+
+    def auc_variance(self, auc: float) -> float:
+        """DeLong's variance, from each row's placement: the share of the other class that it is in order with."""
+        xp, points, above = self.backend.xp, self.points, self._fp_above
+        recall = points.tp / points.positives
+        of_positives = xp.diff(recall) * (1 - (points.fp + above)[1:] / (2 * points.negatives) - auc) ** 2
+        between = (above[1:] - points.fp[:-1]) * (recall[:-1] - auc) ** 2
+        tied = (points.fp - above)[1:] * ((recall[:-1] + recall[1:]) / 2 - auc) ** 2
+        below_all = float(points.negatives - points.fp[-1]) * (1 - auc) ** 2
+        of_negatives = (float((between + tied).sum()) + below_all) / points.negatives
+        return delong_variance((float(of_positives.sum()), of_negatives), [*map(effective_size, self._sides)])
+
+    def hull(self) -> Array:
+        """The positions of the corners of the convex hull over the steps, both ends included."""
+        xp = self.backend.xp
+        kept, x, y = xp.arange(len(self.points.tp)), self.points.fp, self.points.tp
+
+        def prune(back: int, ahead: int) -> None:
+            """Drop each point that is not above the chord from `back` places before it to `ahead` places after."""
+            nonlocal kept, x, y
+            if len(kept) > back + ahead:
+                before, here, after = slice(-back - ahead), slice(back, -ahead), slice(back + ahead, None)
+                keep = xp.ones(len(kept), dtype=bool)
+                keep[here] = (y[here] - y[before]) * (x[after] - x[here]) > (y[after] - y[here]) * (x[here] - x[before])
+                left = xp.flatnonzero(keep)
+                kept, x, y = kept[left], x[left], y[left]
+
+        while True:
+            size = len(kept)
+            prune(1, 1)
+            if len(kept) == size:
+                return kept
+            if len(kept) > 0.75 * size:  # Neighbours alone would wear a long arc away one point a round.
+                for power in reversed(range(1, size.bit_length())):
+                    prune(1, 2**power)
+                    prune(2**power, 1)
+
+
+def delong_variance(spreads: tuple[float, float], sizes: list[float]) -> float:
+    """Combine each class's mean squared deviation of placements. One row says nothing of its class's spread."""
+    return sum(spread / (size - 1) if size > 1 + 1e-9 else nan for spread, size in zip(spreads, sizes, strict=True))

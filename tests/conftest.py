@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from gpuimb.backends.cpu import CpuBackend
-from gpuimb.backends.cuda import open_gpu
+from gpuimb.backends.cuda import open_gpu, opening
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, database=None, suppress_health_check=list(HealthCheck)
@@ -31,6 +31,7 @@ def _emulate(monkeypatch):
 
     if sys.modules.get("cupy") is not cupy:
         monkeypatch.setitem(sys.modules, "cupy", cupy)
+        monkeypatch.setattr(opening, "_tried", {})
         CARD.reset()
     return CARD
 
@@ -68,6 +69,7 @@ def emulated_gpu(card):
 
 
 @pytest.fixture
-def transfers(card):
+def transfers(card, emulated_gpu):
     """The bytes that `emulated_gpu` has copied `to_host` and `to_device` since the last `reset()`."""
+    card.transfers.reset()
     return card.transfers

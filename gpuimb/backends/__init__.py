@@ -1,8 +1,9 @@
 """Where arrays live and searches run."""
 
+from gpuimb.backends.libraries import optional
 from gpuimb.backends.metric import ASYMMETRIC, NOMINAL, NUMERIC, Metric
 from gpuimb.backends.protocol import Array, Backend, Index, Neighbours
-from gpuimb.backends.selection import Device, backend_of, select_backend, to_host
+from gpuimb.backends.selection import Device, backend_of, describe_devices, select_backend, to_host
 
 __all__ = [
     "ASYMMETRIC",
@@ -15,6 +16,8 @@ __all__ = [
     "Metric",
     "Neighbours",
     "backend_of",
+    "describe_devices",
+    "optional",
     "select_backend",
     "to_host",
 ]

@@ -1,5 +1,5 @@
 """The GPU backend: CuPy for array code, and one CUDA source for the scan."""
 
-from gpuimb.backends.cuda.backend import open_gpu
+from gpuimb.backends.cuda.opening import describe_gpu, find_obstacle, open_gpu, was_tried
 
-__all__ = ["open_gpu"]
+__all__ = ["describe_gpu", "find_obstacle", "open_gpu", "was_tried"]

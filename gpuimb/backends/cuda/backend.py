@@ -8,7 +8,7 @@ import numpy as np
 from gpuimb.backends.cuda.index import CudaIndex
 from gpuimb.backends.cuda.kernels import distance_matrix
 from gpuimb.backends.metric import Metric
-from gpuimb.backends.protocol import Array, Backend, Index
+from gpuimb.backends.protocol import Array, Index
 
 BATCH_BYTES = 1 << 30
 """Enough to hide the cost of launching; more would only swell CuPy's pool."""
@@ -46,8 +46,3 @@ class CudaBackend:
 
     def index(self, values: Array, rows: Array, metric: Metric) -> Index:
         return CudaIndex(self, values, rows, metric)
-
-
-def open_gpu() -> Backend:
-    """The backend for the current GPU."""
-    return CudaBackend()

@@ -1,0 +1,127 @@
+import multiprocessing
+import sys
+import warnings
+
+import numpy as np
+import pytest
+
+from gpuimb.backends import describe_devices, libraries, optional, select_backend
+from gpuimb.backends.cuda import opening
+
+HUGE = 1e16
+HOST = np.zeros((10, 2))
+
+
+@pytest.fixture(autouse=True)
+def _fresh_process(monkeypatch):
+    monkeypatch.setattr(opening, "_tried", {})
+    monkeypatch.setattr(libraries, "_said", set())
+    monkeypatch.setattr(libraries, "_broken", set())
+    warnings.simplefilter("error")
+
+
+@pytest.fixture
+def install(monkeypatch, tmp_path):
+    """Put a package with this code ahead of any real one."""
+
+    def write(name, code):
+        (tmp_path / f"{name}.py").write_text(code)
+        monkeypatch.syspath_prepend(tmp_path)
+        monkeypatch.delitem(sys.modules, name, raising=False)
+
+    return write
+
+
+def chosen(work, data=HOST, **options):
+    return select_backend("auto", data, work, **({"n_jobs": 4} | options)).name
+
+
+def failing(status, message):
+    def fail():
+        raise type("CUDARuntimeError", (RuntimeError,), {"status": status})(message)
+
+    return fail
+
+
+def test_host_data_moves_only_when_the_job_gains(card):
+    medium = 1e11
+    assert [chosen(1e6), chosen(medium)] == ["cpu", "cpu"]
+    assert not opening.was_tried()
+    assert [chosen(HUGE), chosen(medium), chosen(1e6)] == ["gpu", "gpu", "cpu"]
+    assert chosen(medium, np.broadcast_to(0.0, (10**9, 2))) == "cpu"
+    assert [chosen(medium, n_jobs=256), chosen(medium, n_jobs=256, parallel=False)] == ["cpu", "gpu"]
+
+
+def test_device_data_stays_unless_told_to_move(gpu):
+    assert chosen(0, gpu.asarray(HOST)) == "gpu"
+    assert select_backend("cpu", gpu.asarray(HOST), HUGE).name == "cpu"
+    assert select_backend("gpu", HOST, 0).name == "gpu"
+
+
+def test_an_unknown_device_is_refused():
+    with pytest.raises(ValueError, match="not 'cuda'"):
+        select_backend("cuda", HOST, 0)
+
+
+def check_falls_back(reason):
+    assert chosen(HUGE) == "cpu"
+    with pytest.raises(ValueError, match=f"no usable GPU, because .*{reason}"):
+        select_backend("gpu", HOST, 0)
+    described = describe_devices()
+    assert described["backend"] == "cpu"
+    assert reason in described["reason"]
+
+
+def test_no_cupy_is_no_cause_for_a_warning(monkeypatch):
+    monkeypatch.setitem(sys.modules, "cupy", None)
+    check_falls_back("CuPy is not installed")
+
+
+def test_no_driver_is_no_cause_for_a_warning(card, monkeypatch):
+    monkeypatch.setattr(sys.modules["cupy"].cuda.runtime, "driverGetVersion", lambda: 0)
+    check_falls_back("no NVIDIA driver")
+
+
+def test_no_device_is_no_cause_for_a_warning(card, monkeypatch):
+    monkeypatch.setattr(sys.modules["cupy"].cuda.runtime, "getDeviceCount", failing(100, "cudaErrorNoDevice"))
+    check_falls_back("sees no device")
+
+
+def test_an_old_driver_warns_once_with_the_reason(card, monkeypatch):
+    monkeypatch.setattr(sys.modules["cupy"].cuda.runtime, "getDeviceCount", failing(35, "driver is\ninsufficient"))
+    with pytest.warns(RuntimeWarning, match="Running on the CPU.*driver is insufficient"):
+        assert chosen(HUGE) == "cpu"
+    check_falls_back("driver is insufficient")
+
+
+def test_a_cupy_that_fails_to_import_warns_once_with_the_reason(install):
+    install("cupy", "import its_missing_part")
+    with pytest.warns(RuntimeWarning, match="its_missing_part"):
+        assert chosen(HUGE) == "cpu"
+    check_falls_back("its_missing_part")
+
+
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
+def test_a_forked_process_tries_cuda_for_itself(emulated_gpu):
+    warnings.simplefilter("ignore", DeprecationWarning)
+    assert opening.was_tried()
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert not pool.apply(opening.was_tried)
+
+
+def test_the_description_names_the_device_and_versions(gpu):
+    described = describe_devices()
+    assert (described["backend"], described["reason"]) == ("gpu", None)
+    assert described["device"]
+    assert described["memory"] > 0
+    assert described["versions"]["numpy"] == np.__version__
+    assert float(described["versions"]["CUDA driver"]) >= 12
+
+
+def test_an_optional_library_is_there_absent_or_broken(install):
+    assert optional("json.decoder").__name__ == "json.decoder"
+    assert optional("no_such_library.part") is None
+    install("damaged", "raise OSError('libcuml.so is missing')")
+    with pytest.warns(RuntimeWarning, match=r"without damaged.*libcuml\.so is missing"):
+        assert optional("damaged.svm") is None
+    assert optional("damaged.ensemble") is None

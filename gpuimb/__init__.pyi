@@ -1,9 +1,17 @@
 __version__: str
 from .datasets import make_transactions as make_transactions
+from .evaluation import Bootstrap as Bootstrap
 from .evaluation import Costs as Costs
 from .evaluation import Point as Point
 from .evaluation import Sweep as Sweep
+from .evaluation import auc_difference as auc_difference
+from .evaluation import average_precision_difference as average_precision_difference
+from .evaluation import cost_difference as cost_difference
+from .evaluation import least_cost_classes as least_cost_classes
+from .evaluation import multiclass_sweep as multiclass_sweep
+from .evaluation import scorer as scorer
 from .evaluation import sweep as sweep
+from .evaluation import sweep_groups as sweep_groups
 from .neighbors.gower import gower_distances as gower_distances
 from .neighbors.nearest import NearestNeighbors as NearestNeighbors
 from .sampling import ADASYN as ADASYN

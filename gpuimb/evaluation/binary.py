@@ -1,6 +1,6 @@
 """The sweep: one model's scores against the truth, from which every curve, measure and cutoff is read."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from math import inf, sqrt
@@ -336,3 +336,12 @@ class Sweep:
             f"Sweep(positive={positive!r}, positives={self.positives:.12g}, negatives={self.negatives:.12g}, "
             f"roc_auc={self.roc_auc:.4f}, average_precision={self.average_precision:.4f})"
         )
+
+
+def summary_table(sweeps: Mapping[Any, Sweep], key: str, alpha: float) -> "pd.DataFrame":
+    """A row of sizes and areas for each sweep."""
+    import pandas as pd
+
+    columns = ["positives", "negatives", "prevalence", "average_precision", "roc_auc"]
+    rows = [[*(getattr(s, name) for name in columns), *s.roc_auc_interval(alpha)] for s in sweeps.values()]
+    return pd.DataFrame(rows, pd.Index(list(sweeps), name=key), [*columns, "roc_auc_low", "roc_auc_high"])

@@ -56,6 +56,10 @@ class Costs:
         return {name: getattr(self, name) for name in CELLS}
 
     @property
+    def _vectors(self) -> dict[str, Array]:
+        return {name: cost for name, cost in self.cells.items() if not isinstance(cost, float | str)}
+
+    @property
     def per_row(self) -> bool:
         """Whether any cost differs from row to row."""
         return not all(isinstance(cost, float) for cost in self.cells.values())
@@ -78,21 +82,21 @@ class Costs:
 
     def take(self, rows: Array) -> "Costs":
         """The costs of some rows, given by position or by a mask."""
-        vectors = {name: cost for name, cost in self.cells.items() if not isinstance(cost, float | str)}
-        return replace(self, **{name: cost[backend_of(cost).asarray(rows)] for name, cost in vectors.items()})
+        return replace(self, **{name: cost[backend_of(cost).asarray(rows)] for name, cost in self._vectors.items()})
+
+    def check_rows(self, n_rows: int | None) -> None:
+        """Raise unless each cost is a number or has `n_rows` entries (if that is None, as many as the others)."""
+        if self.columns:
+            raise ValueError(f"The costs name the column {self.columns[0]!r}. Call costs.read_from(table) first.")
+        for name, cost in self._vectors.items():
+            n_rows = len(cost) if n_rows is None else n_rows
+            if len(cost) != n_rows:
+                raise ValueError(f"The {name} cost has {len(cost):,} entries, but there are {n_rows:,} rows.")
 
     def on(self, backend: Backend, n_rows: int | None = None) -> dict[str, Values]:
         """The four costs as floats, or as arrays on a device with one entry for each of `n_rows` rows."""
-        if self.columns:
-            raise ValueError(f"The costs name the column {self.columns[0]!r}. Call costs.read_from(table) first.")
-        cells = self.cells
-        for name, cost in cells.items():
-            if not isinstance(cost, float):
-                n_rows = len(cost) if n_rows is None else n_rows
-                if len(cost) != n_rows:
-                    raise ValueError(f"The {name} cost has {len(cost):,} entries, but there are {n_rows:,} rows.")
-                cells[name] = backend.asarray(cost)
-        return cells
+        self.check_rows(n_rows)
+        return self.cells | {name: backend.asarray(cost) for name, cost in self._vectors.items()}
 
     def threshold(self, calibrated_to: float | None = None) -> Values:
         """The least-cost cutoff for calibrated probabilities, in closed form; one per row if costs are per row.
@@ -100,7 +104,7 @@ class Costs:
         `calibrated_to` is the prevalence in the data that the probabilities were calibrated on. By default it is the
         prevalence in use. The cutoff is infinite where flagging never pays.
         """
-        backend = backend_of(next((cost for cost in self.cells.values() if not isinstance(cost, float)), None))
+        backend = backend_of(next(iter(self._vectors.values()), None))
         xp, cells = backend.xp, self.on(backend)
         alarm, miss = xp.asarray(cells["fp"] - cells["tn"]), xp.asarray(cells["fn"] - cells["tp"])
         if bool(((alarm < 0) & (miss < 0)).any()):

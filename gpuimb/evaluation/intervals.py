@@ -1,5 +1,6 @@
 """Confidence intervals."""
 
+from dataclasses import dataclass
 from math import exp, log
 from statistics import NormalDist
 from typing import NamedTuple
@@ -15,6 +16,29 @@ class Interval(NamedTuple):
 
     low: Values
     high: Values
+
+
+@dataclass(frozen=True)
+class Difference:
+    """One model's measure minus another's on the same rows, with a confidence interval and a two-sided test."""
+
+    measure: str
+    estimate: float
+    low: float
+    high: float
+    p_value: float
+    alpha: float
+
+    @property
+    def significant(self) -> bool:
+        """Whether the interval leaves out 0."""
+        return self.low > 0 or self.high < 0
+
+    def __repr__(self) -> str:
+        return (
+            f"Difference({self.measure}: {self.estimate:+.4g}, {100 * (1 - self.alpha):g}% interval "
+            f"{self.low:+.4g} to {self.high:+.4g}, p={self.p_value:.2g})"
+        )
 
 
 def check_alpha(alpha: float) -> None:

@@ -47,7 +47,7 @@ class Measure:
     """Which values are better: HIGHER, LOWER or NEITHER."""
     formula: Formula
     aliases: tuple[str, ...] = ()
-    monotone: bool = True
+    monotone: bool = False
     """A further false alarm never improves it, so its best cutoff is at a positive's score, or flags nobody."""
     trials: Formula | None = None
     """For a proportion, its denominator. It has a Wilson interval."""
@@ -75,12 +75,16 @@ def class_balance_accuracy(classes: Iterable[tuple[Values, Values, Values]]) -> 
     return sum(terms) / len(terms)
 
 
+def _monotone(name: str, direction: int, formula: Formula, *aliases: str) -> Measure:
+    return Measure(name, direction, formula, aliases, monotone=True)
+
+
 def _proportion(name: str, direction: int, hits: Formula, trials: Formula, *aliases: str) -> Measure:
-    return Measure(name, direction, lambda c: ratio(hits(c), trials(c)), aliases, trials=trials)
+    return Measure(name, direction, lambda c: ratio(hits(c), trials(c)), aliases, True, trials)
 
 
 def _likelihood_ratio(name: str, direction: int, top: Measure, bottom: Measure, alias: str) -> Measure:
-    return Measure(name, direction, lambda c: ratio(top(c), bottom(c)), (alias,), False, ratio_of=(top, bottom))
+    return Measure(name, direction, lambda c: ratio(top(c), bottom(c)), (alias,), ratio_of=(top, bottom))
 
 
 def _mcc(c: Counts) -> Values:
@@ -98,18 +102,18 @@ def f_beta(beta: float) -> Measure:
     if not 0 < beta < inf:
         raise ValueError(f"The F-measure's beta must be a positive number, not {beta!r}.")
     square = float(beta) ** 2
-    return Measure(f"f{beta:g}", HIGHER, lambda c: (1 + square) * c.tp / (square * c.positives + FLAGGED(c)))
+    return _monotone(f"f{beta:g}", HIGHER, lambda c: (1 + square) * c.tp / (square * c.positives + FLAGGED(c)))
 
 
 FLAGGED = Measure("flagged", NEITHER, lambda c: c.tp + c.fp)
-ERRORS = Measure("errors", LOWER, lambda c: c.fp + c.fn)
+ERRORS = _monotone("errors", LOWER, lambda c: c.fp + c.fn)
 PREVALENCE = _proportion("prevalence", NEITHER, lambda c: c.positives + 0 * c.tp, lambda c: c.total)
 RECALL = _proportion("recall", HIGHER, lambda c: c.tp, lambda c: c.positives, "sensitivity", "tpr")
 SPECIFICITY = _proportion("specificity", HIGHER, lambda c: c.tn, lambda c: c.negatives, "tnr")
 FPR = _proportion("fpr", LOWER, lambda c: c.fp, lambda c: c.negatives, "false_positive_rate")
 FNR = _proportion("fnr", LOWER, lambda c: c.fn, lambda c: c.positives, "false_negative_rate")
 PRECISION = _proportion("precision", HIGHER, lambda c: c.tp, FLAGGED, "ppv")
-YOUDEN = Measure("youden", HIGHER, lambda c: RECALL(c) - FPR(c))
+YOUDEN = _monotone("youden", HIGHER, lambda c: RECALL(c) - FPR(c))
 
 MEASURES = {
     measure.name: measure
@@ -128,15 +132,15 @@ MEASURES = {
         _likelihood_ratio("lr_minus", LOWER, FNR, SPECIFICITY, "lr-"),
         _proportion("accuracy", HIGHER, lambda c: c.tp + c.tn, lambda c: c.total),
         _proportion("error_rate", LOWER, ERRORS, lambda c: c.total, "misclassification_rate"),
-        Measure("balanced_accuracy", HIGHER, lambda c: (RECALL(c) + SPECIFICITY(c)) / 2),
-        Measure("cba", HIGHER, _cba, ("class_balance_accuracy",)),
-        Measure("mcc", HIGHER, _mcc),
+        _monotone("balanced_accuracy", HIGHER, lambda c: (RECALL(c) + SPECIFICITY(c)) / 2),
+        _monotone("cba", HIGHER, _cba, "class_balance_accuracy"),
+        _monotone("mcc", HIGHER, _mcc),
         f_beta(1),
-        Measure("g_mean", HIGHER, lambda c: (RECALL(c) * SPECIFICITY(c)) ** 0.5),
+        _monotone("g_mean", HIGHER, lambda c: (RECALL(c) * SPECIFICITY(c)) ** 0.5),
         YOUDEN,
-        Measure("ks", HIGHER, lambda c: abs(YOUDEN(c)), monotone=False),
-        Measure("top_left", LOWER, lambda c: (FPR(c) ** 2 + FNR(c) ** 2) ** 0.5),
-        Measure("lift", HIGHER, lambda c: PRECISION(c) / PREVALENCE(c)),
+        Measure("ks", HIGHER, lambda c: abs(YOUDEN(c))),
+        _monotone("top_left", LOWER, lambda c: (FPR(c) ** 2 + FNR(c) ** 2) ** 0.5),
+        _monotone("lift", HIGHER, lambda c: PRECISION(c) / PREVALENCE(c)),
     )
 }
 _BY_ANY_NAME = {name: measure for measure in MEASURES.values() for name in (measure.name, *measure.aliases)}

@@ -66,9 +66,14 @@ class SortedScores:
         other._weigh(factors if self.weights is None else factors * self.weights)
         return other
 
+    @cached_property
+    def row_numbers(self) -> Array:
+        """The row of its table that each of `values` came from."""
+        return self.backend.xp.flatnonzero(self.rows)[self._order]
+
     def align(self, column: Array) -> Array:
         """This class's entries in a column of its table, in the order of `values`."""
-        return column[self.rows][self._order]
+        return column[self.row_numbers]
 
     @cached_property
     def squared(self) -> "SortedScores | None":

@@ -49,7 +49,7 @@ class Steps:
         tied = (points.fp - above)[1:] * ((recall[:-1] + recall[1:]) / 2 - auc) ** 2
         below_all = float(points.negatives - points.fp[-1]) * (1 - auc) ** 2
         of_negatives = (float((between + tied).sum()) + below_all) / points.negatives
-        return delong_variance((float(of_positives.sum()), of_negatives), [*map(effective_size, self._sides)])
+        return delong_variance([float(of_positives.sum()), of_negatives], [*map(effective_size, self._sides)])
 
     def hull(self) -> Array:
         """The positions of the corners of the convex hull over the steps, both ends included."""
@@ -77,6 +77,6 @@ class Steps:
                     prune(2**power, 1)
 
 
-def delong_variance(spreads: tuple[float, float], sizes: list[float]) -> float:
+def delong_variance(spreads: list[float], sizes: list[float]) -> float:
     """Combine each class's mean squared deviation of placements. One row says nothing of its class's spread."""
     return sum(spread / (size - 1) if size > 1 + 1e-9 else nan for spread, size in zip(spreads, sizes, strict=True))

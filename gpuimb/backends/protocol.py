@@ -72,7 +72,7 @@ class Backend(Protocol):
         """Call `work` on slices that cover `n_rows` rows, sized for this device, in any order or at once."""
 
     def distances(self, queries: Array, values: Array, metric: Metric) -> Array:
-        """The float64 matrix of exact distances, a row per query."""
+        """The float64 matrix of exact Gower distances, a row per query."""
 
     def index(self, values: Array, rows: Array, metric: Metric) -> Index:
-        """Lay out `values[rows]` for searching. `rows` ascends and is not empty; results number the rows of `values`."""
+        """Lay out `values[rows]` for searching. `rows` ascends and is not empty. Results are rows of `values`."""

@@ -61,7 +61,7 @@ class Screen:
     centre: np.ndarray
     factor: np.ndarray
     weight: np.ndarray
-    """The metric's weights times `unit`, for Gower's divisor."""
+    """The weights as shares of the largest, which for Gower is the weights times `unit`."""
     floor: np.ndarray
     gap: float
     """The coordinate of a NaN."""
@@ -87,7 +87,7 @@ class Screen:
             metric=metric,
             centre=centre,
             factor=factor,
-            weight=np.where(metric.weights > 0, np.maximum(metric.weights * unit, _UNDERFLOW**2), 0.0),
+            weight=np.where(metric.weights > 0, np.maximum(metric.weights / metric.weights.max(), _UNDERFLOW**2), 0.0),
             floor=np.where(metric.kinds == ASYMMETRIC, 0.0, -np.inf).astype(np.float32),
             gap=np.nan if metric.skip_missing else DISTINCT_GAP,
             unit=float(unit),

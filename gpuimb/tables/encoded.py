@@ -87,3 +87,9 @@ class Encoded:
                 "Replace it with a number, or with a missing value."
             )
         return bounds
+
+    def within_bounds(self, values: Array) -> "Encoded":
+        """Other rows, known to share this table's bounds, which are therefore not read again."""
+        other = Encoded(values, self.schema)
+        vars(other)["bounds"] = self.bounds
+        return other

@@ -110,3 +110,7 @@ def open_vector(data: Any, name: str) -> Vector:
     if len(table.names) != 1:
         raise ValueError(f"{name} must be one column, but it has {len(table.names)}.")
     return Vector(table, lambda native: native)
+
+
+def is_dask(data: Any) -> bool:
+    return is_instance(data, "dask.dataframe", "DataFrame", "Series")

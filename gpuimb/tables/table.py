@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -79,20 +79,20 @@ class Table(ABC):
         rows = self.backend.asarray(rows)
         return self._take(rows, rows[:n_kept])
 
-    def extend(self, rows: Array, n_kept: int, new: Sequence[NewCells]) -> Any:
-        """As `take`, followed by new rows, given as each column's new cells."""
-        columns: list[Any] = [None] * len(new)
+    def extend(self, rows: Array, n_kept: int, new: Callable[[int], NewCells]) -> Any:
+        """As `take`, followed by new rows, whose cells `new` gives for each column."""
+        columns: list[Any] = [None] * len(self.names)
 
         def build(batch: slice) -> None:
             for j in range(batch.start, batch.stop):
-                cells = new[j]
+                cells = new(j)
                 if isinstance(cells, Copied):
                     columns[j] = self._gather(j, self.backend.xp.concatenate([rows, cells.rows]))
                 else:
                     made = self._from_numbers(j, cells) if isinstance(cells, Numbers) else self._from_levels(j, cells)
                     columns[j] = self._join(self._gather(j, rows), made)
 
-        self.backend.for_batches(build, len(new), 8 * len(rows))
+        self.backend.for_batches(build, len(columns), 8 * len(rows))
         return self._from_columns(columns, rows[:n_kept])
 
     @abstractmethod
@@ -106,6 +106,12 @@ class Table(ABC):
     @abstractmethod
     def with_columns(self, columns: Mapping[str, Any]) -> Any:
         """The table with these arrays or vectors added at its end, matched to its rows by position."""
+
+    def labelled(self, codes: Array, labels: list[str]) -> Any:
+        """A vector of text, for `with_columns`, from codes into a few labels."""
+        import pyarrow as pa
+
+        return pa.array(labels).take(self.backend.to_host(codes))
 
     def position(self, name: Hashable) -> int:
         """Find a column, or say which there are."""

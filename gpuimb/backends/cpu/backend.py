@@ -40,11 +40,11 @@ class CpuBackend:
         run_tasks(work, batches, self.threads if len(batches) > 4 else 1)
 
     def distances(self, queries: Array, values: Array, metric: Metric) -> np.ndarray:
-        from gpuimb.backends.cpu.matrix import distance_matrix
+        from gpuimb.backends.cpu.exact import gower_matrix
 
-        return distance_matrix(queries, values, metric, self.threads)
+        return gower_matrix(queries, values, metric, self.threads)
 
     def index(self, values: Array, rows: Array, metric: Metric) -> Index:
         from gpuimb.backends.cpu.index import CpuIndex
 
-        return CpuIndex(values, rows, metric, self.threads)
+        return CpuIndex(values, rows, metric, self)

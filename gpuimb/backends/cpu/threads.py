@@ -5,7 +5,7 @@ several threads call at once, and they cannot be interrupted.
 """
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from numbers import Integral
@@ -31,9 +31,15 @@ def thread_count(n_jobs: int | None) -> int:
 
 
 def run_tasks(
-    work: Callable[[Task], object], tasks: Sequence[Task], threads: int, done: Callable[[Task], object] | None = None
+    work: Callable[[Task], Iterable[None] | None],
+    tasks: Sequence[Task],
+    threads: int,
+    done: Callable[[Task], object] | None = None,
 ) -> None:
-    """Call `work` on each task, and `done` after it on the caller's thread. An error or Ctrl-C drops the rest."""
+    """Call `work` on each task, and `done` after it on the caller's thread. An error or Ctrl-C drops the rest.
+
+    A long task can be a generator, which is dropped at its next `yield`.
+    """
     pending, finished, stop = iter(tasks), list[Task](), Event()
 
     def report() -> None:
@@ -43,9 +49,11 @@ def run_tasks(
     def drain(after_each: Callable[[], None] = lambda: None) -> None:
         try:
             for task in pending:
+                for _ in work(task) or ():
+                    if stop.is_set():
+                        break
                 if stop.is_set():
                     return
-                work(task)
                 finished.append(task)
                 after_each()
         except BaseException:
@@ -57,9 +65,12 @@ def run_tasks(
         return drain(report)
     with ThreadPoolExecutor(helpers) as pool:
         futures = [pool.submit(drain) for _ in range(helpers)]
-        drain(report)
-    for future in futures:
-        future.result()
+        try:
+            drain(report)
+            for future in futures:
+                future.result()
+        finally:
+            stop.set()
     report()
 
 

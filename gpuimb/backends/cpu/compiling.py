@@ -1,0 +1,61 @@
+"""How the CPU kernels are compiled: on first use, once per dtype, into Numba's cache on disk.
+
+No kernel allocates, so all run without Numba's reference counting. None uses `fastmath`: NaN marks a gap, and the
+deciding sum must keep its order.
+"""
+
+import logging
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numba
+import numpy as np
+from numba.core import event
+from numba.extending import register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS = {"error_model": "numpy", "_nrt": False}
+_NOTICE = "gpuimb is compiling its search for this CPU. That takes a few seconds, and the result is kept for next time."
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. It releases the GIL."""
+    try:
+        return numba.njit(nogil=True, cache=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    except RuntimeError:  # Neither the package's folder nor the user's cache can be written to.
+        return numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+
+
+def inner(function: Function) -> Function:
+    """Compile a function into the kernels that call it."""
+    return register_jitable(forceinline=True, **_OPTIONS)(function)
+
+
+def routine(function: Function) -> Function:
+    """Compile a function that kernels call from several places, and that is too large to copy into each."""
+    return register_jitable(**_OPTIONS)(function)
+
+
+def frozen(array: np.ndarray) -> np.ndarray:
+    """A read-only view. Numba compiles anew for each mix of writable and read-only arguments."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view
+
+
+class _Announcer(event.Listener):
+    """Says why the first call is slow. Numba raises this event only when its cache has nothing to load."""
+
+    announced = False
+
+    def on_start(self, event: event.Event) -> None:
+        if not self.announced and event.data["dispatcher"].py_func.__module__.startswith("gpuimb."):
+            self.announced = True
+            logging.getLogger("gpuimb").warning(_NOTICE)
+
+    def on_end(self, event: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())

@@ -1,0 +1,102 @@
+"""The float64 distance of `backends/metric.py`, for one pair of rows and for a whole matrix."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuimb.backends.cpu.compiling import frozen, inner, kernel
+from gpuimb.backends.cpu.threads import run_tasks, slices
+from gpuimb.backends.metric import ASYMMETRIC, FUSED_METRICS, NUMERIC, Metric
+
+GOWER, MANHATTAN, EUCLIDEAN = range(len(FUSED_METRICS))
+_BLOCK_ROWS = 512
+_TASK_TERMS = 1 << 26
+
+
+class Rule(NamedTuple):
+    """A Metric as compiled code takes it."""
+
+    metric: int
+    kinds: np.ndarray
+    weights: np.ndarray
+    span: np.ndarray
+    skip_missing: bool
+    total_weight: float
+
+    @classmethod
+    def of(cls, metric: Metric) -> "Rule":
+        arrays = frozen(metric.kinds), frozen(metric.weights), frozen(metric.span)
+        return cls(FUSED_METRICS.index(metric.name), *arrays, metric.skip_missing, np.cumsum(metric.weights)[-1])
+
+
+@inner
+def _gower_term(a: float, b: float, kind: int, span: float, skip_missing: bool) -> tuple[float, bool]:
+    """A column's difference, and whether it counts. With no branch on the values, a loop of these vectorises."""
+    gap = (a != a) | (b != b)
+    difference = abs(a - b) / span if kind == NUMERIC else 1.0 * (a != b)
+    counts = not ((gap & skip_missing) | ((kind == ASYMMETRIC) & (a == 0) & (b == 0)))
+    difference = 1.0 * ((a != a) != (b != b)) if gap else difference
+    return difference if counts else 0.0, counts
+
+
+@inner
+def distance(rule: Rule, queries: np.ndarray, query: int, values: np.ndarray, row: int) -> float:
+    total = counted = 0.0
+    if rule.metric == GOWER:
+        for j in range(values.shape[1]):
+            a, b = queries[query, j], np.float64(values[row, j])
+            if rule.kinds[j] == NUMERIC and a - b == a - b:
+                difference, counts = abs(a - b) / rule.span[j], True
+            else:
+                difference, counts = _gower_term(a, b, rule.kinds[j], rule.span[j], rule.skip_missing)
+            total += rule.weights[j] * difference
+            counted += rule.weights[j] if counts else 0.0
+        return total / counted
+    for j in range(values.shape[1]):
+        difference = abs(queries[query, j] - np.float64(values[row, j]))
+        total += rule.weights[j] * (difference * difference if rule.metric == EUCLIDEAN else difference)
+    return math.sqrt(total) if rule.metric == EUCLIDEAN else total
+
+
+@kernel
+def _fill_block(
+    rule: Rule, queries: np.ndarray, columns: np.ndarray, complete: bool, out: np.ndarray, start: int, sums: np.ndarray
+) -> None:
+    """Gower distances to the rows that `columns` holds transposed. If `complete`, every column always counts."""
+    width = columns.shape[1]
+    total, counted = sums[0], sums[1]
+    for i in range(len(queries)):
+        for r in range(width):
+            total[r], counted[r] = 0.0, rule.total_weight if complete else 0.0
+        for j in range(len(columns)):
+            a, column, kind, weight, span = queries[i, j], columns[j], rule.kinds[j], rule.weights[j], rule.span[j]
+            if complete and kind == NUMERIC:
+                for r in range(width):
+                    total[r] += weight * (abs(a - column[r]) / span)
+            elif complete:
+                for r in range(width):
+                    total[r] += weight if a != column[r] else 0.0
+            else:
+                for r in range(width):
+                    difference, counts = _gower_term(a, column[r], kind, span, rule.skip_missing)
+                    total[r] += weight * difference
+                    counted[r] += weight if counts else 0.0
+        found = out[i, start:]
+        for r in range(width):
+            found[r] = total[r] / counted[r]
+
+
+def gower_matrix(queries: np.ndarray, values: np.ndarray, metric: Metric, threads: int) -> np.ndarray:
+    rule, out = Rule.of(metric), np.empty((len(queries), len(values)))
+    blocks = [(rows.start, values[rows].T.astype(np.float64, order="C")) for rows in slices(len(values), _BLOCK_ROWS)]
+    optional = metric.gaps.any() or (metric.kinds == ASYMMETRIC).any()
+
+    def fill(batch: slice) -> None:
+        some, sums = queries[batch].astype(np.float64, order="C"), np.empty((2, _BLOCK_ROWS))
+        complete = not (optional or np.isnan(some).any())
+        for start, columns in blocks:
+            _fill_block(rule, some, columns, complete, out[batch], start, sums)
+
+    run_tasks(fill, slices(len(queries), max(8, _TASK_TERMS // values.size)), threads)
+    return out

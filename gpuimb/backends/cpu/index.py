@@ -1,0 +1,126 @@
+"""The CPU's Index: share the queries among threads, each of which prepares its own and scans."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from gpuimb.backends.cpu.backend import CpuBackend
+from gpuimb.backends.cpu.compiling import frozen
+from gpuimb.backends.cpu.exact import Rule
+from gpuimb.backends.cpu.scan import BLOCK, GROUP, NO_ROW, STATE, Batch, Form, Scratch, scan
+from gpuimb.backends.cpu.simd import WIDE
+from gpuimb.backends.cpu.threads import run_tasks, slices
+from gpuimb.backends.cpu.tree import Axes, aligned, build_tree, find_leaves
+from gpuimb.backends.metric import Metric
+from gpuimb.backends.protocol import Neighbours
+from gpuimb.backends.screen import Screen
+
+_THREADED_TERMS = 1 << 24
+_TASK_CELLS = 1 << 17
+_BLOCK_TERMS = 1 << 35
+"""The most that a block may cost if nothing is skipped: a scan can be interrupted only between blocks."""
+
+
+class CpuIndex:
+    def __init__(self, values: np.ndarray, rows: np.ndarray, metric: Metric, backend: CpuBackend) -> None:
+        self._values, self._backend, self._rule = frozen(values), backend, Rule.of(metric)
+        self._screen = screen = Screen.fit(metric, values[Screen.sample_of(rows)])
+        self._axes = Axes(screen.centre, screen.factor, screen.gap)
+        self._tree = build_tree(self._values, rows, screen, self._axes, backend.threads)
+
+    def search(
+        self, queries: np.ndarray, k: int, exclude: np.ndarray, farthest: bool, advance: Callable[[int], None]
+    ) -> Neighbours:
+        found = Neighbours(np.empty((len(queries), k)), np.empty((len(queries), k), dtype=np.int64))
+
+        def work(some: np.ndarray, homes: np.ndarray) -> Iterator[None]:
+            keys, rows = np.full((len(some), k), np.inf), np.full((len(some), k), NO_ROW)
+            state = _new_state(exclude[some], -1 if farthest else homes)
+            yield from self._scan(queries.take(some, axis=0), state, keys, rows, farthest, counting=False)
+            found.distances[some] = np.where(keys == np.inf, np.nan, np.abs(keys))
+            found.rows[some] = np.where(rows == NO_ROW, -1, rows)
+
+        self._share(work, queries, k, advance)
+        return found
+
+    def count_closer(
+        self, queries: np.ndarray, k: int, exclude: np.ndarray, rival: Neighbours, advance: Callable[[int], None]
+    ) -> np.ndarray:
+        counts = np.empty(len(queries), dtype=np.int64)
+
+        def work(some: np.ndarray, homes: np.ndarray) -> Iterator[None]:
+            keys, rows = rival.distances[some].reshape(-1, 1), rival.rows[some].reshape(-1, 1)
+            keys[np.isnan(keys)] = np.inf
+            state = _new_state(exclude[some], homes)
+            state["wanted"] = k
+            yield from self._scan(queries.take(some, axis=0), state, keys, rows, farthest=False, counting=True)
+            counts[some] = k - state["wanted"]
+
+        self._share(work, queries, 1, advance)
+        return counts
+
+    def _share(
+        self,
+        work: Callable[[np.ndarray, np.ndarray], Iterator[None]],
+        queries: np.ndarray,
+        k: int,
+        advance: Callable[[int], None],
+    ) -> None:
+        """Give `work` runs of queries that lie close together, so that they need the same tiles, and their leaves."""
+        nodes, homes = self._tree.nodes, np.empty(len(queries), dtype=np.int64)
+
+        def locate(some: slice) -> None:
+            find_leaves(nodes, self._axes, frozen(queries[some]), homes[some])
+
+        self._backend.for_batches(locate, len(queries), 128)
+        order = np.argsort(nodes["tile"][homes])
+        threads = self._backend.threads if len(queries) * self._tree.tiles.size > _THREADED_TERMS else 1
+        size = min(-(-len(queries) // (4 * threads if threads > 1 else 1)), _TASK_CELLS // (queries.shape[1] + k))
+        tasks = [order[some] for some in slices(len(order), -(-max(size, 16) // GROUP) * GROUP)]
+        run_tasks(lambda some: work(some, homes[some]), tasks, threads, lambda some: advance(len(some)))
+
+    def _scan(
+        self, queries: np.ndarray, state: np.ndarray, keys: np.ndarray, rows: np.ndarray, farthest: bool, counting: bool
+    ) -> Iterator[None]:
+        screen, tree, width = self._screen, self._tree, queries.shape[1]
+        projection = screen.project(self._backend, queries, farthest)
+        coordinates, cap = np.zeros((len(queries), tree.boxes.shape[2]), np.float32), np.zeros_like(tree.boxes[0, 0])
+        coordinates[:, :width], cap[:width] = projection.coordinates, projection.cap
+        fixed, optional = np.split(projection.columns, [projection.n_fixed])
+        fixed_weight = screen.weight[fixed].sum()
+        state["margin"], state["on_lattice"], state["divisor"] = projection.margin, projection.on_lattice, 1
+        if screen.metric.name == "gower":
+            present = ~np.isnan(queries[:, optional]) | (not screen.metric.skip_missing)
+            state["divisor"] = (fixed_weight + (present * screen.weight[optional]).sum(axis=1)) / screen.unit
+        form = Form(
+            projection.columns.astype(np.uint32),
+            projection.n_plain,
+            projection.n_fixed,
+            cap,
+            screen.weight.astype(np.float32),
+            screen.floor,
+            fixed_weight,
+            screen.unit,
+            screen.slack,
+            farthest,
+            counting,
+        )
+        batch = Batch(queries.astype(np.float64, copy=False), coordinates, state, keys, rows)
+        slots = tree.depth + 2
+        scratch = Scratch(
+            scores=aligned((GROUP, WIDE)),
+            active=np.empty(BLOCK + 1, np.uint32),
+            stack=np.empty((slots, 3), np.int64),
+            waiting=np.empty((slots, BLOCK + 1), np.uint32),
+            bounds=np.empty((slots, BLOCK + 1), np.float32),
+        )
+        start, block = 0, min(BLOCK, max(4 * GROUP, _BLOCK_TERMS // tree.tiles.size))
+        while start < len(queries):
+            start = scan(self._values, self._rule, tree, form, batch, scratch, start, block)
+            yield
+
+
+def _new_state(exclude: np.ndarray, homes: np.ndarray | int) -> np.ndarray:
+    state = np.zeros(len(exclude), dtype=STATE)
+    state["exclude"], state["home"] = exclude, homes
+    return state

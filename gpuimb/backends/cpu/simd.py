@@ -1,0 +1,141 @@
+"""Vectors of float32 as Numba values, so that the scan's sums stay in registers.
+
+These are LLVM's portable vectors, which it maps to AVX-512, AVX2 or NEON. A `wide` vector fills several registers: as
+many as let four of them be summed at once. Offsets count floats from the start of an array, and are not checked.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import binding, ir
+from numba import config, types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+_FEATURES = binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
+WIDE = 64 if "+avx512f" in _FEATURES else 16
+NARROW = 16 if "+avx512f" in _FEATURES else 8
+
+_FLOAT, _INT = ir.FloatType(), ir.IntType(32)
+
+
+class Floats(types.Type):
+    def __init__(self, lanes: int) -> None:
+        self.lanes = lanes
+        super().__init__(f"Floats({lanes})")
+
+
+@register_model(Floats)
+class _FloatsModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, floats: Floats) -> None:
+        super().__init__(manager, floats, ir.VectorType(_FLOAT, floats.lanes))
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, lanes: int) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    return builder.bitcast(builder.gep(data, [arguments[1]]), ir.VectorType(_FLOAT, lanes).as_pointer())
+
+
+def _call(builder: Any, name: str, *vectors: Any) -> Any:
+    vector = vectors[0].type
+    declared = ir.FunctionType(vector, [vector] * len(vectors))
+    return builder.call(cgutils.get_or_insert_function(builder.module, declared, f"{name}.v{vector.count}f32"), vectors)
+
+
+def _shuffle(builder: Any, vector: Any, lanes: Any) -> Any:
+    return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(_INT, len(lanes)), list(lanes)))
+
+
+def _loader(lanes: int) -> Any:
+    def load(typing: Any, array: Any, offset: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return builder.load(_address(context, builder, signature, arguments, lanes), align=4)
+
+        return Floats(lanes)(array, types.intp), emit
+
+    return intrinsic(load)
+
+
+def _filler(lanes: int) -> Any:
+    def fill(typing: Any, value: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            first = builder.insert_element(ir.Constant(ir.VectorType(_FLOAT, lanes), None), arguments[0], _INT(0))
+            return _shuffle(builder, first, [0] * lanes)
+
+        return Floats(lanes)(types.float32), emit
+
+    return intrinsic(fill)
+
+
+load_wide, load_narrow = _loader(WIDE), _loader(NARROW)
+wide, narrow = _filler(WIDE), _filler(NARROW)
+
+
+@intrinsic
+def store(typing: Any, array: Any, offset: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _address(context, builder, signature, arguments, vector.lanes), align=4)
+
+    return types.void(array, types.intp, vector), emit
+
+
+def _define(name: Any, emit: Callable[..., Any], arity: int = 2, result: Any = None) -> Any:
+    """Teach Numba a function of vectors. `name` is an operator, or the name of a new function."""
+
+    def function(*vectors: Any) -> Any:
+        raise TypeError(f"{name} exists only in compiled code.")
+
+    def result_type(*given: Any) -> Any:
+        return (result or given[0]) if all(isinstance(each, Floats) for each in given) else None
+
+    typers = [
+        lambda a: result_type(a),
+        lambda a, b: result_type(a, b),
+        lambda a, b, c: result_type(a, b, c),
+        lambda a, b, c, d: result_type(a, b, c, d),
+    ]
+    key = function if isinstance(name, str) else name
+    type_callable(key)(lambda context: typers[arity - 1])
+    lower_builtin(key, *[Floats] * arity)(lambda context, builder, signature, arguments: emit(builder, *arguments))
+    return key
+
+
+def _where_greater(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", a, b), then, otherwise)
+
+
+def _minimum(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", a, b), a, b)
+
+
+def _fold(combine: Callable[..., Any]) -> Callable[..., Any]:
+    def emit(builder: Any, vector: Any) -> Any:
+        while (half := vector.type.count // 2) > 0:
+            low, high = _shuffle(builder, vector, range(half)), _shuffle(builder, vector, range(half, 2 * half))
+            vector = combine(builder, low, high)
+        return builder.extract_element(vector, _INT(0))
+
+    return emit
+
+
+def _first_at_most(builder: Any, a: Any, b: Any) -> Any:
+    bits = builder.bitcast(builder.fcmp_ordered("<=", a, b), ir.IntType(a.type.count))
+    lane = builder.cttz(bits, ir.IntType(1)(0))
+    return lane if a.type.count == 64 else builder.zext(lane, ir.IntType(64))
+
+
+_define(operator.add, lambda builder, a, b: builder.fadd(a, b))
+_define(operator.sub, lambda builder, a, b: builder.fsub(a, b))
+_define(operator.truediv, lambda builder, a, b: builder.fdiv(a, b))
+_define(abs, lambda builder, a: _call(builder, "llvm.fabs", a), 1)
+
+multiply_add = _define("multiply_add", lambda builder, a, b, c: _call(builder, "llvm.fmuladd", a, b, c), 3)
+where_greater = _define("where_greater", _where_greater, 4)
+# Both give their second argument where either is NaN.
+minimum = _define("minimum", _minimum)
+maximum = _define("maximum", lambda builder, a, b: _where_greater(builder, a, b, a, b))
+total = _define("total", _fold(lambda builder, a, b: builder.fadd(a, b)), 1, types.float32)
+least = _define("least", _fold(_minimum), 1, types.float32)
+# The first lane in which a <= b, or the number of lanes.
+first_at_most = _define("first_at_most", _first_at_most, 2, types.int64)

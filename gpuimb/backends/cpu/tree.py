@@ -1,0 +1,246 @@
+"""Order the reference rows into leaves with tight bounding boxes, and lay each leaf out for the vector units.
+
+A node is cut near the middle of its most varied column, a level of the tree at a time. Cuts fall on whole tiles where
+they can, so that few lanes are padding, and they keep the rows of each side in ascending order.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuimb.backends.cpu.compiling import frozen, inner, kernel
+from gpuimb.backends.cpu.simd import NARROW, WIDE, least, load_wide, maximum, minimum, wide
+from gpuimb.backends.cpu.threads import run_tasks, slices
+from gpuimb.backends.metric import NUMERIC
+from gpuimb.backends.screen import Screen
+
+_SAMPLE_PAIRS = 24
+_THREADED_CELLS = 1 << 19
+_TASK_CELLS = 1 << 24
+
+NODE = np.dtype(
+    [
+        ("start", np.int64),  # Of its rows, in the order being built.
+        ("stop", np.int64),
+        ("child", np.int64),  # The left one, which the right one follows; 0 for a leaf.
+        ("first_row", np.int64),  # The lowest row number below it.
+        ("tile", np.int64),  # A leaf's first.
+        ("column", np.int64),
+        ("cut", np.int64),
+        ("pivot", np.float32),
+        ("ties_go_left", np.bool_),
+    ],
+    align=True,
+)
+
+
+class Axes(NamedTuple):
+    """The screen's map from values to coordinates."""
+
+    centre: np.ndarray
+    factor: np.ndarray
+    gap: float
+
+
+class Tree(NamedTuple):
+    nodes: np.ndarray
+    boxes: np.ndarray
+    """(node, low or high, column), padded to whole narrow vectors. A skipped gap opens its column's box wide."""
+    tiles: np.ndarray
+    """(tile, column, lane) coordinates. Spare lanes repeat a row."""
+    rows: np.ndarray
+    """(tile, lane) row numbers, -1 in spare lanes."""
+    depth: int
+
+
+def aligned(shape: tuple[int, ...]) -> np.ndarray:
+    """Uninitialised float32 that starts on a cache line: a load that straddles two costs double."""
+    size = int(np.prod(shape))
+    buffer = np.empty(size + 16, dtype=np.float32)
+    return buffer[-buffer.ctypes.data % 64 // 4 :][:size].reshape(shape)
+
+
+@inner
+def _coordinate(value: float, axes: Axes, j: int) -> np.float32:
+    return np.float32((value - axes.centre[j]) * axes.factor[j] if value == value else axes.gap)
+
+
+@inner
+def _key(value: float, axes: Axes, j: int) -> np.float32:
+    coordinate = _coordinate(value, axes, j)
+    return coordinate if coordinate == coordinate else np.float32(np.inf)
+
+
+@inner
+def _most_varied(values: np.ndarray, rows: np.ndarray, axes: Axes, cap: np.ndarray, spread: np.ndarray) -> int:
+    for j in range(len(spread)):
+        spread[j] = 0
+    for pair in range(_SAMPLE_PAIRS):
+        at = pair * (len(rows) // 2) // _SAMPLE_PAIRS
+        a, b = rows[at], rows[at + len(rows) // 2]
+        for j in range(len(spread)):
+            difference = abs(_coordinate(values[a, j], axes, j) - _coordinate(values[b, j], axes, j))
+            spread[j] += cap[j] if difference > cap[j] else difference if difference > 0 else np.float32(0)
+    best = 0
+    for j in range(len(spread)):
+        best = j if spread[j] > spread[best] else best
+    return best
+
+
+@inner
+def _select(keys: np.ndarray, rank: int, work: np.ndarray, spare: np.ndarray) -> tuple[np.float32, int, int]:
+    """The key of this rank, and how many keys are below it and equal to it. No branch depends on one key."""
+    source, size, below, seed = keys, len(keys), 0, 1
+    while True:
+        seed = (seed * 1_103_515_245 + 12_345) & 0x7FFFFFFF
+        a, b, c = source[seed % size], source[(seed >> 7) % size], source[size // 2]
+        low, high = (a, b) if a < b else (b, a)
+        pivot = low if c < low else high if c > high else c
+        less = more = np.uint64(0)
+        for i in range(size):
+            key = source[i]
+            work[less], spare[more] = key, key
+            less += np.uint64(key < pivot)
+            more += np.uint64(key > pivot)
+        n_less, n_more = np.int64(less), np.int64(more)
+        if rank < below + n_less:
+            source, size = work, n_less
+        elif rank < below + size - n_more:
+            return pivot, below + n_less, size - n_less - n_more
+        else:
+            below += size - n_more
+            source, size, work, spare = spare, n_more, spare, work
+
+
+@kernel
+def _cut_nodes(
+    values: np.ndarray,
+    axes: Axes,
+    cap: np.ndarray,
+    nodes: np.ndarray,
+    order: np.ndarray,
+    floats: np.ndarray,
+    moved: np.ndarray,
+    spread: np.ndarray,
+) -> None:
+    for n in range(len(nodes)):
+        node = nodes[n]
+        rows, size = order[node.start : node.stop], node.stop - node.start
+        keys = floats[0, :size]
+        column = _most_varied(values, rows, axes, cap, spread)
+        for i in range(size):
+            keys[i] = _key(values[np.uint64(rows[i]), column], axes, column)
+        cut = (size + WIDE) // (2 * WIDE) * WIDE
+        pivot, below, equal = _select(keys, cut, floats[1], floats[2])
+        if equal > size // 8:
+            # Keep a common value on one side, where the box can exclude it, unless that leaves next to nothing.
+            edge = below if cut - below < below + equal - cut else below + equal
+            cut = edge if size // 16 <= edge <= size - size // 16 else cut
+        ties, left, right = cut - below, np.uint64(0), np.uint64(0)
+        for i in range(size):
+            row, tied = rows[i], keys[i] == pivot
+            goes_left = (keys[i] < pivot) | (tied & (ties > 0))
+            ties -= tied
+            rows[left], moved[right] = row, row
+            left += np.uint64(goes_left)
+            right += np.uint64(not goes_left)
+        for i in range(size - cut):
+            rows[np.uint64(cut + i)] = moved[i]
+        node.column, node.cut, node.pivot, node.ties_go_left = column, node.start + cut, pivot, cut > below
+
+
+@kernel
+def _fill_leaves(values: np.ndarray, axes: Axes, order: np.ndarray, leaves: np.ndarray, tree: Tree) -> None:
+    for leaf in leaves:
+        node = tree.nodes[leaf]
+        size = node.stop - node.start
+        for tile in range(node.tile, node.tile + (size + WIDE - 1) // WIDE):
+            for lane in range(WIDE):
+                at = node.start + (tile - node.tile) * WIDE + lane
+                row = order[at if at < node.stop else node.start]
+                tree.rows[tile, lane] = row if at < node.stop else -1
+                source, target = values[row], tree.tiles[tile]
+                for j in range(len(source)):
+                    target[j, lane] = _coordinate(source[j], axes, j)
+        for j in range(values.shape[1]):
+            low = negated_high = wide(np.inf)
+            for tile in range(node.tile, node.tile + (size + WIDE - 1) // WIDE):
+                column = load_wide(tree.tiles, (tile * values.shape[1] + j) * WIDE)
+                low = minimum(low, maximum(column, wide(-np.inf)))
+                negated_high = minimum(negated_high, maximum(wide(0) - column, wide(-np.inf)))
+            tree.boxes[leaf, 0, j], tree.boxes[leaf, 1, j] = least(low), -least(negated_high)
+
+
+@kernel
+def find_leaves(nodes: np.ndarray, axes: Axes, queries: np.ndarray, leaves: np.ndarray) -> None:
+    """The leaf that each query would have joined: where its neighbours are likeliest to be."""
+    for q in range(len(queries)):
+        at = 0
+        while nodes[at].child:
+            node = nodes[at]
+            key = _key(queries[q, node.column], axes, node.column)
+            at = node.child + ((key > node.pivot) | ((key == node.pivot) & (not node.ties_go_left)))
+        leaves[q] = at
+
+
+def build_tree(values: np.ndarray, rows: np.ndarray, screen: Screen, axes: Axes, threads: int) -> Tree:
+    width, order = values.shape[1], rows.astype(np.int64)
+    threads = threads if len(rows) * width > _THREADED_CELLS else 1
+    levels = _grow(values, order, screen, axes, threads)
+    nodes = np.concatenate(levels, dtype=NODE)
+    leaves = np.flatnonzero(nodes["child"] == 0)
+    leaves = leaves[np.argsort(nodes["start"][leaves])]
+    n_tiles = -((nodes["start"] - nodes["stop"])[leaves] // WIDE)
+    nodes["tile"][leaves] = np.cumsum(n_tiles) - n_tiles
+    boxes = aligned((len(nodes), 2, -(-width // NARROW) * NARROW))
+    boxes[...] = 0
+    tiles = aligned((n_tiles.sum(), width, WIDE))
+    tree = Tree(nodes, boxes, tiles, np.empty((len(tiles), WIDE), dtype=np.int64), len(levels))
+    per_task = max(1, min(-(-len(leaves) // (2 * threads - 1)), _TASK_CELLS * len(leaves) // tiles.size))
+    run_tasks(
+        lambda some: _fill_leaves(values, axes, order, leaves[some], tree), slices(len(leaves), per_task), threads
+    )
+    _enclose(nodes, boxes)
+    return tree
+
+
+@kernel
+def _enclose(nodes: np.ndarray, boxes: np.ndarray) -> None:
+    for n in range(len(nodes) - 1, -1, -1):
+        child = nodes[n].child
+        for j in range(boxes.shape[2] if child else 0):
+            left, right = boxes[child, 0, j], boxes[child + 1, 0, j]
+            boxes[n, 0, j] = left if left < right else right
+            left, right = boxes[child, 1, j], boxes[child + 1, 1, j]
+            boxes[n, 1, j] = left if left > right else right
+
+
+def _grow(values: np.ndarray, order: np.ndarray, screen: Screen, axes: Axes, threads: int) -> list[np.ndarray]:
+    """Cut `order` up in place, and return the nodes of each level."""
+    metric = screen.metric
+    leaf_rows = 128 if values.shape[1] <= 12 else 256
+    levelled = metric.kinds != NUMERIC
+    cap = np.where(levelled | metric.gaps, screen.weight, np.inf)
+    # Where levels are nearly as many as rows, almost every pair differs, however the rows are cut.
+    cap = frozen(np.where(levelled & (metric.high > len(order) / 16), cap / 64, cap).astype(np.float32))
+
+    def cut(nodes: np.ndarray) -> None:
+        most = (nodes["stop"] - nodes["start"]).max()
+        scratch = np.empty((3, most), np.float32), np.empty(most, np.int64), np.empty(len(cap), np.float32)
+        _cut_nodes(values, axes, cap, nodes, order, *scratch)
+
+    levels, count, edges = [], 0, np.array([[0, len(order)]])
+    while len(edges):
+        level = np.zeros(len(edges), dtype=NODE)
+        level["start"], level["stop"], level["first_row"] = edges[:, 0], edges[:, 1], order[edges[:, 0]]
+        levels.append(level)
+        count += len(level)
+        large = edges[:, 1] - edges[:, 0] > leaf_rows
+        parents = level[large]
+        if not len(parents):
+            break
+        run_tasks(cut, [parents[some] for some in slices(len(parents), -(-len(parents) // threads))], threads)
+        parents["child"] = count + 2 * np.arange(len(parents))
+        level[large] = parents
+        edges = np.column_stack([parents["start"], parents["cut"], parents["cut"], parents["stop"]]).reshape(-1, 2)
+    return levels

@@ -1,0 +1,59 @@
+"""Metrics that our scan does not cover, searched by scikit-learn or cuML, with that library's precision and ties."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from gpuimb.backends import Array, Backend, Neighbours, optional
+
+_BATCH_CELLS = 1 << 22
+
+
+class ForeignIndex:
+    """An Index over another library's search."""
+
+    def __init__(self, backend: Backend, values: Array, rows: Array, metric: str) -> None:
+        if backend.name == "gpu":
+            library = optional("cuml.neighbors")
+            if library is None:
+                raise ValueError(f"metric={metric!r} needs cuML to run on a GPU. Install it, or use device='cpu'.")
+            self._search = library.NearestNeighbors(metric=metric, output_type="cupy")
+        else:
+            from sklearn.neighbors import NearestNeighbors
+
+            self._search = NearestNeighbors(metric=metric, n_jobs=-1)
+        try:
+            self._search.fit(values[rows])
+        except ValueError as error:
+            raise ValueError(
+                f"metric={metric!r} is not 'gower', nor one that the search library takes: {error}"
+            ) from None
+        self._backend, self._rows = backend, rows
+
+    def search(
+        self, queries: Array, k: int, exclude: Array, farthest: bool, advance: Callable[[int], None]
+    ) -> Neighbours:
+        xp = self._backend.xp
+        found = Neighbours(xp.full((len(queries), k), np.nan), xp.full((len(queries), k), -1, dtype=np.int64))
+        asked = len(self._rows) if farthest else min(k + 1, len(self._rows))
+        size = max(1, _BATCH_CELLS // asked)
+        for start in range(0, len(queries), size):
+            batch = slice(start, start + size)
+            distances, rows = self._search.kneighbors(queries[batch], n_neighbors=asked)
+            distances, rows = (distances[:, ::-1], rows[:, ::-1]) if farthest else (distances, rows)
+            distances, rows = distances[:, : k + 1], self._rows[rows[:, : k + 1]]
+            own = rows == exclude[batch, None]
+            order = xp.argsort(own, axis=1, kind="stable")[:, :k]
+            found.distances[batch, : order.shape[1]] = xp.take_along_axis(xp.where(own, np.nan, distances), order, 1)
+            found.rows[batch, : order.shape[1]] = xp.take_along_axis(xp.where(own, -1, rows), order, 1)
+            advance(len(rows))
+        return found
+
+    def count_closer(
+        self, queries: Array, k: int, exclude: Array, rival: Neighbours, advance: Callable[[int], None]
+    ) -> Array:
+        distances, rows = self.search(queries, k, exclude, False, advance)
+        # The library may round a pair's distance otherwise than it did for the rival, so a place in its list decides.
+        listed = rows == rival.rows[:, None]
+        closer = (distances < rival.distances[:, None]).sum(axis=1)
+        return self._backend.xp.where(listed.any(axis=1), listed.argmax(axis=1), closer)

@@ -1,0 +1,118 @@
+"""NearestNeighbors."""
+
+from numbers import Integral
+from typing import Any, Self
+
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from gpuimb.backends import Array, Device, backend_of, select_backend
+from gpuimb.neighbors.search import Queries, Searcher
+from gpuimb.neighbors.space import Space
+from gpuimb.tables import Schema, open_table
+
+
+def whole_number(value: Any, name: str, least: int = 1) -> int:
+    """Check a parameter that counts something."""
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
+        raise ValueError(f"{name} must be a whole number, {least} or more, not {value!r}.")
+    return int(value)
+
+
+class NearestNeighbors(BaseEstimator):
+    """Exact nearest neighbours in a table of any column types.
+
+    The result is that of a float64 brute force, with ties going to the lower row number, on any device.
+
+    Parameters
+    ----------
+    n_neighbors : int, default 5
+    metric : str, default "gower"
+        "gower" takes any table, and learns each column's range in `fit`. "euclidean" and "manhattan" take complete
+        numeric tables, unscaled. Any other name goes to scikit-learn, or to cuML on a GPU.
+    column_kinds, column_weights, missing
+        As in `gower_distances`.
+    device : {"auto", "cpu", "gpu"}, default "auto"
+    n_jobs : int, optional
+        CPU threads. The default is every core.
+
+    Attributes
+    ----------
+    n_samples_fit_, n_features_in_ : int
+    device_ : str
+        Where the last search ran.
+
+    Examples
+    --------
+    >>> import gpuimb as gi, pandas as pd
+    >>> people = pd.DataFrame({"age": [20, 30, 60], "city": ["Oslo", "Oslo", "Lima"]})
+    >>> distances, indices = gi.NearestNeighbors(n_neighbors=1).fit(people).kneighbors()
+    >>> distances.ravel().tolist(), indices.ravel().tolist()
+    ([0.125, 0.125, 0.875], [1, 0, 1])
+    """
+
+    def __init__(
+        self,
+        n_neighbors: int = 5,
+        *,
+        metric: str = "gower",
+        column_kinds: Any = None,
+        column_weights: Any = None,
+        missing: str = "skip",
+        device: Device = "auto",
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.metric = metric
+        self.column_kinds = column_kinds
+        self.column_weights = column_weights
+        self.missing = missing
+        self.device = device
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: None = None) -> Self:
+        """Learn the reference rows. A float array is held, not copied: do not change it while this is in use."""
+        whole_number(self.n_neighbors, "n_neighbors")
+        table = open_table(X)
+        select_backend(self.device, None, 0, self.n_jobs)
+        self._schema = Schema.fit(table, self.column_kinds)
+        encoded = self._schema.encode(table)
+        self._space = Space.fit([encoded], self.metric, self.column_weights, self.missing)
+        rows = table.backend.xp.arange(table.n_rows)
+        self._searcher = Searcher(self._space.place(encoded), rows, self._space.metric, self.device, self.n_jobs)
+        self.n_samples_fit_, self.n_features_in_ = table.n_rows, len(table.names)
+        return self
+
+    def kneighbors(
+        self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True, *, farthest: bool = False
+    ) -> tuple[Array, Array] | Array:
+        """Find each query's neighbours among the fitted rows.
+
+        Parameters
+        ----------
+        X : table, optional
+            The queries; a frame's columns are matched by name. By default the fitted rows, each left out of its own
+            neighbours.
+        n_neighbors : int, optional
+        return_distance : bool, default True
+        farthest : bool, default False
+            Find the farthest rows instead, farthest first.
+
+        Returns
+        -------
+        distances, indices : arrays of shape (queries, n_neighbors)
+            On the queries' device. Indices are row positions. A pair with no column in common is NaN, and last.
+        """
+        check_is_fitted(self)
+        k = whole_number(self.n_neighbors if n_neighbors is None else n_neighbors, "n_neighbors")
+        searcher, available = self._searcher, self.n_samples_fit_ - (X is None)
+        if k > available:
+            raise ValueError(f"n_neighbors={k} was asked for, but each query has only {available} rows to choose from.")
+        back = home = backend_of(searcher.values)
+        queries = Queries(searcher.values, exclude=searcher.rows)
+        if X is not None:
+            table = open_table(X)
+            queries, back = Queries(home.asarray(self._space.place(self._schema.encode(table)))), table.backend
+        distances, indices = searcher.search(queries, k, farthest)
+        self.device_ = searcher.ran_on
+        return (back.asarray(distances), back.asarray(indices)) if return_distance else back.asarray(indices)

@@ -1,0 +1,186 @@
+"""The one search, for rows wherever they are: it picks a device, and cuts the job to fit that device's memory."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpuimb.backends import Array, Backend, Index, Metric, Neighbours, backend_of, optional, select_backend
+from gpuimb.backends.memory import format_bytes, require_memory
+from gpuimb.backends.metric import FUSED_METRICS
+from gpuimb.neighbors.duplicates import without_surplus_copies
+from gpuimb.neighbors.foreign import ForeignIndex
+from gpuimb.progress import progress
+from gpuimb.tables.arrays import gather_rows
+
+GPU_MAX_NEIGHBORS, GPU_MAX_COLUMNS = 1_000, 2_000
+_COPIES_KEPT = 32
+_BATCH_BYTES = {"cpu": 1 << 27, "gpu": 1 << 32}
+_SMALLEST_BATCH = _SMALLEST_PART = 64
+
+
+class Queries(NamedTuple):
+    """Rows of a matrix to search for, and for each a reference row to pass over."""
+
+    values: Array
+    rows: Array | None = None
+    """None for all of them."""
+    exclude: Array | None = None
+
+    @property
+    def size(self) -> int:
+        return len(self.values if self.rows is None else self.rows)
+
+
+class _Part(NamedTuple):
+    """Some of the reference rows, on the device that searches them."""
+
+    searchable: Index
+    rows: Array | None
+    """If the rows were copied there, which numbers them afresh: their numbers at home."""
+
+
+def merge(first: Neighbours, second: Neighbours, farthest: bool) -> Neighbours:
+    """The best of two results for the same queries, over different reference rows."""
+    xp, k = backend_of(first.rows).xp, first.rows.shape[1]
+    distances, rows = (xp.concatenate(pair, axis=1) for pair in zip(first, second, strict=True))
+    keys = xp.where(xp.isnan(distances), np.inf, -distances if farthest else distances)
+    by_row = xp.argsort(rows.view(np.uint64), axis=1)  # An empty place, -1, becomes the greatest.
+    by_key = xp.argsort(xp.take_along_axis(keys, by_row, 1), axis=1, kind="stable")[:, :k]
+    best = xp.take_along_axis(by_row, by_key, 1)
+    return Neighbours(xp.take_along_axis(distances, best, 1), xp.take_along_axis(rows, best, 1))
+
+
+class Searcher:
+    """Searches `values[rows]`. Queries, row numbers and results are all on the device of `values`: their home."""
+
+    def __init__(self, values: Array, rows: Array, metric: Metric, device: str, n_jobs: int | None) -> None:
+        self.values, self.rows, self.metric = values, rows, metric
+        self._device, self._n_jobs = device, n_jobs
+        self.ran_on: str | None = None
+        self._built: tuple[str, int, _Part] | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_built": None}
+
+    @property
+    def _home(self) -> Backend:
+        return backend_of(self.values, self._n_jobs)
+
+    def search(self, queries: Queries, k: int, farthest: bool = False) -> Neighbours:
+        home, shape = self._home, (queries.size, k)
+        require_memory(home, 16 * shape[0] * k, f"{k:,} neighbours of {shape[0]:,} rows", "Ask for fewer at a time.")
+        found = Neighbours(home.xp.empty(shape), home.xp.empty(shape, dtype=np.int64))
+
+        def search(backend: Backend, part: _Part, first: bool, batch: slice, advance: Callable[[int], None]) -> None:
+            values, exclude = self._send(backend, part, queries, batch)
+            distances, rows = map(home.asarray, part.searchable.search(values, k, exclude, farthest, advance))
+            best = Neighbours(distances, rows if part.rows is None else home.xp.where(rows < 0, -1, part.rows[rows]))
+            if not first:
+                best = merge(Neighbours(found.distances[batch], found.rows[batch]), best, farthest)
+            found.distances[batch], found.rows[batch] = best
+
+        self._run(search, queries.size, k)
+        return found
+
+    def count_closer(self, queries: Queries, k: int, rival: Neighbours) -> Array:
+        """For each query, how many rows, up to k, rank before its rival: one distance and row number."""
+        home = self._home
+        counts = home.xp.zeros(queries.size, dtype=np.int64)
+
+        def count(backend: Backend, part: _Part, first: bool, batch: slice, advance: Callable[[int], None]) -> None:
+            values, exclude = self._send(backend, part, queries, batch)
+            rows = rival.rows[batch] if part.rows is None else home.xp.searchsorted(part.rows, rival.rows[batch])
+            there = Neighbours(backend.asarray(rival.distances[batch]), backend.asarray(rows))
+            closer = home.asarray(part.searchable.count_closer(values, k, exclude, there, advance))
+            counts[batch] = closer if first else home.xp.minimum(counts[batch] + closer, k)
+
+        self._run(count, queries.size, k)
+        return counts
+
+    def _send(self, backend: Backend, part: _Part, queries: Queries, batch: slice) -> tuple[Array, Array]:
+        home, xp = self._home, self._home.xp
+        if queries.rows is None:
+            values = queries.values[batch]
+        else:
+            out = xp.empty((batch.stop - batch.start, queries.values.shape[1]), dtype=queries.values.dtype)
+            values = gather_rows(home, queries.values, queries.rows[batch], out)
+        exclude = xp.full(len(values), -1, dtype=np.int64) if queries.exclude is None else queries.exclude[batch]
+        if part.rows is not None:
+            there = xp.minimum(xp.searchsorted(part.rows, exclude), len(part.rows) - 1)
+            exclude = xp.where(part.rows[there] == exclude, there, -1)
+        return backend.asarray(values), backend.asarray(exclude)
+
+    def _choose_backend(self, n_queries: int, k: int) -> Backend:
+        device, width = self._device, self.values.shape[1]
+        if k > GPU_MAX_NEIGHBORS or width > GPU_MAX_COLUMNS:
+            if device == "gpu":
+                raise ValueError(
+                    f"The GPU search takes up to {GPU_MAX_NEIGHBORS:,} neighbours and {GPU_MAX_COLUMNS:,} columns, "
+                    f"and this one has {k:,} and {width:,}. Use device='cpu'."
+                )
+            device = "cpu" if device == "auto" else device
+        backend = select_backend(device, self.values, float(n_queries) * len(self.rows) * width, self._n_jobs)
+        foreign = device == "auto" and backend.name == "gpu" and self.metric.name not in FUSED_METRICS
+        return select_backend("cpu", None, 0, self._n_jobs) if foreign and not optional("cuml.neighbors") else backend
+
+    def _run(self, work: Callable[..., None], n_queries: int, k: int) -> None:
+        """Call `work` for each part of the reference rows and batch of queries, halving either until it fits."""
+        if not n_queries:
+            return
+        backend, width = self._choose_backend(n_queries, k), self.values.shape[1]
+        self.ran_on, part_rows, room = backend.name, len(self.rows), _BATCH_BYTES[backend.name]
+        if backend.name == "gpu":
+            free = backend.free_memory()
+            copied = self.values.itemsize * (self._home.name != "gpu")
+            part_rows, room = min(part_rows, free // 2 // (width * (copied + 8) + 64)), min(room, free // 4)
+        batch_rows = max(_SMALLEST_BATCH, room // (24 * (width + k)))
+        while True:
+            try:
+                return self._run_parts(work, backend, n_queries, k, max(_SMALLEST_PART, part_rows), batch_rows)
+            except MemoryError as error:
+                self._built = None
+                if part_rows <= _SMALLEST_PART:
+                    raise MemoryError(
+                        f"The search ran out of {backend.name.upper()} memory even on {_SMALLEST_PART} rows at a time, "
+                        f"with {format_bytes(backend.free_memory())} free. Free some memory, or use another device."
+                    ) from error
+            part_rows //= 2
+
+    def _run_parts(
+        self, work: Callable[..., None], backend: Backend, n_queries: int, k: int, part_rows: int, batch_rows: int
+    ) -> None:
+        with progress("Finding neighbours", n_queries * -(-len(self.rows) // part_rows)) as advance:
+            for number, part in enumerate(self._parts(backend, k, part_rows)):
+                start = 0
+                while start < n_queries:
+                    batch = slice(start, min(start + batch_rows, n_queries))
+                    try:
+                        work(backend, part, number == 0, batch, advance)
+                        start = batch.stop
+                    except MemoryError:
+                        batch_rows = (batch.stop - batch.start) // 2
+                        if 2 * batch_rows <= _SMALLEST_BATCH:
+                            raise
+
+    def _parts(self, backend: Backend, k: int, part_rows: int) -> Iterator[_Part]:
+        if self._built is not None and self._built[0] == backend.name and self._built[1] > k:
+            yield self._built[2]
+            return
+        home, keep = self._home, max(k + 1, _COPIES_KEPT)
+        rows = without_surplus_copies(home, self.values, self.rows, self.metric.weights, keep)
+        for start in range(0, len(rows), part_rows):
+            some = rows[start : start + part_rows]
+            if backend.name == home.name:
+                part = _Part(self._index(backend, self.values, some), None)
+            else:
+                values = backend.asarray(self.values if len(some) == len(self.values) else self.values[some])
+                part = _Part(self._index(backend, values, backend.xp.arange(len(some))), some)
+            if len(some) == len(rows):
+                self._built = backend.name, keep, part
+            yield part
+
+    def _index(self, backend: Backend, values: Array, rows: Array) -> Index:
+        if self.metric.name in FUSED_METRICS:
+            return backend.index(values, rows, self.metric)
+        return ForeignIndex(backend, values, rows, self.metric.name)

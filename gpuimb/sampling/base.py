@@ -1,0 +1,190 @@
+"""What every sampler shares. A method is one hook, `_plan`, from a Dataset to a Plan."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
+
+import numpy as np
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, clone
+from sklearn.utils import InputTags, Tags
+
+from gpuimb.backends import Device, select_backend, to_host
+from gpuimb.neighbors.nearest import whole_number
+from gpuimb.sampling.dataset import Dataset, Distance
+from gpuimb.sampling.draws import Draws
+from gpuimb.sampling.inputs import Inputs, open_inputs
+from gpuimb.sampling.plan import Plan
+from gpuimb.sampling.result import Resampled
+from gpuimb.sampling.strategy import NONE, resolve
+
+Class = TypeVar("Class", bound=type)
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False)
+def parameters(cls: Class) -> Class:
+    """Make a class's annotated attributes its keyword parameters, stored untouched, as scikit-learn asks."""
+    dataclass(kw_only=True, eq=False, repr=False)(cls)
+    return cls
+
+
+@dataclass
+class _SamplerFacts:
+    sample_indices: bool
+
+
+@dataclass
+class _InputTags(InputTags):
+    dataframe: bool = True
+
+
+@dataclass
+class _SamplerTags(Tags):
+    """scikit-learn's tags, with the fields that imbalanced-learn adds."""
+
+    sampler_tags: _SamplerFacts | None = None
+
+
+def _is_default(name: str, value: Any) -> bool:
+    return value is None or (isinstance(value, str) and value == Distance._field_defaults[name])
+
+
+class Sampler(OneToOneFeatureMixin, BaseEstimator, ABC):
+    """The base of all samplers."""
+
+    _sampling_type: ClassVar[str] = NONE  # imbalanced-learn's ensembles read this name.
+    _makes_rows: ClassVar[bool] = False
+    _distributed: ClassVar[bool] = True
+
+    @abstractmethod
+    def _plan(self, data: Dataset, targets: dict[int, int], draws: Draws) -> Plan:
+        """Decide. `targets` is `sampling_strategy` as `strategy.resolve` reads it."""
+
+    def resample(self, X: Any, y: Any, sample_weight: Any = None) -> Resampled:
+        """Resample a table.
+
+        Parameters
+        ----------
+        X : table
+            NumPy, CuPy, pandas, Polars, Arrow, cuDF or Dask, with any column types and with gaps.
+        y : vector
+            Labels of any type, matched to the rows by position.
+        sample_weight : vector, optional
+
+        Returns
+        -------
+        Resampled
+            With `X` and `y` in their own types, `sample_weight`, and each row's `origin`.
+        """
+        inputs = self._open(X, y, sample_weight)
+        plan = self._decide(inputs.data, y)
+        result = Resampled(inputs, plan)
+        self.device_ = result.device
+        if not self._makes_rows:
+            self.sample_indices_ = plan.real
+        return result
+
+    def fit_resample(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[Any, Any]:
+        """Resample a table, and return `X` and `y`. The new rows' weights, if any, are left in `sample_weight_`."""
+        result = self.resample(X, y, sample_weight)
+        self.sample_weight_ = result.sample_weight
+        return result.X, result.y
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Check the data and set `sampling_strategy_`, without resampling."""
+        self._resolve(self._open(X, y, None).data, y)
+        return self
+
+    def _open(self, X: Any, y: Any, sample_weight: Any) -> Inputs:
+        distance = self._distance()
+        select_backend(distance.device, None, 0, distance.n_jobs)
+        refusal = None if self._distributed else type(self).__name__
+        inputs = open_inputs(X, y, sample_weight, self._column_kinds(), distance, refusal)
+        self.n_features_in_ = len(inputs.names)
+        vars(self).pop("feature_names_in_", None)
+        if all(isinstance(name, str) for name in inputs.names):
+            self.feature_names_in_ = np.array(inputs.names, dtype=object)
+        return inputs
+
+    def _distance(self) -> Distance:
+        return Distance(*(getattr(self, name, default) for name, default in Distance._field_defaults.items()))
+
+    def _column_kinds(self) -> Any:
+        """A table is encoded once, so a sampler and its stages share these."""
+        owners = [self, *(v for name, v in vars(self).items() if isinstance(v, Sampler) and not name.endswith("_"))]
+        given = [kinds for owner in owners if (kinds := getattr(owner, "column_kinds", None)) is not None]
+        if any(kinds != given[0] for kinds in given[1:]):
+            raise ValueError(f"{type(self).__name__} and its steps were given different column_kinds. Give them once.")
+        return given[0] if given else None
+
+    def _targets(self, data: Dataset, y: Any) -> dict[int, int]:
+        strategy = getattr(self, "sampling_strategy", None)
+        return {} if self._sampling_type == NONE else resolve(strategy, data.labels, self._sampling_type, y)
+
+    def _resolve(self, data: Dataset, y: Any) -> dict[int, int]:
+        targets = self._targets(data, y)
+        self.sampling_strategy_ = {data.labels.name_of(code): count for code, count in targets.items()}
+        return targets
+
+    def _decide(self, data: Dataset, y: Any, draws: Draws | None = None) -> Plan:
+        """Plan for data that is already open. `draws` stands in for a `random_state` of None."""
+        seed = getattr(self, "random_state", 0)
+        plan = self._plan(data, self._resolve(data, y), draws if draws and seed is None else Draws.seeded(seed))
+        vars(self).update(plan.fitted)
+        return plan
+
+    def _decide_as_stage(self, data: Dataset, draws: Draws) -> Plan:
+        """Plan as a step of another sampler, whose settings hold wherever this one has the default."""
+        own = {name: value for name, value in self._distance()._asdict().items() if not _is_default(name, value)}
+        data = data.measured_by(data.distance._replace(**own)) if own else data
+        y = data.labels.classes[to_host(data.labels.codes)] if callable(getattr(self, "sampling_strategy", 0)) else None
+        return self._decide(data, y, draws)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.estimator_type, tags.target_tags.required = "sampler", True
+        any_table = self._distance().metric == "gower"
+        tags.input_tags = _InputTags(allow_nan=any_table, string=any_table)
+        inherited = {field.name: getattr(tags, field.name) for field in fields(tags)}
+        return _SamplerTags(**inherited, sampler_tags=_SamplerFacts(not self._makes_rows))
+
+
+@parameters
+class SearchingSampler(Sampler):
+    """A sampler that looks for neighbours."""
+
+    sampling_strategy: Any = "auto"
+    metric: str = "gower"
+    column_kinds: Any = None
+    column_weights: Any = None
+    missing: str = "distinct"
+    device: Device = "auto"
+    n_jobs: int | None = None
+
+    def _neighbour_count(self, parameter: str, data: Dataset, code: int | None = None, itself: bool = True) -> int:
+        """Read a parameter that counts neighbours, and check that a class, or the table, has rows enough."""
+        k, have = whole_number(getattr(self, parameter), parameter), data.n_rows
+        if code is not None:
+            have = int(data.labels.counts[code])
+        if k + itself > have:
+            owner = "The table" if code is None else f"Class {data.labels.name_of(code)!r}"
+            ways = [f"{parameter}={have - itself}"] * (have > itself) + ["RandomOverSampler"] * self._makes_rows
+            raise ValueError(
+                f"{owner} has {have} row{'s' * (have > 1)}, but {parameter}={k} needs {k + itself}. "
+                f"Use {' or '.join(ways)}."
+            )
+        return k
+
+    def _stage(self, parameter: str, default: Sampler) -> Sampler:
+        """A fresh copy of a step that the user gave, or else the default. It is kept under the name `parameter_`."""
+        given = getattr(self, parameter)
+        if given is not None and not (isinstance(given, Sampler) and given._sampling_type == default._sampling_type):
+            raise TypeError(f"{parameter} must be a gpuimb sampler such as {type(default).__name__}, not {given!r}.")
+        stage = default if given is None else clone(given)
+        setattr(self, f"{parameter}_", stage)
+        return stage
+
+    def _choice(self, parameter: str, *allowed: Any) -> Any:
+        value = getattr(self, parameter)
+        if value not in allowed:
+            raise ValueError(f"{parameter} must be {' or '.join(map(repr, allowed))}, not {value!r}.")
+        return value

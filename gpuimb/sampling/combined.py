@@ -1,0 +1,92 @@
+"""SMOTE, followed by a step that drops rows (Batista, Prati and Monard, 2004)."""
+
+from abc import abstractmethod
+from typing import Any
+
+from gpuimb.sampling.base import Sampler, SearchingSampler, parameters
+from gpuimb.sampling.dataset import Dataset
+from gpuimb.sampling.draws import Draws
+from gpuimb.sampling.editing import EditedNearestNeighbours
+from gpuimb.sampling.plan import Plan
+from gpuimb.sampling.smote import SMOTE, Interpolator
+from gpuimb.sampling.strategy import OVER
+from gpuimb.sampling.tomek import TomekLinks
+
+
+@parameters
+class SMOTEThen(SearchingSampler):
+    """SMOTE, then `_second` over the real and new rows as they will be returned."""
+
+    k_neighbors: int = 5
+    smote: Any = None
+    random_state: Any = None
+
+    _sampling_type = OVER
+    _makes_rows = True
+
+    @abstractmethod
+    def _second(self) -> Sampler: ...
+
+    def _plan(self, data: Dataset, targets: dict[int, int], draws: Draws) -> Plan:
+        totals = {data.labels.name_of(code): int(data.labels.counts[code]) + count for code, count in targets.items()}
+        smote = self._stage("smote", SMOTE(sampling_strategy=totals, k_neighbors=self.k_neighbors))
+        if not isinstance(smote, Interpolator) or getattr(smote, "under", None) is not None:
+            raise ValueError("smote must be SMOTE or one of its variants, and must not undersample.")
+        second = self._second()
+        first = smote._decide_as_stage(data, draws)
+        self.sampling_strategy_ = smote.sampling_strategy_
+        return first.then(second._decide_as_stage(data.with_new_rows(first.made), draws))
+
+
+@parameters
+class SMOTETomek(SMOTEThen):
+    """SMOTE, then remove both members of every Tomek link among the real and new rows.
+
+    Parameters
+    ----------
+    sampling_strategy, k_neighbors, random_state, metric, column_kinds, column_weights, missing, device, n_jobs
+        As in `SMOTE`.
+    smote : SMOTE, optional
+        The first step, which then has its own amount and k. A variant such as `BorderlineSMOTE` will do.
+    tomek : TomekLinks, optional
+        The second step. By default it has `sampling_strategy="all"`.
+
+    Examples
+    --------
+    >>> import gpuimb as gi
+    >>> table = gi.make_transactions(5000, random_state=0)
+    >>> X, y = gi.SMOTETomek(random_state=0).fit_resample(table.drop(columns="fraud"), table["fraud"])
+    >>> float(y.mean())
+    0.5
+    """
+
+    tomek: Any = None
+
+    def _second(self) -> Sampler:
+        return self._stage("tomek", TomekLinks(sampling_strategy="all"))
+
+
+@parameters
+class SMOTEENN(SMOTEThen):
+    """SMOTE, then remove the rows of any class that their neighbours contradict.
+
+    Parameters
+    ----------
+    enn : EditedNearestNeighbours, optional
+        The second step. By default it has `sampling_strategy="all"`.
+    smote, sampling_strategy, k_neighbors, random_state, metric, column_kinds, column_weights, missing, device, n_jobs
+        As in `SMOTETomek`.
+
+    Examples
+    --------
+    >>> import gpuimb as gi
+    >>> table = gi.make_transactions(5000, random_state=0)
+    >>> X, y = gi.SMOTEENN(random_state=0).fit_resample(table.drop(columns="fraud"), table["fraud"])
+    >>> bool(0.45 < y.mean() < 0.6)
+    True
+    """
+
+    enn: Any = None
+
+    def _second(self) -> Sampler:
+        return self._stage("enn", EditedNearestNeighbours(sampling_strategy="all"))

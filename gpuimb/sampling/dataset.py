@@ -1,0 +1,175 @@
+"""All that a sampling method sees: labelled row numbers, and searches among them."""
+
+from abc import ABC, abstractmethod
+from copy import copy
+from typing import Any, NamedTuple, Protocol, Self
+
+import numpy as np
+
+from gpuimb.backends import Array, Neighbours, backend_of
+from gpuimb.backends.memory import require_memory
+from gpuimb.neighbors.search import Queries, Searcher
+from gpuimb.neighbors.space import Space
+from gpuimb.sampling.plan import Plan, Recipes
+from gpuimb.sampling.synthesis import build_matrix, build_table
+from gpuimb.tables import Encoded, Labels, Schema, Table
+
+
+class Distance(NamedTuple):
+    """A sampler's settings for its searches."""
+
+    metric: str = "gower"
+    column_weights: Any = None
+    missing: str = "distinct"
+    device: str = "auto"
+    n_jobs: int | None = None
+
+
+class Candidates(Protocol):
+    """Rows among which to search for other rows of the same data. None is its own neighbour."""
+
+    def nearest(self, rows: Array, k: int, farthest: bool = False) -> Neighbours: ...
+
+    def count_closer(self, rows: Array, k: int, rival: Neighbours) -> Array:
+        """For each row, how many candidates, up to k, rank before its rival: one distance and row number."""
+
+
+class Dataset(ABC):
+    """Labelled rows, in memory or on a cluster. Row numbers are on the device of the labels."""
+
+    def __init__(self, labels: Labels, distance: Distance) -> None:
+        self.labels, self.distance = labels, distance
+        self.backend = backend_of(labels.codes, distance.n_jobs)
+        self.xp, self.n_rows = self.backend.xp, len(labels.codes)
+        self.bulk, self.rarest = int(labels.counts.argmax()), int(labels.counts.argmin())
+        """The classes with the most and the fewest real rows. A method should search from the bulk last, if at all."""
+        self.weights: Array | None = None
+        self.devices: set[str] = set()
+        """Where searches ran."""
+        self._class_neighbours: dict[int, Neighbours] = {}
+
+    def members(self, *classes: int) -> Array:
+        """The rows of these classes, in order."""
+        if len(classes) == 1:
+            return self.xp.flatnonzero(self.labels.codes == classes[0])
+        wanted = np.zeros(len(self.labels.classes), dtype=bool)
+        wanted[list(classes)] = True
+        return self.xp.flatnonzero(self.backend.asarray(wanted)[self.labels.codes])
+
+    def class_totals(self) -> np.ndarray:
+        """Each class's total sample weight."""
+        if self.weights is None:
+            return self.labels.counts.astype(np.float64)
+        return self.backend.to_host(self.xp.bincount(self.labels.codes, self.weights, len(self.labels.counts)))
+
+    def class_neighbours(self, code: int, k: int) -> Neighbours:
+        """Each member's k nearest in its class. The widest search so far is remembered, for those who try many k."""
+        if code not in self._class_neighbours or self._class_neighbours[code].rows.shape[1] < k:
+            members = self.members(code)
+            self._class_neighbours[code] = self.among(members).nearest(members, k)
+        distances, rows = self._class_neighbours[code]
+        return Neighbours(distances[:, :k], rows[:, :k])
+
+    def measured_by(self, distance: Distance) -> Self:
+        """The same rows under other settings."""
+        other = copy(self)
+        other.distance, other._class_neighbours = distance, {}
+        return other
+
+    def with_new_rows(self, new: Recipes | None) -> "Dataset":
+        """These rows, followed by new ones as they will be returned."""
+        if new is None:
+            return self
+        added = self.labels.codes[new.source]
+        counts = self.labels.counts + self.backend.to_host(self.xp.bincount(added, minlength=len(self.labels.counts)))
+        grown = self._grown(Labels(self.xp.concatenate([self.labels.codes, added]), self.labels.classes, counts), new)
+        grown.bulk, grown.rarest, grown.devices = self.bulk, self.rarest, self.devices
+        return grown
+
+    def require_room(self, n_new: int) -> None:
+        """Refuse at once to plan more rows than could be returned."""
+        size = n_new * (40 + self._bytes_per_row()) + self.n_rows * self._bytes_per_row()
+        require_memory(self.backend, size, f"{n_new:,} new rows", "Ask for fewer, or use Weighting, which adds none.")
+
+    @property
+    @abstractmethod
+    def schema(self) -> Schema: ...
+
+    @abstractmethod
+    def among(self, rows: Array | None = None) -> Candidates:
+        """These rows, in ascending order, or all rows, as candidates for neighbours."""
+
+    @abstractmethod
+    def values(self, rows: Array) -> Array:
+        """The encoded values of a few rows."""
+
+    @abstractmethod
+    def build(self, plan: Plan) -> Any:
+        """The user's table as the plan leaves it."""
+
+    @abstractmethod
+    def _grown(self, labels: Labels, new: Recipes) -> "Dataset": ...
+
+    @abstractmethod
+    def _bytes_per_row(self) -> int: ...
+
+
+class _LocalCandidates(NamedTuple):
+    searcher: Searcher
+    devices: set[str]
+
+    def nearest(self, rows: Array, k: int, farthest: bool = False) -> Neighbours:
+        return self._noting(self.searcher.search(Queries(self.searcher.values, rows, rows), k, farthest))
+
+    def count_closer(self, rows: Array, k: int, rival: Neighbours) -> Array:
+        return self._noting(self.searcher.count_closer(Queries(self.searcher.values, rows, rows), k, rival))
+
+    def _noting(self, result: Any) -> Any:
+        self.devices.update(filter(None, [self.searcher.ran_on]))
+        return result
+
+
+class LocalDataset(Dataset):
+    """A table in this process. It is encoded only if a method looks at its values."""
+
+    def __init__(self, table: Table, labels: Labels, column_kinds: Any, distance: Distance) -> None:
+        super().__init__(labels, distance)
+        self.table, self._column_kinds = table, column_kinds
+        self._encoded: list[Encoded] = []  # Shared with the copies that `measured_by` makes.
+        self._placed: tuple[Distance, Space, Array] | None = None
+
+    @property
+    def encoded(self) -> Encoded:
+        if not self._encoded:
+            self._encoded.append(Schema.fit(self.table, self._column_kinds).encode(self.table))
+        return self._encoded[0]
+
+    @property
+    def schema(self) -> Schema:
+        return self.encoded.schema
+
+    def among(self, rows: Array | None = None) -> Candidates:
+        distance = self.distance
+        if self._placed is None or self._placed[0] is not distance:
+            space = Space.fit([self.encoded], distance.metric, distance.column_weights, distance.missing)
+            self._placed = distance, space, space.place(self.encoded)
+        _, space, values = self._placed
+        rows = self.xp.arange(self.n_rows) if rows is None else rows
+        return _LocalCandidates(Searcher(values, rows, space.metric, distance.device, distance.n_jobs), self.devices)
+
+    def values(self, rows: Array) -> Array:
+        return self.encoded.values[rows]
+
+    def build(self, plan: Plan) -> Any:
+        if plan.new is None:
+            return self.table.take(plan.real, len(plan.kept))
+        return build_table(self.table, self.encoded, plan.real, len(plan.kept), plan.new)
+
+    def _grown(self, labels: Labels, new: Recipes) -> Dataset:
+        grown = LocalDataset(self.table, labels, None, self.distance)
+        matrix = build_matrix(self.encoded, self.xp.arange(self.n_rows), new)
+        grown._encoded.append(self.encoded.within_bounds(matrix))
+        return grown
+
+    def _bytes_per_row(self) -> int:
+        return len(self.table.names) * (8 if self.table.named else getattr(self.table.native, "itemsize", 8))

@@ -1,0 +1,73 @@
+"""Random numbers that are a function of a seed and a counter, so that neither device nor batching can change them."""
+
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from gpuimb.backends import Array, backend_of
+
+# The increment and the finaliser of Steele, Lea and Flood's SplitMix64. The finaliser is a bijection.
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_ROUNDS = (np.uint64(30), np.uint64(0xBF58476D1CE4E5B9)), (np.uint64(27), np.uint64(0x94D049BB133111EB))
+
+
+@dataclass(frozen=True)
+class Draws:
+    """One stream of random numbers."""
+
+    key: int
+
+    @classmethod
+    def seeded(cls, random_state: Any) -> "Draws":
+        """From an int, a RandomState, a Generator, or None for NumPy's global state, as in scikit-learn."""
+        if isinstance(random_state, Integral) and not isinstance(random_state, bool) and int(random_state) >= 0:
+            return cls(0).fork(int(random_state))
+        if random_state is not None and not isinstance(random_state, np.random.RandomState | np.random.Generator):
+            raise ValueError(
+                f"random_state must be None, an int from 0 up, a RandomState or a Generator, not {random_state!r}."
+            )
+        return cls(int.from_bytes((np.random if random_state is None else random_state).bytes(8), "little"))
+
+    def fork(self, branch: int) -> "Draws":
+        """An independent stream."""
+        return Draws(int(self.bits(np.array([~branch % 2**64], dtype=np.uint64))[0]))
+
+    def for_class(self, members: Array) -> "Draws":
+        """A class's stream. It is keyed by the first member, so that renaming the labels changes nothing."""
+        return self.fork(int(members[0]))
+
+    def bits(self, counters: Array) -> Array:
+        """64 bits for each counter. Distinct counters never get the same."""
+        state = counters.astype(np.uint64) * _GOLDEN + np.uint64(self.key)
+        for shift, multiplier in _ROUNDS:
+            state ^= state >> shift
+            state *= multiplier
+        return state ^ (state >> np.uint64(31))
+
+    def steps(self, counters: Array) -> Array:
+        """Floats in [0, 1), coarse enough that a step of one never rounds past its end."""
+        return (self.bits(counters) >> np.uint64(32)).astype(np.float64) * 2.0**-32
+
+    def below(self, counters: Array, limit: int) -> Array:
+        """Integers in [0, limit)."""
+        return ((self.bits(counters) >> np.uint64(12)).astype(np.float64) * (limit * 2.0**-52)).astype(np.int64)
+
+    def choose(self, rows: Array, count: int) -> Array:
+        """`count` of these distinct row numbers, in their order."""
+        if not count:
+            return rows[:0]
+        keys = self.bits(rows)
+        return rows[keys <= backend_of(rows).xp.partition(keys, count - 1)[count - 1]]
+
+    def apportion(self, weights: Array, total: int) -> Array:
+        """Whole shares of `total`, each within one of its due under integer weights, and equal to it on average."""
+        xp = backend_of(weights).xp
+        order = xp.argsort(self.bits(xp.arange(len(weights))))
+        running = xp.cumsum(weights[order])
+        whole = int(running[-1])
+        reached = running * (total // whole) + (running * (total % whole) + self.key % whole) // whole
+        shares = xp.empty_like(reached)
+        shares[order] = reached - xp.concatenate([xp.zeros(1, dtype=reached.dtype), reached[:-1]])
+        return shares

@@ -1,0 +1,57 @@
+"""Open what a user hands to a sampler."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpuimb.sampling.dataset import Dataset, Distance, LocalDataset
+from gpuimb.sampling.plan import Plan
+from gpuimb.tables import Vector, open_table, open_vector, read_labels, read_weights
+from gpuimb.tables.opening import is_dask
+
+
+class Inputs(NamedTuple):
+    data: Dataset
+    names: list[Hashable]
+    target_name: str
+    build_X: Callable[[Plan], Any]
+    build_y: Callable[[Plan], Any]
+
+
+def _open_target(y: Any) -> tuple[Vector, Any]:
+    """The target as a table to take rows from, and as one label per row. The two differ for a one-hot matrix."""
+    if not (isinstance(y, np.ndarray) and y.ndim == 2 and y.shape[1] > 1):
+        vector = open_vector(y, "y")
+        return vector, vector
+    if not (np.isin(y, (0, 1)).all() and (y.sum(axis=1) == 1).all()):
+        raise ValueError("Multilabel and multioutput targets are not supported. y must give each row one class.")
+    return Vector(open_table(y, "y"), lambda matrix: matrix), y.argmax(axis=1)
+
+
+def open_inputs(
+    X: Any, y: Any, sample_weight: Any, column_kinds: Any, distance: Distance, local_only: str | None
+) -> Inputs:
+    """`local_only` names a sampler that must refuse a Dask frame."""
+    if is_dask(X):
+        if local_only:
+            raise TypeError(f"{local_only} does not run on Dask frames. Use X.compute() if the rows fit in memory.")
+        from gpuimb.distributed.dataset import open_partitioned
+
+        return open_partitioned(X, y, sample_weight, column_kinds, distance)
+    table, (target, classes) = open_table(X), _open_target(y)
+    if target.table.n_rows != table.n_rows:
+        raise ValueError(f"X has {table.n_rows:,} rows, but y has {target.table.n_rows:,} labels.")
+    labels, weights = read_labels(classes), read_weights(sample_weight, table.n_rows)
+    labels.require_two("y")
+    data = LocalDataset(table, replace(labels, codes=table.backend.asarray(labels.codes)), column_kinds, distance)
+    data.weights = None if weights is None else table.backend.asarray(weights)
+    name = getattr(y, "name", None)
+    return Inputs(
+        data,
+        table.names,
+        name if isinstance(name, str) and name else "target",
+        (lambda plan: data.build(plan).tolist()) if isinstance(X, list) else data.build,
+        lambda plan: target.take(plan.sources, len(plan.kept)),
+    )

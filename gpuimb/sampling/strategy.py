@@ -1,0 +1,83 @@
+"""Turn every form of `sampling_strategy` into exact counts, by class code."""
+
+import math
+import re
+from collections.abc import Mapping
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from gpuimb.tables import Labels
+
+OVER, UNDER, CLEAN, NONE = "over-sampling", "under-sampling", "clean-sampling", "bypass"
+_NUMBER = r"\s*(\d+\.?\d*|\.\d+)\s*"
+_GROUPS = ("auto", "minority", "majority", "not minority", "not majority", "all")
+
+
+def _group(name: str, counts: np.ndarray, kind: str) -> list[int]:
+    name = ("not majority" if kind == OVER else "not minority") if name == "auto" else name
+    if name == ("majority" if kind == OVER else "minority"):
+        raise ValueError(f"sampling_strategy={name!r} cannot be used for {kind}.")
+    singled_out = int(counts.argmin() if name.endswith("minority") else counts.argmax())
+    if name in ("minority", "majority"):
+        return [singled_out]
+    return [code for code in range(len(counts)) if name == "all" or code != singled_out]
+
+
+def read_ratio(strategy: Any) -> tuple[float, float] | None:
+    """If `strategy` is a ratio: minority rows per majority row, and what to add to a count before rounding it down."""
+    if isinstance(strategy, Real) and not isinstance(strategy, bool):
+        # Round down, as imbalanced-learn does, but not on account of a float's last bit.
+        majority, minority, nudge = 1.0, float(strategy), 1e-6
+    elif isinstance(strategy, str) and (match := re.fullmatch(f"{_NUMBER}:{_NUMBER}", strategy)):
+        majority, minority, nudge = float(match[1]), float(match[2]), 0.5
+    elif isinstance(strategy, str) and (match := re.fullmatch(f"{_NUMBER}%", strategy)):
+        majority, minority, nudge = 100 - float(match[1]), float(match[1]), 0.5
+    else:
+        return None
+    if not (majority > 0 and 0 < minority < math.inf):
+        raise ValueError(f"sampling_strategy={strategy!r} must leave both classes a share above zero.")
+    return minority / majority, nudge
+
+
+def _from_mapping(wanted: Mapping[Any, Any], labels: Labels, kind: str) -> dict[int, int]:
+    totals = {}
+    for label, total in wanted.items():
+        code = labels.code_of(label)
+        have = int(labels.counts[code])
+        if not isinstance(total, Integral) or int(total) < 0:
+            raise ValueError(f"sampling_strategy asks for {total!r} rows of class {label!r}, which is not a count.")
+        if int(total) < have if kind == OVER else int(total) > have:
+            raise ValueError(
+                f"sampling_strategy asks for {total:,} rows of class {label!r}, which has {have:,}. "
+                f"A sampler for {kind} can only {'add' if kind == OVER else 'remove'} rows."
+            )
+        totals[code] = int(total)
+    return totals
+
+
+def resolve(strategy: Any, labels: Labels, kind: str, y: Any) -> dict[int, int]:
+    """For each class that is targeted: the rows to add (OVER), the rows to keep (UNDER), or the rows it has (CLEAN)."""
+    strategy = strategy(y) if callable(strategy) else strategy
+    counts, ratio = labels.counts, read_ratio(strategy)
+    most, fewest = int(counts.max()), int(counts.min())
+    if isinstance(strategy, str) and strategy in _GROUPS:
+        totals = dict.fromkeys(_group(strategy, counts, kind), most if kind == OVER else fewest)
+    elif kind == CLEAN and isinstance(strategy, list | tuple):
+        totals = dict.fromkeys(map(labels.code_of, strategy), 0)
+    elif kind != CLEAN and isinstance(strategy, Mapping):
+        totals = _from_mapping(strategy, labels, kind)
+    elif kind != CLEAN and ratio is not None:
+        total = math.floor((most * ratio[0] if kind == OVER else fewest / ratio[0]) + ratio[1])
+        totals = dict.fromkeys(_group("auto", counts, kind), max(1, total))
+    else:
+        others = "a list of classes" if kind == CLEAN else "a ratio (0.5, '60:40', '10%'), a dict of counts by class"
+        raise ValueError(
+            f"sampling_strategy for {kind} must be {others}, a function of y, "
+            f"or one of {', '.join(map(repr, _GROUPS))}; not {strategy!r}."
+        )
+    have = {code: int(counts[code]) for code in sorted(totals)}
+    if kind == CLEAN:
+        return have
+    return {code: max(0, totals[code] - n) if kind == OVER else min(n, totals[code]) for code, n in have.items()}

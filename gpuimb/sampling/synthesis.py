@@ -1,0 +1,92 @@
+"""Carry out a plan: on an encoded matrix, and on the user's own table."""
+
+from typing import Any
+
+import numpy as np
+
+from gpuimb.backends import Array, backend_of
+from gpuimb.sampling.plan import Recipes
+from gpuimb.tables import Encoded, Schema, Table
+from gpuimb.tables.arrays import gather_rows
+from gpuimb.tables.table import Copied, NewCells
+
+
+def nominal_columns(schema: Schema) -> list[int]:
+    """The encoded columns whose values are taken from a row, not interpolated."""
+    return [j for j, column in enumerate(schema.measured) if column.kind in ("nominal", "asymmetric")]
+
+
+def blend(encoded: Encoded, new: Recipes, out: Array) -> Array:
+    """Fill `out` with the new rows' encoded values, exactly as they would be if the finished rows were encoded."""
+    values, bounds, columns = encoded.values, encoded.bounds, encoded.schema.measured
+    backend = backend_of(values)
+    xp, nominal = backend.xp, np.zeros(len(columns), dtype=bool)
+    nominal[nominal_columns(encoded.schema)] = True
+
+    def positions(chosen: Any) -> Array | None:
+        return backend.asarray(np.flatnonzero(chosen & ~nominal)) if (chosen & ~nominal).any() else None
+
+    whole, copied, voted = positions(bounds.whole), backend.asarray(nominal), backend.asarray(np.flatnonzero(nominal))
+    decimals = {
+        digits: positions(np.array([column.digits == digits for column in columns]))
+        for digits in {column.digits for column in columns} - {None}
+    }
+    narrower = {
+        dtype: positions(np.array([column.bits == 8 * dtype.itemsize for column in columns]) & ~bounds.whole)
+        for dtype in map(np.dtype, ("f2", "f4"))
+        if dtype.itemsize < out.itemsize
+    }
+    some_copied = bool(nominal.any() or bounds.gaps.any())
+
+    def make(batch: slice) -> None:
+        first, second = values.take(new.source[batch], axis=0), values.take(new.neighbor[batch], axis=0)
+        rows = xp.subtract(second, first, dtype=np.float64)
+        rows *= new.step[batch]
+        rows += first
+        if whole is not None:
+            rows[:, whole] = xp.rint(rows[:, whole]) + 0.0  # Adding zero turns -0.0 into 0.0.
+        for digits, which in decimals.items():
+            rows[:, which] = xp.rint(rows[:, which] * 10.0**digits) / 10.0**digits
+        for dtype, which in narrower.items():
+            if which is not None:
+                rows[:, which] = rows[:, which].astype(dtype)
+        if some_copied:
+            rows = xp.where(xp.isnan(rows) | copied, xp.where(new.step[batch] < 0.5, first, second), rows)
+        if new.voters is not None:
+            rows[:, voted] = values[new.voters[batch], voted]
+        out[batch] = rows
+
+    backend.for_batches(make, len(out), 8 * len(columns))
+    return out
+
+
+def build_matrix(encoded: Encoded, real: Array, new: Recipes) -> Array:
+    """The encoded real rows, then the new ones."""
+    values, backend = encoded.values, backend_of(encoded.values)
+    out = backend.xp.empty((len(real) + len(new.source), values.shape[1]), dtype=values.dtype)
+    gather_rows(backend, values, real, out[: len(real)])
+    blend(encoded, new, out[len(real) :])
+    return out
+
+
+def build_table(table: Table, encoded: Encoded, real: Array, n_kept: int, new: Recipes) -> Any:
+    """The table's real rows, then the new ones, in its own type and dtypes."""
+    schema, values, xp = encoded.schema, encoded.values, table.backend.xp
+    if table.matrix is not None and schema.is_plain:
+        return table.from_matrix(build_matrix(encoded, real, new), real[:n_kept])
+    made = blend(encoded, new, xp.empty((len(new.source), values.shape[1]), dtype=values.dtype, order="F"))
+    nominal = {j: place for place, j in enumerate(nominal_columns(schema))}
+    nearer = xp.where(new.step[:, 0] < 0.5, new.source, new.neighbor)
+
+    def new_cells(position: int, j: int) -> NewCells:
+        column = schema.columns[position]
+        if column.kind == "ignore" or column.storage == "empty":
+            return Copied(new.source)
+        if j not in nominal:
+            return column.decode(table, position, made[:, j], (new.source, new.neighbor))
+        if new.voters is not None:
+            return Copied(new.voters[:, nominal[j]])
+        return Copied(nearer if new.step.shape[1] == 1 else xp.where(new.step[:, j] < 0.5, new.source, new.neighbor))
+
+    encoded_position = np.cumsum([column.kind != "ignore" for column in schema.columns]) - 1
+    return table.extend(real, n_kept, lambda position: new_cells(position, int(encoded_position[position])))

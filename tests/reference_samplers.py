@@ -1,0 +1,108 @@
+"""Slow, plain samplers over a full matrix of distances, written from the definitions."""
+
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+
+from tests.reference_distances import ranked
+
+
+def gower(table, missing="distinct"):
+    """Gower's distance between the rows of a pandas frame, from its cells."""
+    total, counted = np.zeros((2, len(table), len(table)))
+    for _, column in table.items():
+        gap = column.isna().to_numpy()
+        if getattr(column.dtype, "ordered", False):
+            column = column.cat.codes.where(~gap)
+        elif column.dtype.kind == "M":
+            column = (column - column.min()).dt.days
+        if column.dtype.kind in "iuf":
+            x = column.to_numpy(dtype=float, na_value=np.nan)
+            difference = abs(x[:, None] - x) / ((np.nanmax(x) - np.nanmin(x)) or np.inf)
+        else:
+            x = column.astype(str).to_numpy(dtype=object)
+            difference = 1.0 * (x[:, None] != x)
+        either = gap[:, None] | gap
+        total += np.where(either, (gap[:, None] != gap) & (missing == "distinct"), difference)
+        counted += ~either | (missing == "distinct")
+    with np.errstate(invalid="ignore"):
+        return total / counted
+
+
+def nearest(matrix, row, k, among=None, farthest=False):
+    among = range(len(matrix)) if among is None else among
+    return ranked(matrix[row], [other for other in among if other != row], farthest)[:k]
+
+
+def mode(labels):
+    counts = Counter(labels)
+    return min(label for label in counts if counts[label] == max(counts.values()))
+
+
+def rarest(y):
+    return int(np.bincount(y).argmin())
+
+
+def tomek_links(matrix, y):
+    partner = [nearest(matrix, row, 1)[0] for row in range(len(y))]
+    return [[a, b] for a, b in enumerate(partner) if a < b and partner[b] == a and y[a] != y[b]]
+
+
+def edit(matrix, y, rows, k, rule, classes):
+    def agrees(row):
+        labels = y[nearest(matrix, row, k, rows)]
+        return (labels == y[row]).all() if rule == "all" else mode(labels) == y[row]
+
+    return [row for row in rows if y[row] not in classes or agrees(row)]
+
+
+def edit_in_rounds(matrix, y, ks, rule, stop_when_still):
+    rows, start = list(range(len(y))), np.bincount(y)
+    for k in ks:
+        before = rows
+        rows = edit(matrix, y, rows, k, rule, set(y) - {rarest(y[rows])})
+        counts = np.bincount(y[rows], minlength=len(start))
+        if (np.delete(counts, rarest(y)) < start.min()).any() or (stop_when_still and rows == before):
+            break
+    return rows
+
+
+def cleaning_rule(matrix, y, k, threshold=0.5):
+    minority, counts = rarest(y), np.bincount(y)
+    rows = set(edit(matrix, y, range(len(y)), k, "mode", set(y) - {minority}))
+    for row in np.flatnonzero(y == minority):
+        around = nearest(matrix, row, k)
+        if mode([minority, *y[around[:-1]]]) != minority:
+            rows -= {other for other in around if y[other] != minority and counts[y[other]] > threshold * counts.min()}
+    return sorted(rows)
+
+
+def near_miss(matrix, y, version, k=3):
+    minority = np.flatnonzero(y == rarest(y))
+    kept = list(minority)
+    for label in set(y) - {rarest(y)}:
+        rows = np.flatnonzero(y == label)
+        if version == 3:
+            rows = sorted({other for row in minority for other in nearest(matrix, row, 3, rows)})
+        score = {row: sum(matrix[row, nearest(matrix, row, k, minority, version == 2)]) for row in rows}
+        kept += sorted(rows, key=lambda row: -score[row] if version == 3 else score[row])[: len(minority)]
+    return sorted(kept)
+
+
+def strangers(matrix, y, row, k):
+    return int((y[nearest(matrix, row, k)] != y[row]).sum())
+
+
+def smote_cell(column, source, neighbor, step):
+    """The value that a new row should have in a pandas column."""
+    a, b = column.iloc[source], column.iloc[neighbor]
+    if pd.isna(a) or pd.isna(b) or not (column.dtype.kind in "iufM" or getattr(column.dtype, "ordered", False)):
+        return a if step < 0.5 else b
+    if column.dtype.kind == "M":
+        return a + pd.Timedelta(days=round(step * (b - a).days))
+    if column.dtype.kind == "O":
+        a, b = column.cat.codes.iloc[[source, neighbor]]
+        return column.cat.categories[round(a + step * (b - a))]
+    value = float(a) + step * (float(b) - float(a))
+    return round(value) if column.dtype.kind in "iu" else column.dtype.type(value)

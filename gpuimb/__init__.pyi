@@ -1,4 +1,8 @@
 __version__: str
+from .classifier import ImbalancedClassifier as ImbalancedClassifier
+from .comparison import Comparison as Comparison
+from .comparison import compare as compare
+from .comparison import load as load
 from .datasets import make_transactions as make_transactions
 from .evaluation import Bootstrap as Bootstrap
 from .evaluation import Costs as Costs
@@ -14,6 +18,7 @@ from .evaluation import sweep as sweep
 from .evaluation import sweep_groups as sweep_groups
 from .neighbors.gower import gower_distances as gower_distances
 from .neighbors.nearest import NearestNeighbors as NearestNeighbors
+from .report.explorer import explore as explore
 from .sampling import ADASYN as ADASYN
 from .sampling import SMOTE as SMOTE
 from .sampling import SMOTEENN as SMOTEENN

@@ -39,13 +39,13 @@ class Findings:
         - With several folds: `average_precision_std`, `roc_auc_std`, and with costs `cost_std`.
         - `train_rows` (after resampling), `device` ("cpu" or "gpu"), `error` (why the fit failed, or "").
     thresholds : DataFrame
-        A row per fit and cutoff `criterion` ("f1", "mcc", "youden", "top_left", "errors", and with costs "cost"): `fit`,
-        `model`, `technique`, `criterion`, and the columns of `summary` from `threshold` on to `cost`.
+        A row per fit and cutoff `criterion` ("f1", "mcc", "youden", "top_left", "errors", and with costs "cost"):
+        `fit`, `model`, `technique`, `criterion`, and the columns of `summary` from `threshold` on to `cost`.
     predictions : DataFrame
         `fold`, `row` (the position in the table), `split` (one of SPLITS), `truth` (True for a positive), then the
         calibrated probability from each fit, in a column named as in `summary["fit"]`; NaN for a fit that failed.
         With one fold it has every row, in order. With several it has each fold's test rows. Where choices were made out
-        of fold, every row outside the test split is a "validation" row, with its out-of-fold probability.
+        of fold, the train and validation rows were pooled, and each of them has its out-of-fold probability.
     class_counts : DataFrame
         A row per fold and split: `fold`, `split`, `positives`, `negatives`.
     ranked_by : str

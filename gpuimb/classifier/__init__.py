@@ -1,0 +1,5 @@
+"""A deployable classifier: features, resampling, calibration and cutoff in one scikit-learn estimator."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

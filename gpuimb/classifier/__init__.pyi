@@ -1,0 +1,2 @@
+from .imbalanced import ImbalancedClassifier as ImbalancedClassifier
+from .models import MODELS as MODELS

@@ -1,0 +1,69 @@
+"""The container of saved models and results: a zip whose manifest gives its kind and format version."""
+
+import json
+import os
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, NamedTuple, TypeAlias
+
+from gpuimb import __version__
+from gpuimb.backends import backend_of
+from gpuimb.files import replacing
+
+FilePath: TypeAlias = str | os.PathLike[str]
+VERSION = 1
+_MANIFEST = "gpuimb.json"
+_KINDS = {"model": "a model", "results": "the results of a comparison"}
+
+
+class Archive(NamedTuple):
+    kind: str
+    content: dict[str, Any]
+    parts: Mapping[str, bytes]
+
+    def write(self, path: FilePath) -> None:
+        manifest = {"kind": self.kind, "format_version": VERSION, "written_by": __version__, "content": self.content}
+        with replacing(path) as scratch, zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as file:
+            file.writestr(_MANIFEST, json.dumps(manifest, indent=1))
+            for name, data in self.parts.items():
+                file.writestr(name, data, zipfile.ZIP_STORED if name.endswith(".parquet") else None)
+
+    @classmethod
+    def read(cls, path: FilePath, kind: str | None = None) -> "Archive":
+        """Read a file whole, which checks every part against its checksum."""
+        name = os.fspath(path)
+        with open(path, "rb") as stream:
+            if stream.read(2) != b"PK":
+                raise ValueError(f"{name} is not a gpuimb file: it is {'not a zip' if stream.tell() else 'empty'}.")
+            with damage_in(path):
+                file = zipfile.ZipFile(stream)
+            if _MANIFEST not in file.namelist():
+                raise ValueError(f"{name} is not a gpuimb file: it is a zip with no {_MANIFEST}.")
+            if (size := sum(part.file_size for part in file.infolist())) > backend_of(None).free_memory() / 2:
+                raise MemoryError(f"{name} unpacks to {size / 1e9:,.1f} GB, which is more than can be held here.")
+            with damage_in(path):
+                manifest = json.loads(file.read(_MANIFEST))
+                newer = manifest["format_version"] > VERSION
+            if newer:
+                raise ValueError(
+                    f"{name} has format version {manifest['format_version']}, from a newer gpuimb, and this one "
+                    f"({__version__}) reads up to version {VERSION}. Upgrade gpuimb."
+                )
+            with damage_in(path):
+                holds = _KINDS[manifest["kind"]]
+                archive = cls(manifest["kind"], manifest["content"], {n: file.read(n) for n in file.namelist()})
+        if kind not in (None, archive.kind):
+            raise ValueError(f"{name} holds {holds}, not {_KINDS[str(kind)]}.")
+        return archive
+
+
+@contextmanager
+def damage_in(path: FilePath) -> Iterator[None]:
+    """Blame the file for whatever goes wrong while it is taken apart: zip, JSON and Parquet fail in many ways."""
+    try:
+        yield
+    except (MemoryError, ImportError):
+        raise
+    except Exception as error:
+        raise ValueError(f"{os.fspath(path)} is damaged or cut short ({type(error).__name__}: {error}).") from error

@@ -1,0 +1,84 @@
+"""A strictly increasing map from a model's margins to probabilities, learned on rows that were not resampled."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import nnls
+from scipy.special import expit
+
+from gpuimb.backends import Array, backend_of, to_host
+from gpuimb.classifier.features import draw_in
+
+_LEAST_SLOPES = np.array([0, 0, 1e-3, 1e-3])
+_BINS_PER_UNIT = 64
+_RIDGE = 0.1
+_SURE = 12.0
+"""Log-odds beyond this are drawn in, as they would otherwise round to a probability of 1 and tie."""
+
+
+def _terms(margins: Array) -> list[Array]:
+    """Each side of 0 has a straight term, which is Platt's, and a flattening one for overconfident models."""
+    xp = backend_of(margins).xp
+    sides = [xp.minimum(margins, 0), xp.maximum(margins, 0)]
+    return [*sides, *map(xp.arcsinh, sides)]
+
+
+class Calibration(NamedTuple):
+    """Log-odds as an intercept plus rising terms of the margin, none with a negative slope."""
+
+    intercept: float
+    slopes: list[float]
+
+    @classmethod
+    def fit(cls, margins: Array, positive: Array, weights: Array | None = None) -> "Calibration":
+        centres, hits, misses = _bin(margins, positive, weights)
+        # As Platt does: a row of doubt on each side keeps the slopes finite when the classes separate.
+        doubt = hits / (hits.sum() + 2) - misses / (misses.sum() + 2)
+        rows, hits = hits + misses, hits - doubt
+        terms = np.column_stack(_terms(centres))
+        spread = np.sqrt(np.average((terms - np.average(terms, 0, rows)) ** 2, 0, rows))
+        floor, scale = terms @ _LEAST_SLOPES, np.where(spread > 1e-9, spread, np.inf)
+        found = _rising_logistic(terms / scale, floor, hits, rows)
+        return cls(float(found[0]), (found[1:] / scale + _LEAST_SLOPES).tolist())
+
+    def __call__(self, margins: Array) -> Array:
+        log_odds = self.intercept + sum(slope * term for slope, term in zip(self.slopes, _terms(margins), strict=True))
+        return 1 / (1 + backend_of(margins).xp.exp(-draw_in(log_odds, _SURE)))
+
+
+def _bin(margins: Array, positive: Array, weights: Array | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Narrow bins' mean margins and their weight in each class, so that little leaves the device."""
+    xp = backend_of(margins).xp
+    # The doubt and the ridge are sized in rows, so the lightest rows count as one, whatever the unit of the weights.
+    weights = xp.ones(len(margins)) if weights is None else weights / xp.maximum(weights.min(), weights.mean() / 10)
+    place = xp.arcsinh(margins)
+    place -= place.min()
+    bins = (place * max(_BINS_PER_UNIT, 256 / max(float(place.max()), 1e-9))).astype(np.int64)
+    rows, hits, sums = (to_host(xp.bincount(bins, w)) for w in (weights, weights * positive, weights * margins))
+    used = rows > 0
+    return sums[used] / rows[used], hits[used], np.maximum(rows - hits, 0)[used]
+
+
+def _rising_logistic(terms: np.ndarray, offset: np.ndarray, hits: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """An intercept and slopes of 0 or more, by Newton's method with each step a non-negative least squares."""
+
+    def loss(found: np.ndarray) -> float:
+        odds = found[0] + terms @ found[1:] + offset
+        return rows @ np.logaddexp(0, odds) - hits @ odds + _RIDGE / 2 * found[1:] @ found[1:]
+
+    found = np.r_[np.log(hits.sum() / (rows - hits).sum()), np.zeros(terms.shape[1])]
+    for _ in range(50):
+        fitted = found[0] + terms @ found[1:]
+        chance = expit(fitted + offset)
+        curvature = rows * np.maximum(chance * (1 - chance), 1e-10)
+        aim = fitted + (hits - rows * chance) / curvature
+        middle, level, root = np.average(terms, 0, curvature), np.average(aim, 0, curvature), np.sqrt(curvature)
+        system = np.vstack([(terms - middle) * root[:, None], np.sqrt(_RIDGE) * np.eye(len(middle))])
+        slopes = nnls(system, np.r_[(aim - level) * root, np.zeros(len(middle))])[0]
+        step, before = np.r_[level - middle @ slopes, slopes] - found, loss(found)
+        while loss(found + step) > before and abs(step).max() > 1e-6:
+            step /= 2
+        found += step
+        if abs(step).max() <= 1e-6:
+            break
+    return found

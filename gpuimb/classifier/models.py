@@ -1,0 +1,119 @@
+"""The built-in models, on the CPU and on a GPU, each set up for the size of its training set."""
+
+from collections.abc import Callable
+from math import ceil, inf
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neural_network import MLPClassifier
+from sklearn.svm import SVC, LinearSVC
+from sklearn.tree import DecisionTreeClassifier
+
+from gpuimb.backends import optional, select_backend
+from gpuimb.classifier.svm import NystroemSVM
+from gpuimb.tables import Table
+
+EXACT_SVM_ROWS = 2_000
+EXACT_SVM_ROWS_GPU = 50_000
+GPU_ROWS = 100_000
+"""From this size "auto" moves a host table. It is fixed, and not timed, as the two forms of a model differ."""
+_SMOOTHING = 1e-2
+"""Added to naive Bayes' variances: an indicator that is constant in one class would otherwise decide alone."""
+
+
+class Size(NamedTuple):
+    """The rows before and after resampling, and how many models are fitted on folds to vote together."""
+
+    real: int
+    rows: int
+    members: int
+
+
+def _leaf(size: Size) -> int:
+    return int(np.clip(size.real // 5_000, 2, 10))
+
+
+def _forest(size: Size) -> Any:
+    trees = 100 if size.members == 1 else max(25, 75 // size.members)
+    return RandomForestClassifier(
+        trees, criterion="entropy", min_samples_leaf=_leaf(size), max_samples=min(size.rows, size.real, 50_000)
+    )
+
+
+def _boosting(size: Size) -> dict[str, Any]:
+    """Rounds, rate and leaves. Few positives are fitted as well by few small trees."""
+    rounds, rate, leaves = (40, 0.18, 12) if size.members > 1 else (100, 0.1, 24)
+    return {"max_iter": rounds, "learning_rate": rate, "max_leaf_nodes": leaves}
+
+
+def _neural_net(size: Size) -> Any:
+    batch = min(size.rows, int(np.clip(size.rows // 20, 64, 1024)))
+    steps = np.clip(size.real // 40, 300, 3_000)
+    epochs = ceil(steps * batch / size.rows)
+    return MLPClassifier(
+        (32,), batch_size=batch, max_iter=epochs, learning_rate_init=0.02, alpha=0.1 * batch / 512, shuffle=True
+    )
+
+
+_ON_CPU: dict[str, Callable[[Size], Any]] = {
+    "logistic": lambda size: LogisticRegression(max_iter=300),
+    "naive_bayes": lambda size: GaussianNB(var_smoothing=_SMOOTHING),
+    "neural_net": _neural_net,
+    "random_forest": _forest,
+    "boosted_trees": lambda size: HistGradientBoostingClassifier(
+        **_boosting(size),
+        l2_regularization=3,
+        min_samples_leaf=int(np.clip(size.rows // 50, 2, 20)),
+        early_stopping=False,
+    ),
+    "svm": lambda size: SVC() if size.real <= EXACT_SVM_ROWS else NystroemSVM(LinearSVC(dual=False, tol=1e-2)),
+    "tree": lambda size: DecisionTreeClassifier(min_samples_leaf=5 * _leaf(size), max_depth=16),
+}
+MODELS = tuple(_ON_CPU)
+
+
+def _on_gpu(name: str, size: Size) -> Any:
+    """The GPU form, or None if the model has none or its library is missing."""
+    if name == "boosted_trees" and (xgboost := optional("xgboost")) and xgboost.build_info()["USE_CUDA"]:
+        rounds, rate, leaves = _boosting(size).values()
+        shape = {"max_leaves": leaves, "max_depth": 0, "grow_policy": "lossguide", "reg_lambda": 3}
+        return xgboost.XGBClassifier(n_estimators=rounds, learning_rate=rate, device="cuda", **shape)
+    if name == "logistic" and (module := optional("cuml.linear_model")):
+        return module.LogisticRegression(max_iter=300)
+    if name == "naive_bayes" and (module := optional("cuml.naive_bayes")):
+        return module.GaussianNB(var_smoothing=_SMOOTHING)
+    if name == "random_forest" and (module := optional("cuml.ensemble")):
+        # With more than one stream, a seed does not fix the forest.
+        return module.RandomForestClassifier(
+            split_criterion="entropy", min_samples_leaf=_leaf(size), max_depth=20, n_streams=1
+        )
+    if name == "svm" and (module := optional("cuml.svm")):
+        exact = size.real <= EXACT_SVM_ROWS_GPU
+        return module.SVC() if exact else NystroemSVM(module.LinearSVC(), landmarks=400, max_rows=500_000)
+    return None
+
+
+def runs_on_gpu(device: str, table: Table) -> bool:
+    """Whether built-in models should take their GPU form for this table."""
+    work = inf if table.n_rows >= GPU_ROWS else 0
+    return select_backend(device, table.backend.xp.empty(0), work).name == "gpu"
+
+
+def make_model(name: str, size: Size, gpu: bool) -> Any:
+    """An unfitted built-in model."""
+    model = _on_gpu(name, size) if gpu else None
+    return _ON_CPU[name](size) if model is None else model
+
+
+def check_model(model: Any) -> None:
+    """Refuse what is neither a built-in model's name nor a classifier that gives scores."""
+    if isinstance(model, str):
+        if model not in MODELS:
+            raise ValueError(f"There is no model {model!r}. The models are {', '.join(MODELS)}.")
+    elif isinstance(model, type):
+        raise TypeError(f"A model must be an instance, not a class. Use {model.__name__}().")
+    elif not hasattr(model, "fit") or not (hasattr(model, "predict_proba") or hasattr(model, "decision_function")):
+        raise TypeError(f"A model needs fit, and predict_proba or decision_function, which {model!r} lacks.")

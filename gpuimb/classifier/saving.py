@@ -1,0 +1,63 @@
+"""A fitted classifier as a model file."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gpuimb.classifier import portable
+from gpuimb.classifier.archive import Archive
+from gpuimb.classifier.calibration import Calibration
+from gpuimb.classifier.committee import Committee, Member
+from gpuimb.classifier.features import Features
+from gpuimb.evaluation import Costs
+
+if TYPE_CHECKING:
+    from gpuimb.classifier.imbalanced import ImbalancedClassifier
+
+
+def _setting(value: Any) -> Any:
+    """A parameter in the types of JSON. An object is only described: a sampler or per-row costs may hold data."""
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, Costs) and all(isinstance(cost, float | str) for cost in value.cells.values()):
+        return value.cells | {"prevalence": value.prevalence}
+    if isinstance(value, str | int | float | None):
+        return value
+    return repr(value) if hasattr(value, "get_params") or isinstance(value, Costs) else type(value).__name__
+
+
+def pack(model: "ImbalancedClassifier") -> Archive:
+    committee, members, parts = model._committee, [], {}
+    if model._classes.dtype.kind == "O" and not all(isinstance(c, str | int | float) for c in model._classes):
+        raise TypeError(f"Only text, numbers and booleans can be saved as classes, not {model._classes.tolist()}.")
+    for i, member in enumerate(committee.members):
+        form, parts[f"estimator{i}"] = portable.to_bytes(member.estimator)
+        members.append({"form": form, "layout": member.layout, "features": member.features.to_dict()})
+    settings = {name: _setting(value) for name, value in model.get_params(deep=False).items()}
+    if isinstance(model.column_kinds, Mapping) and all(isinstance(name, str) for name in model.column_kinds):
+        settings["column_kinds"] = dict(model.column_kinds)
+    content = {
+        "settings": settings,
+        "classes": model._classes.tolist(),
+        "threshold": model.threshold_,
+        "calibrations": [calibration._asdict() for calibration in committee.calibrations],
+        "members": members,
+    }
+    return Archive("model", content, parts)
+
+
+def unpack(archive: Archive, kind: "type[ImbalancedClassifier]") -> "ImbalancedClassifier":
+    content, members = archive.content, []
+    for i, saved in enumerate(content["members"]):
+        features = Features.from_dict(saved["features"])
+        raw = saved["layout"] == "raw"
+        width = len(features.schema.columns) if raw else features.width(saved["layout"] == "compact")
+        estimator = portable.from_bytes(saved["form"], archive.parts[f"estimator{i}"], width)
+        members.append(Member(features, estimator, saved["layout"]))
+    committee = Committee(members, [Calibration(**calibration) for calibration in content["calibrations"]])
+    settings, labels = content["settings"], content["classes"]
+    if isinstance(settings["objective"], dict):
+        settings["objective"] = Costs(**settings["objective"])
+    classes = np.array(labels, dtype=object if any(isinstance(label, str) for label in labels) else None)
+    return kind(**settings)._adopt(committee, classes, content["threshold"])

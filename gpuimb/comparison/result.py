@@ -1,0 +1,200 @@
+"""The result of a comparison: to read, draw, save and load."""
+
+import io
+import textwrap
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from gpuimb import report
+from gpuimb.classifier.archive import Archive, FilePath, damage_in
+from gpuimb.evaluation import Costs, Sweep, sweep
+from gpuimb.files import replacing
+from gpuimb.report.findings import SPLITS, Findings, fit_name
+
+if TYPE_CHECKING:
+    from gpuimb.classifier import ImbalancedClassifier
+
+_TABLES = {
+    "summary": ("rank", "fit", "model", "technique", "average_precision", "roc_auc", "threshold", "gain", "error"),
+    "thresholds": ("fit", "criterion", "threshold"),
+    "predictions": ("fold", "row", "split", "truth"),
+    "class_counts": ("fold", "split", "positives", "negatives"),
+}
+"""The tables of a results file, with columns that each must have."""
+_LEADERS = 10
+
+
+class Comparison:
+    """What `compare` found.
+
+    Methods that take a `model` and a `technique` default to the winner. Given one of the two, they take its best fit.
+
+    Attributes
+    ----------
+    summary : DataFrame
+        A row per fit, best first by validation rows, with its figures on test rows.
+    thresholds : DataFrame
+        For each fit and criterion, the cutoff chosen on validation rows and what it does on test rows.
+    predictions : DataFrame
+        Each row's position, split and truth, and its probability from each fit.
+    notes : tuple of str
+        Likely leaks, columns set aside, and warnings.
+    findings : Findings
+        All of these as plain data, with each column described.
+
+    Examples
+    --------
+    >>> import gpuimb as gi
+    >>> c = gi.compare(gi.make_transactions(3000, random_state=0), "fraud", models=["logistic"], techniques=["none"])
+    >>> c.winner, c.classifier().classes_
+    (('logistic', 'none'), array([0, 1]))
+    """
+
+    def __init__(self, findings: Findings, classifiers: "Mapping[str, ImbalancedClassifier] | None" = None) -> None:
+        self.findings, self._classifiers = findings, classifiers
+        self.summary, self.thresholds, self.predictions = findings.summary, findings.thresholds, findings.predictions
+        self.notes = findings.notes
+
+    @property
+    def verdict(self) -> str:
+        """The conclusion in plain words."""
+        return " ".join(self.findings.verdict)
+
+    @property
+    def winner(self) -> tuple[str, str]:
+        """The model and technique that rank first on validation rows. The verdict says if the lead is clear."""
+        best = self._fit(None, None)
+        return best["model"], best["technique"]
+
+    def _fit(self, model: str | None, technique: str | None) -> pd.Series:
+        rows = self.summary
+        for column, name in (("model", model), ("technique", technique)):
+            if name is not None:
+                if name not in (known := sorted(set(self.summary[column]))):
+                    raise ValueError(f"The {column} {name!r} was not compared. These were: {', '.join(known)}.")
+                rows = rows[rows[column] == name]
+        best = rows.sort_values("rank").iloc[0]
+        if best["error"]:
+            raise ValueError(f"The fit {best['fit']} failed: {best['error']}")
+        return best
+
+    def classifier(self, model: str | None = None, technique: str | None = None) -> "ImbalancedClassifier":
+        """The very model that was measured, with its calibration and cutoff. Of several folds, it is the first's."""
+        if self._classifiers is None:
+            raise ValueError("A results file holds no models. Save one after comparing, with classifier().save(path).")
+        return self._classifiers[fit_name(*self._fit(model, technique)[["model", "technique"]])]
+
+    def sweep(self, model: str | None = None, technique: str | None = None, split: str = "test") -> Sweep:
+        """A fit's scores on one split, for any curve, measure or cutoff. Several folds' test rows are pooled."""
+        rows = self.predictions[self.predictions["split"] == split]
+        if rows.empty:
+            present = [name for name in SPLITS if (self.predictions["split"] == name).any()]
+            raise ValueError(f"There are no predictions for the split {split!r}, only for {', '.join(present)}.")
+        return sweep(rows["truth"], rows[self._fit(model, technique)["fit"]], True)
+
+    def explore(self, model: str | None = None, technique: str | None = None) -> "report.Explorer":
+        """Open a fit in the threshold explorer."""
+        best, rows, costs = self._fit(model, technique), self.predictions, self.findings.costs
+        return report.explore(
+            rows["truth"].map({True: self.findings.positive, False: self.findings.negative}),
+            rows[best["fit"]],
+            pos_label=self.findings.positive,
+            split=rows["split"],
+            costs=None if costs is None else Costs(**costs),
+            threshold=float(best["threshold"]),
+            title=best["fit"],
+        )
+
+    def chart(self, name: str = "pr", models: Any = None, techniques: Any = None) -> Any:
+        """One of the report's charts ("pr", "roc", "gains", "scores"). Its `save` writes PNG or SVG."""
+        return report.comparison_chart(self.findings, name, models, techniques)
+
+    def to_html(self, path: FilePath | None = None) -> str:
+        """The report, as one page that works offline. It is also written to `path`, if given."""
+        page = report.comparison_page(self.findings)
+        if path is not None:
+            report.write_page(page, path)
+        return page
+
+    def to_csv(self, path: FilePath) -> None:
+        """Write the summary. Text that a spreadsheet would run as a formula stays text."""
+        with replacing(path) as scratch:
+            report.spreadsheet_safe(self.summary).to_csv(scratch, index=False)
+
+    def save(self, path: FilePath) -> None:
+        """Write the tables and the verdict to one file. It holds no predictor values, no models and no pickle."""
+        content = {name: value for name, value in vars(self.findings).items() if name not in _TABLES}
+        parts = {f"{name}.parquet": getattr(self.findings, name).to_parquet(compression="zstd") for name in _TABLES}
+        Archive("results", content, parts).write(path)
+
+    @classmethod
+    def load(cls, path: FilePath) -> "Comparison":
+        """Read a file that `save` wrote. It needs no data, refit or GPU, and no code in it is run."""
+        return cls._unpack(Archive.read(path, "results"), path)
+
+    @classmethod
+    def _unpack(cls, archive: Archive, path: FilePath) -> "Comparison":
+        with damage_in(path):
+            found = {name: pd.read_parquet(io.BytesIO(archive.parts[f"{name}.parquet"])) for name in _TABLES}
+            needed = _TABLES | {"predictions": (*_TABLES["predictions"], *found["summary"]["fit"])}
+            for name, columns in needed.items():
+                if absent := [column for column in columns if column not in found[name]]:
+                    raise ValueError(f"its {name} lack the columns {absent}")
+            found |= {field.name: archive.content[field.name] for field in fields(Findings) if field.name not in found}
+            return cls(Findings(**found | {name: tuple(found[name]) for name in ("verdict", "notes")}))
+
+    def _repr_html_(self) -> str:
+        return report.notebook_frame(self.to_html())
+
+    def __repr__(self) -> str:
+        ranked = self.summary[self.summary["error"] == ""]
+        shown = ["rank", "model", "technique", f"validation_{self.findings.ranked_by}"]
+        shown += ["cost"] * ("cost" in ranked) + ["average_precision", "roc_auc", "threshold", "precision", "recall"]
+        short = {"validation_average_precision": "val. AP", "validation_cost": "val. cost", "average_precision": "AP"}
+        formats = {"threshold": "{:.3g}".format, "cost": "{:,.6g}".format, "val. cost": "{:,.6g}".format}
+        board = ranked[shown].head(_LEADERS).rename(columns=short | {"roc_auc": "ROC AUC"})
+        lines = [board.to_string(index=False, formatters=formats, float_format="{:.3f}".format, na_rep="-")]
+        more = f" The summary has {len(ranked) - _LEADERS} more fits." * (len(ranked) > _LEADERS)
+        lines.append(f"AP is average precision. Ranked on validation rows (val.); the rest is on test rows.{more}")
+        failed = self.summary[self.summary["error"] != ""].groupby("error", sort=False)["fit"]
+        remarks = [
+            *(f"Failed: {', '.join(fits)}. {error}" for error, fits in failed),
+            *map("Note: {}".format, self.notes),
+        ]
+        headline, *detail = self.findings.verdict
+        wrap = textwrap.TextWrapper(width=110, break_on_hyphens=False).fill
+        blocks = [
+            wrap(headline),
+            wrap(" ".join(detail)),
+            f"{lines[0]}\n{wrap(lines[1])}",
+            "\n".join(map(wrap, remarks)),
+        ]
+        return "\n\n".join(filter(None, blocks))
+
+
+def load(path: FilePath) -> "Comparison | ImbalancedClassifier":
+    """Read a results file or a model file, whichever it is. No code in it is run.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, is not gpuimb's, or is from a newer version.
+
+    Examples
+    --------
+    >>> import gpuimb as gi, pathlib, tempfile
+    >>> c = gi.compare(gi.make_transactions(3000, random_state=0), "fraud", models=["logistic"], techniques=["none"])
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     c.save(pathlib.Path(folder, "results.gpuimb"))
+    ...     gi.load(pathlib.Path(folder, "results.gpuimb")).summary.equals(c.summary)
+    True
+    """
+    archive = Archive.read(path)
+    if archive.kind == "results":
+        return Comparison._unpack(archive, path)
+    from gpuimb.classifier import ImbalancedClassifier
+
+    return ImbalancedClassifier._unpack(archive, path)

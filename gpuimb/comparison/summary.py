@@ -1,0 +1,135 @@
+"""From the outcomes of the fits to the tables of a comparison."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+
+from gpuimb.comparison.fitting import Key, Outcome
+from gpuimb.comparison.judging import AT_CUTOFF, Judge
+from gpuimb.comparison.splits import Fold
+from gpuimb.evaluation import Bootstrap, Resampled
+from gpuimb.report.findings import SPLITS, fit_name
+
+ALPHA = 0.05
+_COUNTS = ("tp", "fp", "fn", "tn", "train_rows")
+
+
+class Gain(NamedTuple):
+    """How much better one fit is than another on test rows. Above 0 is better, for costs too."""
+
+    gain: float
+    gain_low: float
+    gain_high: float
+
+
+class Results:
+    """Each fit's outcome in each fold."""
+
+    def __init__(
+        self, folds: Sequence[Fold], judges: Sequence[Judge], outcomes: dict[Key, list[Outcome]], seed: int
+    ) -> None:
+        self.folds, self.judge, self.outcomes = folds, judges[0], outcomes
+        self.errors = {key: next((o.error for o in runs if o.error), "") for key, runs in outcomes.items()}
+        self.fitted = [key for key, error in self.errors.items() if not error]
+        self.ranked_by = "average_precision" if self.judge.costs is None else "cost"
+        self._single = len(folds) == 1
+        self._bootstrap = Bootstrap(self.judge.truth[self.judge.test], True, random_state=seed, device="cpu")
+        self._resampled: dict[int, Resampled] = {}
+
+    def _figure(self, key: Key, name: str) -> np.ndarray:
+        return np.array([outcome.figures[name] for outcome in self.outcomes[key]])
+
+    def _resample(self, key: Key) -> Resampled:
+        outcome, test, costs = self.outcomes[key][0], self.judge.test, self.judge.costs
+        if id(outcome) not in self._resampled:
+            scores = np.asarray(outcome.probabilities)[test]
+            self._resampled[id(outcome)] = (
+                self._bootstrap.average_precision(scores)
+                if costs is None
+                else self._bootstrap.cost(scores >= outcome.figures["threshold"], costs.take(test))
+            )
+        return self._resampled[id(outcome)]
+
+    def gain(self, key: Key, over: Key) -> Gain:
+        """By a paired bootstrap of the test rows, or over several folds by Nadeau and Bengio's corrected t."""
+        first, second = (over, key) if self.ranked_by == "cost" else (key, over)
+        if self._single:
+            difference = self._resample(first).minus(self._resample(second), ALPHA)
+            return Gain(difference.estimate, difference.low, difference.high)
+        gains = self._figure(first, self.ranked_by) - self._figure(second, self.ranked_by)
+        # Folds share training rows, so their spread alone would promise too much.
+        overlap = len(self.judge.test) / np.mean([len(part.train) for part in self.folds[0].parts])
+        margin = stdtrit(len(gains) - 1, 1 - ALPHA / 2) * gains.std(ddof=1) * np.sqrt(1 / len(gains) + overlap)
+        return Gain(gains.mean(), gains.mean() - margin, gains.mean() + margin)
+
+    def _row(self, key: Key) -> dict[str, Any]:
+        row: dict[str, Any] = _names(key) | {"device": "", "error": self.errors[key]}
+        if self.errors[key]:
+            return row
+        figures = self.outcomes[key][0].figures
+        row |= {name: self._figure(key, name).mean() for name in figures if name != "device"}
+        if key[1] != "none" and (key[0], "none") in self.fitted:
+            row |= self.gain(key, (key[0], "none"))._asdict()
+        if not self._single:
+            spread = [name for name in ("average_precision", "roc_auc", "cost") if name in figures]
+            row |= {f"{name}_std": self._figure(key, name).std(ddof=1) for name in spread}
+        return row | {"device": figures["device"]}
+
+    def summary(self) -> pd.DataFrame:
+        priced = ["cost"] * (self.ranked_by == "cost")
+        columns = ["fit", "model", "technique", "average_precision", "roc_auc", *priced, "threshold", *AT_CUTOFF]
+        columns += ["brier", *(f"validation_{name}" for name in ("average_precision", *priced)), *Gain._fields]
+        columns += [] if self._single else [f"{name}_std" for name in ("average_precision", "roc_auc", *priced)]
+        table = pd.DataFrame(map(self._row, self.outcomes), columns=[*columns, "train_rows", "device", "error"])
+        # Test rows play no part. A tie goes to the fit that resamples nothing, and then to the one listed first.
+        keys = [table["technique"] != "none", -table["validation_average_precision"]]
+        table = table.iloc[np.lexsort([*keys, *(table[f"validation_{name}"] for name in priced)])]
+        table = self._with_counts(table.reset_index(drop=True))
+        table.insert(0, "rank", pd.Series(range(1, len(self.fitted) + 1), dtype="Int64"))
+        return table
+
+    def _with_counts(self, table: pd.DataFrame) -> pd.DataFrame:
+        whole = self._single and len(self.fitted) == len(self.outcomes)
+        return table.astype({name: np.int64 for name in _COUNTS if whole and name in table})
+
+    def thresholds(self, order: Sequence[Key]) -> pd.DataFrame:
+        rows = [
+            _names(key)
+            | {"criterion": criterion}
+            | {name: np.mean([outcome.cutoffs[criterion][name] for outcome in self.outcomes[key]]) for name in point}
+            for key in order
+            if not self.errors[key]
+            for criterion, point in self.outcomes[key][0].cutoffs.items()
+        ]
+        return self._with_counts(pd.DataFrame(rows))
+
+    def predictions(self) -> pd.DataFrame:
+        shown = [np.arange(len(fold.split)) if self._single else fold.test for fold in self.folds]
+        rows = np.concatenate(shown)
+        split = np.concatenate([fold.split[own] for fold, own in zip(self.folds, shown, strict=True)])
+        columns = {
+            "fold": np.repeat(np.arange(len(shown)), [len(own) for own in shown]),
+            "row": rows,
+            "split": pd.Categorical.from_codes(split, SPLITS),
+            "truth": self.judge.truth[rows],
+        }
+        for key, runs in self.outcomes.items():
+            found = np.full(len(rows), np.nan) if self.errors[key] else np.concatenate([o.probabilities for o in runs])
+            columns[fit_name(*key)] = found
+        return pd.DataFrame(columns, copy=False)
+
+    def class_counts(self) -> pd.DataFrame:
+        truth = self.judge.truth
+        rows = [
+            (i, name, int((truth & (fold.split == code)).sum()), int((~truth & (fold.split == code)).sum()))
+            for i, fold in enumerate(self.folds)
+            for code, name in enumerate(SPLITS)
+        ]
+        return pd.DataFrame(rows, columns=["fold", "split", "positives", "negatives"])
+
+
+def _names(key: Key) -> dict[str, Any]:
+    return {"fit": fit_name(*key), "model": key[0], "technique": key[1]}

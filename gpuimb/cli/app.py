@@ -1,0 +1,67 @@
+"""The entry point. Each command imports what it needs when it runs, so that help prints at once."""
+
+import io
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Callable, Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from gpuimb import __version__
+from gpuimb.cli.commands import compare, explore, info, predict, resample
+from gpuimb.cli.console import in_flags, note
+from gpuimb.cli.options import MAIN
+
+app = App(
+    name="gpuimb",
+    help="Find, and defend, the best way to detect a rare event. Start with `gpuimb demo`.",
+    version=__version__,
+    default_parameter=Parameter(negative=(), json_list=False, json_dict=False),
+    group_parameters=MAIN,
+)
+_COMMANDS: list[Callable[..., None]] = [
+    compare.demo,
+    compare.compare,
+    predict.predict,
+    explore.explore,
+    resample.resample,
+    compare.report,
+    info.info,
+]
+for place, command in enumerate(_COMMANDS):
+    app.command(command, sort_key=place)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status: 0, 1 for an error, 2 for wrong usage, or 130 if interrupted."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        command, given, _ = app.parse_args(arguments, exit_on_error=False, print_error=False, verbose=False)
+    except CycloptsError as error:
+        note(f"Error: {error}\nFor the commands and their flags, add --help.")
+        return 2
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: note(f"Warning: {in_flags(str(message))}")
+            command(*given.args, **given.kwargs)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        note("Interrupted.")
+        return 128 + signal.SIGINT
+    except Exception as error:
+        if os.environ.get("GPUIMB_TRACEBACK"):
+            raise
+        note(f"Error: {_cause(error)}")
+        return 1
+    return 0
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, OSError):
+        return f"{error.strerror}: {error.filename}" if error.filename and error.strerror else str(error)
+    if isinstance(error, ValueError | TypeError | MemoryError | RuntimeError | ImportError):
+        return in_flags(str(error)) or "There is not enough memory."
+    return f"{type(error).__name__}: {error}\nThis was not expected. Set GPUIMB_TRACEBACK=1 to see where it arose."

@@ -1,0 +1,31 @@
+"""DuckDB, which sniffs dialects, parses cells and writes CSV."""
+
+import duckdb
+import pyarrow as pa
+
+Error = duckdb.Error
+
+
+def connect() -> duckdb.DuckDBPyConnection:
+    """A database in memory that downloads nothing, spills nothing, and ignores the machine's time zone."""
+    connection = duckdb.connect(
+        config={"autoinstall_known_extensions": False, "autoload_known_extensions": False, "temp_directory": ""}
+    )
+    connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+    return connection
+
+
+def numbered(columns: list[pa.Array | pa.ChunkedArray]) -> pa.Table:
+    """The columns as c0, c1, ..., so that no name of the user's enters a query."""
+    table = pa.table(columns, names=[f"c{j}" for j in range(len(columns))])
+    # DuckDB gives each batch to one thread.
+    return pa.Table.from_batches(table.to_batches(100_000), table.schema)
+
+
+def evaluate(connection: duckdb.DuckDBPyConnection, template: str, columns: list[pa.ChunkedArray]) -> list[pa.Array]:
+    """Apply a SQL expression to each column, for which `{c}` stands in it."""
+    if not columns:
+        return []
+    table = numbered(columns)
+    expressions = ", ".join(f"{template.replace('{c}', name)} AS {name}" for name in table.column_names)
+    return connection.from_arrow(table).project(expressions).to_arrow_table().columns

@@ -1,0 +1,135 @@
+"""Write a table for the user: never over an input, and whole or not at all."""
+
+import csv
+import io
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpuimb.cli import engine
+from gpuimb.cli.columns import LENIENT, Typed, read_columns, storage_of
+from gpuimb.cli.options import Reading
+from gpuimb.cli.sheet import PARQUET, Sheet, fold
+from gpuimb.cli.spellings import COMMA, POINT
+from gpuimb.files import replacing
+
+_TEXT = (".csv", ".tsv", ".txt")
+
+
+def check_output(out: Path, *inputs: Path, folder: bool = False) -> None:
+    """Refuse, before any work, a place to write that would cost the user an input or cannot be used."""
+    for source in filter(Path.exists, inputs):
+        if any(place.exists() and place.samefile(source) for place in (out, *out.resolve().parents)):
+            clash = "is" if out.exists() and out.samefile(source) else "lies inside"
+            raise ValueError(f"{out} {clash} the input {source}. Give --out another place.")
+    if out.exists() and out.is_dir() != folder:
+        raise ValueError(
+            f"{out} is a {'file' if folder else 'folder'}, and --out needs a {'folder' if folder else 'file'}."
+        )
+    if not (parent := next(place for place in out.absolute().parents if place.exists())).is_dir():
+        raise ValueError(f"{out} cannot be written, as {parent} is a file.")
+
+
+def check_table_output(out: Path, *inputs: Path) -> None:
+    check_output(out, *inputs)
+    if out.suffix.lower() not in PARQUET and _text_suffix(out) not in _TEXT:
+        raise ValueError(f"{out.name} must end in .csv or .tsv, either with .gz, or .parquet, to say what to write.")
+
+
+def _text_suffix(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def check_new_names(names: list[str], added: list[str], where: object, flag: str) -> None:
+    taken = {fold(name): name for name in names}
+    for name in added:
+        if fold(name) in taken:
+            raise ValueError(f"{where} already has a column {taken[fold(name)]!r}. Choose another name with {flag}.")
+
+
+class Output:
+    """A sheet on its way out. Its real cells are gathered by position, so each is written as it was read."""
+
+    def __init__(self, sheet: Sheet, typed: Mapping[str, Typed], path: Path, reading: Reading) -> None:
+        self.sheet, self.typed, self.path = sheet, typed, path
+        self.as_text = path.suffix.lower() not in PARQUET
+        self.spelled = self.as_text and sheet.is_text
+        self.table = sheet.cells
+        if sheet.is_text and not self.as_text:
+            rest = read_columns(sheet, {name: LENIENT for name in sheet.names if name not in typed}, reading)
+            self.table = pa.table({name: _plain((typed.get(name) or rest[name]).values) for name in sheet.names})
+        commas = any(column.spelling and column.spelling.convention == "," for column in typed.values())
+        self._numbers = COMMA if commas else POINT
+
+    def gather(self, rows: Any, made: pa.Table | None = None) -> None:
+        """Keep these rows. The last of them are the sources of the new rows `made`, which take their place."""
+        n_real = len(rows) - (0 if made is None else made.num_rows)
+        columns = []
+        for name, cells in zip(self.sheet.names, self.table.columns, strict=True):
+            if made is None or name not in made.column_names:
+                columns.append(cells.take(rows))
+                continue
+            new = self._spell(made[name], self.typed[name], cells) if self.spelled else made[name].cast(cells.type)
+            columns.append(pa.chunked_array(cells.take(rows[:n_real]).chunks + new.chunks, cells.type))
+        self.table = pa.table(columns, schema=self.table.schema)
+
+    def _spell(self, values: pa.ChunkedArray, column: Typed, cells: pa.ChunkedArray) -> pa.ChunkedArray:
+        """New values as the column's real cells are written, so that no later reader sees two spellings of one."""
+        if storage_of(values.type) not in ("number", "time"):
+            return cells.take(_first_rows(values, column.values))
+        spelled = column.spelling.write(values) if column.spelling else values.cast(pa.string())
+        gap = pc.index(column.values.is_null(), True).as_py()
+        return spelled.fill_null(cells[gap]) if gap >= 0 else spelled
+
+    def add(self, columns: Mapping[str, Any]) -> None:
+        for name, values in columns.items():
+            values = values if isinstance(values, pa.Array | pa.ChunkedArray) else pa.array(values)
+            spell = self.spelled and pa.types.is_floating(values.type)
+            self.table = self.table.append_column(name, self._numbers.write(values) if spell else values)
+
+    def write(self) -> None:
+        with replacing(self.path) as scratch:
+            if self.as_text:
+                self._write_text(scratch)
+            else:
+                import pyarrow.parquet as pq
+
+                pq.write_table(self.table, scratch)
+
+    def _write_text(self, path: Path) -> None:
+        separator = self.sheet.separator or ","
+        if _text_suffix(path) == ".tsv":
+            separator = "\t"
+        elif _text_suffix(path) == ".csv" and _text_suffix(self.sheet.path) == ".tsv":
+            separator = ","
+        header = io.StringIO()
+        # Spreadsheets take UTF-8 for their own legacy encoding unless it is marked.
+        header.write("\ufeff" * (self.sheet.encoding not in ("ascii", "utf-8")))
+        csv.writer(header, delimiter=separator, lineterminator="\n").writerow(self.table.column_names)
+        connection = engine.connect()
+        connection.register("cells", engine.numbered(self.table.columns))
+        compression = "gzip" if path.suffix.lower() == ".gz" else "none"
+        try:
+            connection.execute(
+                "COPY cells TO $1 (FORMAT csv, HEADER false, DELIMITER $2, PREFIX $3, SUFFIX e'\\n', COMPRESSION $4)",
+                [str(path.absolute()), separator, header.getvalue(), compression],
+            )
+        except engine.Error as error:
+            raise OSError(f"{self.path} could not be written: {str(error).splitlines()[0]}") from None
+
+
+def _plain(values: Any) -> Any:
+    return values.cast(values.type.value_type) if pa.types.is_dictionary(values.type) else values
+
+
+def _first_rows(values: pa.ChunkedArray, among: pa.Array) -> pa.ChunkedArray:
+    """The first row of `among` that holds each value, gaps too."""
+    if not pa.types.is_dictionary(among.type):
+        return pc.index_in(values, among, skip_nulls=False)
+    codes = pa.chunked_array(
+        [pc.index_in(part.dictionary, among.dictionary).take(part.indices) for part in values.chunks]
+    )
+    return pc.index_in(codes, among.indices, skip_nulls=False)

@@ -1,0 +1,171 @@
+import csv
+import gzip
+import io
+from datetime import datetime
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from gpuimb.cli import sheet as sheet_module
+from gpuimb.cli.options import Reading
+from gpuimb.cli.sheet import read_sheet
+from tests.cli.conftest import read_values
+
+HEADER, ROWS = "amount,city,y\n", '12.5,Zürich,no\n3,"Paris, TX",yes\n-7,Köln,no\n'
+CLEAN = HEADER + ROWS
+EXPECTED = {"amount": [12.5, 3.0, -7.0], "city": ["Zürich", "Paris, TX", "Köln"], "y": ["no", "yes", "no"]}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN,
+        CLEAN.encode("utf-16"),
+        CLEAN.encode("cp1252"),
+        CLEAN.replace("ü", "u\u0308"),
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace("\n", "\r\n", 2),
+        CLEAN.rstrip(),
+        CLEAN.replace("\n", ",\n"),
+        CLEAN.replace("\n", ",,\n", 1),
+        HEADER + ROWS.replace("\n", ",,\n"),
+        "".join("," + line for line in CLEAN.splitlines(keepends=True)),
+        CLEAN.replace("no\n", "no\n\n   \n,,\n , ,\n,\n"),
+        "\n\nReport for March\n\n" + CLEAN,
+        "Y,,\n,,\n" + CLEAN,
+        "# Exported: today\n# Rows: 3\n" + CLEAN,
+        "sep=,\n" + CLEAN,
+        'amount , city, y\n12.5, Zürich , no\n3, "Paris, TX", yes\n-7, Köln, no\n',
+        '"amount";"city";"y"\n12,5;"Zürich";"no"\n3;"Paris, TX";"yes"\n-7;"Köln";"no"\n',
+        "Sales, by city\namount;city;y\n12,5;Zürich;no\n3,0;Paris, TX;yes\n-7,0;Köln;no\n",
+        "amount\tcity\ty\n12.5\tZürich\tno\n3\tParis, TX\tyes\n-7\tKöln\tno\n",
+        "amount|city|y\n12.5|Zürich|no\n3|Paris, TX|yes\n-7|Köln|no\n",
+    ],
+    ids=repr,
+)
+def test_files_as_people_save_them_read_as_the_clean_one(read, content):
+    assert read(content) == EXPECTED
+
+
+@pytest.mark.parametrize("name", ["a.csv.gz", "A.CSV.GZ", "a[1]*'.csv.gz"])
+def test_gzip_and_odd_names(read, name):
+    assert read(gzip.compress(CLEAN.encode()), name) == EXPECTED
+
+
+def test_the_encoding_is_judged_from_the_whole_file(read):
+    assert read(HEADER + "1,Bern,no\n" * 30_000 + ROWS)["city"][-3:] == EXPECTED["city"]
+
+
+def test_overrides(read):
+    content = "y 1\ncity y\nПляж лёд\n".encode("koi8-r")
+    assert read(content, encoding="koi8-r", separator="space", header_row=2) == {"city": ["Пляж"], "y": ["лёд"]}
+
+
+def test_single_quotes_and_hashes_are_plain_text(read):
+    assert read("tag,y\n#1,'-1'\n#2,'1'\n") == {"tag": ["#1", "#2"], "y": ["'-1'", "'1'"]}
+
+
+def test_a_quote_that_first_appears_late_is_honoured(read):
+    assert read(HEADER + "1,Bern,no\n" * 500 + '2,"a ""b"", c",no\n')["city"][-1] == 'a "b", c'
+
+
+def test_a_backslash_escapes_a_quote_only_where_nothing_else_reads(read):
+    assert read('x,y\n"a \\"b\\" c",1\n')["x"] == ['a "b" c']
+    assert read('x,y\n"C:\\a\\",1\n')["x"] == ["C:\\a\\"]
+
+
+def test_a_label_named_as_the_target_is_not_the_header(read):
+    assert read(",x,y\n0,1,n\n1,2,y\n") == {"column 1": [0, 1], "x": [1, 2], "y": ["n", "y"]}
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (CLEAN + "4,Bern\n", "Line 5 .* fewer cells than the header's 3: '4,Bern'"),
+        ("Title\n" + HEADER + "4,Bern,no,x\n" + ROWS, "Line 3 .* more cells"),
+        ((HEADER + "4;Bern\n" + ROWS).replace(",", ";"), "Line 2 .* fewer cells.*';'"),
+        (CLEAN + '4,"Bern,no\n5,Basel,no\n', "Line 5 .* a quote out of place"),
+        ("", "is empty"),
+        (HEADER, "no rows of data"),
+        (",,\n,,\n", "is empty"),
+        ("x,x,y\n1,2,3\n", "2 columns named 'x'"),
+        (b"\x89PNG\r\n\x1a\n" + bytes(range(256)) * 4, "is not text"),
+    ],
+    ids=lambda value: repr(value)[-24:],
+)
+def test_a_broken_file_gets_its_cause(read, content, message):
+    with pytest.raises(ValueError, match=message):
+        read(content)
+
+
+@pytest.mark.parametrize(
+    ("name", "message"), [("a.csv.gz", "whole gzip"), ("a.parquet", "as Parquet"), ("a.xlsx", "as a workbook")]
+)
+def test_a_file_that_is_cut_short_or_misnamed_is_refused(read, name, message):
+    with pytest.raises(ValueError, match=message):
+        read(gzip.compress(CLEAN.encode())[:-9], name)
+
+
+def test_a_file_too_large_for_memory_is_refused(read, monkeypatch):
+    monkeypatch.setattr(sheet_module, "_room", lambda: 1_000)
+    with pytest.raises(MemoryError, match="free memory"):
+        read(gzip.compress(CLEAN.encode() * 100), "a.csv.gz")
+
+
+def test_names_match_in_any_case_but_an_exact_one_wins(tmp_path):
+    (tmp_path / "a.csv").write_text("Is Fraud ,age,AGE\n1,2,3\n")
+    sheet = read_sheet(tmp_path / "a.csv", ["is fraud"], Reading())
+    assert (sheet.find("is fraud"), sheet.find("AGE")) == ("Is Fraud", "AGE")
+    with pytest.raises(ValueError, match="Did you mean 'age' or 'AGE'"):
+        sheet.find("Age")
+
+
+def test_excel_keeps_precision_codes_and_dates(tmp_path):
+    book = pytest.importorskip("openpyxl").Workbook()
+    page = book.create_sheet("Data")
+    for row in (
+        ["Report"],
+        [],
+        ["x", "zip", "day", "kind", "Y"],
+        [0.123456789012345, "007", datetime(2024, 2, 1), "None", 1],
+        [],
+        ["?", "010", datetime(2024, 2, 2, 9, 30), "other", 0],
+        [1e-12, "123", None, None, 0],
+    ):
+        page.append(row)
+    book.save(tmp_path / "a.xlsx")
+    assert read_values(tmp_path / "a.xlsx", sheet="Data") == {
+        "x": [0.123456789012345, None, 1e-12],
+        "zip": ["007", "010", "123"],
+        "day": [datetime(2024, 2, 1), datetime(2024, 2, 2, 9, 30), None],
+        "kind": ["None", "other", None],
+        "Y": [1, 0, 0],
+    }
+    with pytest.raises(ValueError, match="is empty"):
+        read_values(tmp_path / "a.xlsx")
+    with pytest.raises(ValueError, match=r"Its sheets are .*'Data'"):
+        read_values(tmp_path / "a.xlsx", sheet="Nope")
+
+
+def test_parquet_keeps_its_types_and_a_folder_is_one_table(tmp_path):
+    pq.write_table(pa.table({"x": [1], "code": ["12"], "y": ["NA"]}), tmp_path / "part.0.parquet")
+    pq.write_table(pa.table({"x": [2.5], "code": ["13"], "y": ["b"]}), tmp_path / "part.1.parquet")
+    assert read_values(tmp_path) == {"x": [1.0, 2.5], "code": ["12", "13"], "y": ["NA", "b"]}
+
+
+@settings(max_examples=40, deadline=None)
+@given(
+    st.lists(st.lists(st.text("ab1,;|\t\n\"'#é.\\", max_size=5), min_size=2, max_size=2), min_size=1, max_size=6),
+    st.sampled_from(",;\t|"),
+)
+def test_cells_are_those_that_the_csv_module_wrote(tmp_path_factory, rows, separator):
+    rows, path = [[*row, "1"] for row in rows], tmp_path_factory.mktemp("any") / "a.csv"
+    csv.writer(text := io.StringIO(), delimiter=separator).writerows([["a", "b", "y"], *rows])
+    path.write_bytes(text.getvalue().encode())
+    cells = read_sheet(path, ["y"], Reading()).cells
+    assert [[cell or "" for cell in row.values()] for row in cells.to_pylist()] == rows

@@ -1,0 +1,10 @@
+from .comparison import COMPARISON_CHARTS as COMPARISON_CHARTS
+from .comparison import comparison_chart as comparison_chart
+from .comparison import comparison_page as comparison_page
+from .explorer import Explorer as Explorer
+from .explorer import explore as explore
+from .page import notebook_frame as notebook_frame
+from .page import prepare_page as prepare_page
+from .page import write_page as write_page
+from .spreadsheet import spreadsheet_safe as spreadsheet_safe
+from .words import TERMINOLOGIES as TERMINOLOGIES

@@ -1,0 +1,159 @@
+"""The comparison report, and its charts one at a time."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from gpuimb.evaluation import Costs, Sweep
+from gpuimb.evaluation.inputs import Truth
+from gpuimb.report import sections
+from gpuimb.report.axis import ScoreAxis
+from gpuimb.report.findings import Findings
+from gpuimb.report.packing import Columns, pack, stack
+from gpuimb.report.page import prepare_page, render
+from gpuimb.report.panel import panel
+from gpuimb.report.stops import MAX_PER_GROUP, Stops, as_shown
+
+COMPARISON_CHARTS = ("pr", "roc", "gains", "probabilities")
+RECALLS = (0.5, 0.8)
+MAX_EMPHASISED = 8
+_CURVE_POINTS = 150
+_STOPS_IN_ALL = 15_000
+"""Shared among the fits and their groups, which keeps the page's size level as fits are added."""
+_DRAWN = ("recall", "precision", "fpr", "share_flagged")
+
+
+class _Scored:
+    """The fits that gave predictions, best first, with a sweep of each on validation rows and on test rows."""
+
+    def __init__(self, findings: Findings, splits: Sequence[str] = ("validation", "test")) -> None:
+        predictions = findings.predictions
+        # A row that several folds tested counts once, or the intervals would be too narrow.
+        first = ~predictions["row"].duplicated().to_numpy()
+        rows = {split: np.flatnonzero(first & (predictions["split"] == split).to_numpy()) for split in splits}
+        truth = Truth.read(predictions["truth"], True, None, "cpu")
+        groups = {split: (positions, truth.take(positions)) for split, positions in rows.items() if len(positions)}
+        self.missing = {fit: int(predictions[fit].isna().sum()) for fit in findings.summary["fit"]}
+        self.fits = findings.summary[[not self.missing[fit] for fit in findings.summary["fit"]]]
+        self.sweeps = [
+            {split: Sweep(*part.rank(scores[positions]), (True,)) for split, (positions, part) in groups.items()}
+            for scores in (predictions[fit].to_numpy() for fit in self.fits["fit"])
+        ]
+
+    @property
+    def axis(self) -> ScoreAxis:
+        return ScoreAxis.covering([sweeps["test"] for sweeps in self.sweeps])
+
+    def tables(self, axis: ScoreAxis, recalls: np.ndarray) -> dict[str, Columns]:
+        """What charts/comparison.py draws."""
+        tests = [sweeps["test"] for sweeps in self.sweeps]
+        return {
+            "curves": stack([_curve(sweep) for sweep in tests], "fit"),
+            "readings": stack([{"level": recalls} | _drawn(sweep.at_recall(recalls)) for sweep in tests], "fit"),
+            "bins": stack([axis.histogram(sweep) for sweep in tests], "fit"),
+            "cutoffs": {
+                "fit": np.arange(len(tests)),
+                "x": self.fits["threshold"].to_numpy(float).clip(*axis.domain),
+                "prevalence": np.array([sweep.prevalence for sweep in tests]),
+            },
+        }
+
+
+def _drawn(points: Any) -> Columns:
+    return {name: as_shown(name, points.measure(name)) for name in _DRAWN}
+
+
+def _curve(sweep: Sweep) -> Columns:
+    curve = _drawn(sweep.at(sweep.thresholds(_CURVE_POINTS)))
+    curve["precision"][0] = curve["precision"][1]  # Flagging nobody has no precision: the first step starts at 0.
+    return curve | {"step": np.arange(len(curve["recall"]))}
+
+
+def comparison_page(findings: Findings) -> str:
+    """The report on a comparison, as one HTML page that works offline."""
+    prepare_page()
+    scored = _Scored(findings)
+    context = {"overview": None, "panel": None, **sections.context(findings, list(scored.fits["fit"]), scored.missing)}
+    if scored.sweeps:
+        axis = scored.axis
+        context |= {"overview": _overview(scored, axis), "panel": _panel(findings, scored, axis)}
+    return render("report.html", **context)
+
+
+def _overview(scored: _Scored, axis: ScoreAxis) -> dict[str, Any]:
+    from gpuimb.report.charts import comparison, style
+
+    parameters = {"slots": [], "names": [], "recalls": []}  # type: ignore[var-annotated]
+    return {
+        "titles": {name: title for name, (title, _) in comparison.CHARTS.items()},
+        "recalls": RECALLS,
+        "looks": list(zip(style.COLOURS, style.DASHES, style.SYMBOLS, strict=True)),
+        "test": scored.sweeps[0]["test"],
+        "data": {
+            "charts": {
+                name: style.for_page(define(axis), parameters) for name, (_, define) in comparison.CHARTS.items()
+            },
+            "packed": pack(scored.tables(axis, np.arange(1, 101) / 100)),
+            "fits": scored.fits[["fit", "model", "technique"]].to_dict("records"),
+        },
+    }
+
+
+def _panel(findings: Findings, scored: _Scored, axis: ScoreAxis) -> dict[str, Any]:
+    groups = list(scored.sweeps[0])
+    per_group = int(np.clip(_STOPS_IN_ALL // (len(scored.sweeps) * len(groups)), 20, MAX_PER_GROUP))
+    stops = Stops({}, groups[0], 0, axis, 0.05, per_group)
+    fits = [replace(stops, sweeps=s, start=t) for s, t in zip(scored.sweeps, scored.fits["threshold"], strict=True)]
+    costs = findings.costs and Costs(**{name: findings.costs[name] for name in ("fp", "fn", "tp", "tn", "prevalence")})
+    return panel(fits, "test", costs or None, "general")
+
+
+def comparison_chart(
+    findings: Findings,
+    name: str,
+    models: Iterable[str] | str | None = None,
+    techniques: Iterable[str] | str | None = None,
+    recalls: Sequence[float] = RECALLS,
+) -> Any:
+    """One of the report's charts as an Altair chart, whose `save` writes PNG or SVG.
+
+    Parameters
+    ----------
+    findings : Findings
+    name : {"pr", "roc", "gains", "probabilities"}
+    models, techniques : name or list of names, optional
+        The fits to draw. Of more than eight, the best of each model is emphasised and the others are faint.
+    recalls : list of float
+        Where the reference lines go.
+    """
+    from gpuimb.report.charts import comparison, style
+
+    if name not in COMPARISON_CHARTS:
+        raise ValueError(f"There is no chart {name!r}. Choose from {', '.join(COMPARISON_CHARTS)}.")
+    summary = findings.summary
+    for column, names in (("model", models), ("technique", techniques)):
+        known = list(findings.summary[column].unique())
+        wanted = known if names is None else [names] if isinstance(names, str) else list(names)
+        if unknown := [name for name in wanted if name not in known]:
+            raise ValueError(f"There is no {column} {unknown[0]!r} in this comparison. Choose from {', '.join(known)}.")
+        summary = summary[summary[column].isin(wanted)]
+    scored = _Scored(replace(findings, summary=summary), ["test"])
+    if not scored.sweeps:
+        raise ValueError("There is nothing to draw: no fit with these models and techniques gave predictions.")
+    fits = list(scored.fits["fit"])
+    leaders = fits if len(fits) <= MAX_EMPHASISED else list(scored.fits.drop_duplicates("model")["fit"])
+    slots = {fit: slot for slot, fit in enumerate(leaders[:MAX_EMPHASISED])}
+    axis, levels = scored.axis, np.atleast_1d(np.asarray(recalls, dtype=float))
+    tables = scored.tables(axis, levels)
+    title, define = comparison.CHARTS[name]
+    chart, subtitle = define(axis), "Test rows. Positives upward, negatives downward; a tick marks the threshold."
+    if name != "probabilities":
+        precisions = dict(zip(fits, tables["readings"]["precision"].reshape(len(fits), -1), strict=True))
+        labels = [fit + "".join(f"  \N{MIDDLE DOT}  {p:.0%}" for p in precisions[fit]) for fit in slots]
+        heading = "Precision at recall " + ", ".join(f"{level:.0%}" for level in levels) if len(levels) else "Fit"
+        chart += comparison.legend(labels, heading)
+        subtitle = "Test rows" + ". Grey: the other fits." * (len(slots) < len(fits))
+    parameters = {"slots": [slots.get(fit, -1) for fit in fits], "names": fits, "recalls": levels.tolist()}
+    return style.for_python(chart, parameters, tables, title, subtitle)

@@ -1,0 +1,232 @@
+"""The threshold explorer, for the scores of any model."""
+
+import os
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+from gpuimb.backends import Array
+from gpuimb.evaluation import Costs, Point, Sweep, sweep, sweep_groups
+from gpuimb.evaluation.costs import check_costs
+from gpuimb.evaluation.intervals import check_alpha
+from gpuimb.report.axis import ScoreAxis
+from gpuimb.report.findings import SPLITS
+from gpuimb.report.page import notebook_frame, prepare_page, render, write_page
+from gpuimb.report.panel import EVEN_COSTS, panel
+from gpuimb.report.stops import MAX_PER_GROUP, Stops
+from gpuimb.report.words import TERMINOLOGIES, read_terminology
+from gpuimb.tables import open_table, read_labels, read_numbers
+
+MAX_GROUPS = 20
+_ROLES = {
+    **dict.fromkeys(["train", "training"], "train"),
+    **dict.fromkeys(["validation", "validate", "valid", "val", "dev"], "validation"),
+    **dict.fromkeys(["test", "testing", "holdout"], "test"),
+}
+
+
+def explore(
+    y_true: Any,
+    y_score: Any,
+    *,
+    pos_label: Any = None,
+    sample_weight: Any = None,
+    split: Any = None,
+    alpha: float = 0.05,
+    costs: Costs | None = None,
+    threshold: float | str | None = None,
+    terminology: str = "general",
+    title: str | None = None,
+) -> "Explorer":
+    """Open a model's scores in a page where one threshold drives every curve and measure.
+
+    Parameters
+    ----------
+    y_true, y_score, pos_label, sample_weight
+        As in `sweep`.
+    split : vector, optional
+        Each row's group; up to 20 groups. Cutoffs are chosen on the group named "validation", or else "train", and
+        the page opens on "test". With neither, they are chosen on all rows, which are added as the group "all".
+    alpha : float
+        Intervals have the confidence level 1 - alpha.
+    costs : Costs, optional
+        Fills the cost panel.
+    threshold : float or str, optional
+        Where to start: a number, or a criterion of `Sweep.best`. By default the least cost, or else "youden".
+    terminology : {"general", "medical", "machine_learning", "manufacturing"}
+        Changes only labels.
+    title : str, optional
+
+    Returns
+    -------
+    Explorer
+
+    Examples
+    --------
+    >>> import gpuimb as gi, pandas as pd
+    >>> table = pd.DataFrame({"state": ["ok", "ok", "fraud", "ok", "fraud"], "score": [0.1, 0.2, 0.3, 0.6, 0.8]})
+    >>> explorer = gi.explore(table["state"], table["score"], costs=gi.Costs(fp=1, fn=5))
+    >>> explorer.threshold
+    0.3
+    >>> explorer.classify(table)["flagged"].tolist()
+    [False, False, True, True, True]
+    """
+    check_alpha(alpha)
+    if costs is not None:
+        check_costs(costs)
+    terminology, scores = read_terminology(terminology), read_numbers(y_score, "y_score")
+    sweeps: dict[str, Sweep] = {}
+    prices: dict[str, Costs] = {}
+    if split is not None:
+        _check_split(split, len(scores))
+        groups = sweep_groups(y_true, scores, split, pos_label, sample_weight)
+        for label in sorted(groups, key=lambda label: [*SPLITS, None].index(_role(label))):
+            sweeps[str(label)] = groups[label]
+            if costs is not None:
+                prices[str(label)] = groups.costs_of(label, costs)
+    roles = {_role(name): name for name in reversed(sweeps)}
+    chooser = roles.get("validation", roles.get("train"))
+    if chooser is None:
+        chooser = "all (pooled)" if "all" in sweeps else "all"
+        sweeps = {chooser: sweep(y_true, scores, pos_label, sample_weight)} | sweeps
+        if costs is not None:
+            prices[chooser] = costs
+    shown = roles.get("test", chooser)
+    return Explorer(scores, sweeps, chooser, shown, prices, threshold, alpha, terminology, title)
+
+
+def _check_split(split: Any, n_rows: int) -> None:
+    labels = read_labels(split, "split")
+    if len(labels.codes) != n_rows:
+        raise ValueError(f"y_score has {n_rows:,} rows, but split has {len(labels.codes):,}.")
+    if len(labels.classes) > MAX_GROUPS:
+        raise ValueError(f"split has {len(labels.classes):,} groups, and the explorer shows up to {MAX_GROUPS}.")
+
+
+def _role(group: Any) -> str | None:
+    return _ROLES.get(str(group).strip().lower())
+
+
+class Explorer:
+    """A threshold explorer. It shows in a notebook; make one with `explore`.
+
+    Attributes
+    ----------
+    threshold : float
+        Where the page opens, and what `chart` and `classify` use.
+    sweeps : dict
+        The `Sweep` of each group.
+    chart_names : tuple of str
+
+    Examples
+    --------
+    >>> import gpuimb as gi
+    >>> gi.explore([0, 0, 1, 0, 1], [0.1, 0.2, 0.3, 0.6, 0.8], threshold=0.5)
+    Threshold 0.5; the positive class is 1.
+    group  rows     AUC      AP  Caught  Missed  False alarms  Rightly passed  Recall  Precision
+      all     5  0.8333  0.8333       1       1             1               2   50.0%      50.0%
+    """
+
+    chart_names = ("scores", "pr", "roc", "errors", "error_rates", "gains", "lift", "cost")
+
+    def __init__(
+        self,
+        scores: Array,
+        sweeps: dict[str, Sweep],
+        chooser: str,
+        shown: str,
+        costs: dict[str, Costs],
+        threshold: float | str | None,
+        alpha: float,
+        terminology: str,
+        title: str | None,
+    ) -> None:
+        self.sweeps, self._scores, self._chooser, self._costs = sweeps, scores, chooser, costs
+        self._shown, self._alpha, self._terminology, self._title = shown, alpha, terminology, title
+        self._criterion = threshold if threshold is not None else "cost" if costs else "youden"
+        self.threshold: float = self._cutoff(self._criterion).threshold
+
+    def _cutoff(self, threshold: float | str) -> Point:
+        chooser = self.sweeps[self._chooser]
+        if isinstance(threshold, str):
+            return chooser.best(threshold, costs=self._costs.get(self._chooser))
+        return chooser.at(float(threshold))
+
+    @property
+    def _positive(self) -> str:
+        return " or ".join(map(str, self.sweeps[self._chooser].pos_labels))
+
+    def _stops(self, costs: Mapping[str, Costs]) -> Stops:
+        axis = ScoreAxis.covering(list(self.sweeps.values()))
+        per_group = min(MAX_PER_GROUP, 10 * MAX_PER_GROUP // len(self.sweeps) ** 2)
+        return Stops(self.sweeps, self._chooser, self.threshold, axis, self._alpha, per_group, costs)
+
+    @cached_property
+    def _page(self) -> str:
+        prepare_page()
+        costs = self._costs.get(self._chooser)
+        stops = self._stops(self._costs if costs and costs.per_row else {})
+        return render(
+            "explorer.html",
+            title=self._title or "Threshold explorer",
+            positive=self._positive,
+            overview=None,
+            panel=panel([stops], self._shown, costs, self._terminology),
+        )
+
+    def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
+        """The explorer as one HTML page that works offline, written to `path` if one is given."""
+        if path is not None:
+            write_page(self._page, path)
+        return self._page
+
+    def chart(self, name: str, group: Any = None) -> Any:
+        """One of `chart_names` as an Altair chart, whose `save` writes PNG or SVG. `group` defaults to the page's."""
+        from gpuimb.report.charts import explorer, style
+
+        group = self._shown if group is None else str(group)
+        if name not in self.chart_names:
+            raise ValueError(f"There is no chart {name!r}. Choose from {', '.join(self.chart_names)}.")
+        if group not in self.sweeps:
+            raise ValueError(f"There is no group {group!r}. The groups are {', '.join(map(repr, self.sweeps))}.")
+        stops = self._stops(self._costs or dict.fromkeys(self.sweeps, EVEN_COSTS))
+        points, words = stops.points(group), TERMINOLOGIES[self._terminology]
+        drawn = {column: values for column, values in points.items() if not column.endswith(("_low", "_high"))}
+        tables = {"points": drawn, "bins": stops.axis.histogram(self.sweeps[group])}
+        if name == "cost":
+            tables["costs"] = {column: points[column] for column in ("step", "x", "cost")}
+        step = stops.step(self.threshold)
+        notes = [stops.facts(group).get(name), f"{words['threshold']} {self.threshold:.6g}"]
+        subtitle = " \N{MIDDLE DOT} ".join(filter(None, [*notes, f"{group} rows" * (len(self.sweeps) > 1)]))
+        title, define = explorer.CHARTS[name]
+        parameters = {"step": step, "least": stops.step(stops.best["cost"])}
+        return style.for_python(define(words, stops.axis), parameters, tables, title, subtitle)
+
+    def classify(self, table: Any, column: str = "flagged", threshold: float | str | None = None) -> Any:
+        """The table, whose rows are those of the scores, with a new column that is true where a row is flagged.
+
+        `threshold` is a number or a criterion, and by default the explorer's own.
+        """
+        opened = open_table(table, "table")
+        if opened.n_rows != len(self._scores):
+            raise ValueError(f"table has {opened.n_rows:,} rows, but there are {len(self._scores):,} scores.")
+        flags = self._cutoff(self.threshold if threshold is None else threshold).flag(self._scores)
+        return opened.with_columns({column: opened.backend.asarray(flags)})
+
+    def _repr_html_(self) -> str:
+        return notebook_frame(self._page)
+
+    def __repr__(self) -> str:
+        words, lines = TERMINOLOGIES[self._terminology], []
+        for group, own in self.sweeps.items():
+            point = own.at(self.threshold, self._costs.get(group))
+            line = {"group": group, "rows": f"{point.total:,.10g}"}
+            line |= {"AUC": f"{own.roc_auc:.4f}", "AP": f"{own.average_precision:.4f}"}
+            line |= {words[cell]: f"{point.measure(cell):,.10g}" for cell in ("tp", "fn", "fp", "tn")}
+            line |= {words[name]: f"{point.measure(name):.1%}".replace("nan%", "-") for name in ("recall", "precision")}
+            lines.append(line | ({} if point.cost is None else {"Cost": f"{point.cost:,.10g}"}))
+        widths = {name: max(len(name), *(len(line[name]) for line in lines)) for name in lines[0]}
+        rows = ["  ".join(line.get(name, name).rjust(width) for name, width in widths.items()) for line in [{}, *lines]]
+        how = f" (best by {self._criterion} on {self._chooser} rows)" if isinstance(self._criterion, str) else ""
+        head = f"{words['threshold']} {self.threshold!r}{how}; the positive class is {self._positive}."
+        return "\n".join([head, *rows])

@@ -1,0 +1,59 @@
+"""One HTML file that needs nothing else: text, data, styles and the Vega runtime."""
+
+import html
+import os
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+from gpuimb import __version__
+from gpuimb.files import replacing
+
+_TEMPLATES = Path(__file__).with_name("templates")
+
+
+@cache
+def prepare_page() -> Future[str]:
+    """Start to bundle the Vega runtime. It takes a second, on a thread of its own, once in a process."""
+    import vl_convert
+
+    pool = ThreadPoolExecutor(1)
+    bundle = pool.submit(vl_convert.javascript_bundle)  # type: ignore[call-arg]  # Its stub lacks the defaults.
+    pool.shutdown(wait=False)
+    return bundle
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    loader = jinja2.FileSystemLoader(_TEMPLATES)
+    environment = jinja2.Environment(
+        loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    environment.globals.update(
+        version=__version__,
+        inline=lambda name: Markup((_TEMPLATES / name).read_text(encoding="utf-8")),
+        vega=lambda: Markup(prepare_page().result()),
+    )
+    return environment
+
+
+def render(template: str, **context: Any) -> str:
+    """Fill a template. All text in `context` is escaped."""
+    return _environment().get_template(template).render(context)
+
+
+def write_page(page: str, path: str | os.PathLike[str]) -> None:
+    """Write a page, whole or not at all."""
+    with replacing(path) as scratch:
+        scratch.write_text(page, encoding="utf-8")
+
+
+def notebook_frame(page: str) -> str:
+    """A page as notebook output. The frame keeps its styles and scripts apart from the notebook's."""
+    style = "width:100%;height:860px;border:1px solid #d9dee5;border-radius:8px"
+    return f'<iframe title="gpuimb" sandbox="allow-scripts" style="{style}" srcdoc="{html.escape(page)}"></iframe>'

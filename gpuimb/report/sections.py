@@ -1,0 +1,113 @@
+"""The report's tables and text, written out so that they can be read even where scripts do not run."""
+
+from collections.abc import Callable, Mapping
+from math import isinf
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from gpuimb.report.findings import Findings
+
+_NONE = "\N{EN DASH}"
+
+
+def decimal(value: float) -> str:
+    return _NONE if pd.isna(value) else f"{value:.3f}"
+
+
+def percent(value: float) -> str:
+    return _NONE if pd.isna(value) else f"{value:.2%}" if 0 < value < 0.01 else f"{value:.1%}"
+
+
+def amount(value: float) -> str:
+    """A count or a cost: whole if it is large, and else to three digits."""
+    return _NONE if pd.isna(value) else f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def cutoff(value: float) -> str:
+    return _NONE if pd.isna(value) else "nobody" if isinf(value) else f"{value:#.3g}"
+
+
+class Column(NamedTuple):
+    """A column of the leaderboard."""
+
+    name: str
+    title: str
+    write: Callable[[float], str]
+    descending: bool = True
+    """The first click sorts it this way, which puts the best on top."""
+
+
+_AP = Column("average_precision", "Average precision", decimal)
+_COST = Column("cost", "Cost", amount, descending=False)
+_AT_THRESHOLD = (
+    Column("threshold", "Threshold", cutoff),
+    Column("recall", "Recall", percent),
+    Column("precision", "Precision", percent),
+    Column("mcc", "MCC", decimal),
+)
+
+
+def _signed(write: Callable[[float], str], value: float) -> str:
+    text = write(abs(value))
+    return text if not text.strip("0." + _NONE) else ("+" if value > 0 else "\N{MINUS SIGN}") + text
+
+
+def _gain(row: Mapping[str, Any], write: Callable[[float], str]) -> dict[str, str] | None:
+    """A fit against the same model with no resampling. It is marked only where its interval leaves out 0."""
+    if pd.isna(row["gain"]) or row["technique"] == "none":
+        return None
+    low, high = row["gain_low"], row["gain_high"]
+    return {
+        "text": _signed(write, row["gain"]),
+        "interval": "" if pd.isna(low) else f"{_signed(write, low)} to {_signed(write, high)}",
+        "verdict": "better" if low > 0 else "worse" if high < 0 else "unclear",
+    }
+
+
+def _setting(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return ", ".join(f"{name} {_setting(part)}" for name, part in value.items() if part is not None) or _NONE
+    if isinstance(value, list | tuple):
+        return ", ".join(map(_setting, value)) or _NONE
+    return _NONE if value is None else f"{value:.10g}" if isinstance(value, float) else str(value)
+
+
+def _splits(counts: pd.DataFrame) -> list[dict[str, Any]]:
+    means = counts.groupby("split", sort=False, observed=True)[["positives", "negatives"]].mean()
+    rows = means.sum(axis=1)
+    shares = means.assign(rows=rows, prevalence=means["positives"] / rows.where(rows > 0), width=rows / rows.max())
+    return shares.reset_index().to_dict("records")
+
+
+def context(findings: Findings, scored: list[str], missing: Mapping[str, int]) -> dict[str, Any]:
+    """What templates/report.html needs, but for the charts and the explorer. `scored` are the fits that they show."""
+    summary, by_cost = findings.summary, findings.ranked_by == "cost"
+    main = _COST if by_cost else _AP
+    widest = float(np.nanmax([0, *summary["cost"].abs()])) if by_cost else 1
+    rows = summary.to_dict("records")
+    for row in rows:
+        row["number"] = scored.index(row["fit"]) if row["fit"] in scored else None
+        row["bar"] = np.nan_to_num(abs(row[main.name]) / (widest or 1))
+        row["versus"] = _gain(row, main.write)
+        row["missing"] = missing[row["fit"]]
+    costs = {"costs": findings.costs} if findings.costs else {}
+    return {
+        "title": f"Predicting {findings.target}",
+        "findings": findings,
+        "rows": rows,
+        "cells": {(row["model"], row["technique"]): row for row in rows},
+        "models": list(summary["model"].unique()),
+        "techniques": sorted(summary["technique"].unique(), key=lambda name: (name != "none", name)),
+        "main": main,
+        "ranked": main._replace(name=f"validation_{main.name}"),
+        "others": [*[_AP] * by_cost, Column("roc_auc", "ROC AUC", decimal), *_AT_THRESHOLD],
+        "folds": findings.class_counts["fold"].nunique(),
+        "splits": _splits(findings.class_counts),
+        "settings": {name.replace("_", " "): _setting(value) for name, value in (costs | findings.settings).items()},
+        "amount": amount,
+        "percent": percent,
+        "decimal": decimal,
+        "isna": pd.isna,
+    }

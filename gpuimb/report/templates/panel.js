@@ -1,0 +1,132 @@
+// The explorer. Every figure is looked up at the current stop; the cost alone is worked out here.
+
+const panel = one("#explorer");
+const explorer = JSON.parse(one("#explorer-data").textContent);
+const [slider, box, prices] = ["#slider", "#threshold", "#costs"].map((id) => one(id));
+const plots = all(".chart", panel).map((element) => new Chart(element, explorer.charts[element.dataset.chart]));
+let fit, groups, points, step, costs;
+
+// The total cost of a confusion matrix, in a population of its size with the prevalence in use.
+function costOf({ tp, fp, tn, fn }, price) {
+  const rows = tp + fp + tn + fn;
+  const up = price.prevalence === null ? 1 : (price.prevalence * rows) / (tp + fn);
+  const down = price.prevalence === null ? 1 : ((1 - price.prevalence) * rows) / (fp + tn);
+  return up * (price.tp * tp + price.fn * fn) + down * (price.fp * fp + price.tn * tn);
+}
+
+// The hull runs from the highest threshold down, and the highest wins a tie.
+function leastCost(price) {
+  const totals = fit.hull.map((corner) => costOf(groups[fit.chooser][corner], price));
+  const least = Math.min(...totals);
+  return fit.hull[totals.findIndex((total) => total <= least + 1e-14 * Math.abs(least))];
+}
+
+function readPrices() {
+  const price = Object.fromEntries(all("input", prices).map((input) => [input.name, Number(input.value)]));
+  price.prevalence = prices.elements.prevalence.value === "" ? null : price.prevalence / 100;
+  if (price.prevalence !== null && !(price.prevalence > 0 && price.prevalence < 1)) {
+    return "The prevalence must lie between 0 and 100%.";
+  }
+  return price.fp < price.tn && price.fn < price.tp ? "These costs favour both errors. Write a loss as a positive number." : price;
+}
+
+function reprice() {
+  const price = prices.disabled ? null : readPrices();
+  const refused = typeof price === "string";
+  one("#refusal").textContent = refused ? price : "";
+  one("#totals").hidden = one("[data-criterion=cost]").disabled = refused;
+  costs = points.map((row) => ({ step: row.step, x: row.x, cost: refused ? null : price ? costOf(row, price) : row.cost }));
+  if (price) fit.best.cost = refused ? null : leastCost(price);
+  for (const [id, at] of Object.entries({ least: fit.best.cost ?? 0, nobody: costs.length - 1, everybody: 0 })) {
+    one(`#${id}`).textContent = write(costs[at].cost, "cost");
+  }
+  return plots.find((plot) => plot.element.dataset.chart === "cost").set({ least: fit.best.cost }, { costs });
+}
+
+const groupOf = (element) => Number(element.closest("[data-group]")?.dataset.group ?? one("#group").value);
+
+function moveTo(stop, typing = false) {
+  slider.value = step = stop;
+  const row = points[step];
+  if (!typing) box.value = row.threshold ?? "";
+  slider.ariaValueText = row.threshold ?? box.placeholder;
+  for (const cell of all("[data-value]", panel)) {
+    cell.textContent = write(groups[groupOf(cell)][step][cell.dataset.value], cell.dataset.form);
+  }
+  for (const cell of all("[data-interval]", panel)) {
+    const ends = ["_low", "_high"].map((end) => row[cell.dataset.interval + end]);
+    cell.textContent = ends.includes(null) ? "" : ends.map((end) => write(end, cell.dataset.form)).join(" – ").replace("% ", " ");
+  }
+  one("#cost").textContent = write(costs[step].cost, "cost");
+  for (const button of all("[data-criterion]")) button.ariaPressed = fit.best[button.dataset.criterion] === step;
+  return Promise.all(plots.map((plot) => plot.set({ step })));
+}
+
+async function showGroup(stop = step) {
+  const group = groupOf(panel);
+  points = groups[group];
+  for (const cell of all("[data-fact]", panel)) {
+    cell.textContent = fit.facts[groupOf(cell)][cell.dataset.fact] ?? cell.textContent;
+  }
+  const bins = fit.bins.filter((bin) => bin.group === group);
+  await Promise.all([...plots.map((plot) => plot.set({ step: stop }, { points, bins })), reprice(), moveTo(stop)]);
+}
+
+async function openFit(number) {
+  one("#fit").value = number;
+  const opened = await unpack(explorer.fits[number]);
+  if (Number(one("#fit").value) !== number) return; // Another was chosen meanwhile.
+  fit = opened;
+  groups = fit.facts.map((_, group) => fit.points.filter((row) => row.group === group));
+  slider.max = groups[0].length - 1;
+  await showGroup(fit.best.start);
+}
+
+function relabel() {
+  const words = explorer.words[one("#terminology").value];
+  for (const label of all("[data-word]")) label.textContent = words[label.dataset.word];
+  return Promise.all(plots.map((plot) => plot.draw(words)));
+}
+
+// A typed threshold goes up to the next stop: where every score is a stop, that flags the same rows.
+function takeTyped(typing) {
+  if (box.value === "") return typing || moveTo(step);
+  return moveTo(points.findIndex((row) => row.threshold === null || row.threshold >= box.valueAsNumber), typing);
+}
+
+function drag({ view, element, spec, padding }, event) {
+  const frame = element.getBoundingClientRect();
+  const pointer = [event.clientX - frame.left - padding.left, event.clientY - frame.top - padding.top];
+  const scales = [view.scale("x"), view.scale("y")];
+  const gap = (row) => Math.hypot(...spec.usermeta.drag.map((field, i) => scales[i](row[field] ?? 1) - pointer[i]));
+  const gaps = points.map(gap);
+  moveTo(gaps.lastIndexOf(Math.min(...gaps)));
+}
+
+await openFit(0);
+await relabel();
+slider.oninput = () => moveTo(slider.valueAsNumber);
+box.oninput = () => takeTyped(true);
+box.onchange = () => takeTyped(false);
+box.onkeydown = (event) => {
+  const move = { ArrowUp: 1, ArrowDown: -1 }[event.key];
+  if (!move) return;
+  event.preventDefault();
+  if (points[step + move]) moveTo(step + move);
+};
+prices.oninput = () => Promise.all([reprice(), moveTo(fit.best.cost ?? step)]);
+one("#fit").onchange = (event) => openFit(Number(event.target.value));
+one("#group").onchange = () => showGroup();
+one("#terminology").onchange = relabel;
+one("#rates").onchange = () => all(".tradeoff .chart").forEach((chart) => (chart.hidden = !chart.hidden));
+for (const button of all("[data-criterion]")) button.onclick = () => moveTo(fit.best[button.dataset.criterion]);
+for (const plot of plots) {
+  // A finger may only be scrolling past, so it moves the threshold once it taps or slides sideways.
+  plot.element.onpointerdown = (event) => {
+    plot.element.setPointerCapture(event.pointerId);
+    if (event.pointerType !== "touch") drag(plot, event);
+  };
+  plot.element.onpointermove = plot.element.onpointerup = (event) => {
+    if (plot.element.hasPointerCapture(event.pointerId)) drag(plot, event);
+  };
+}

@@ -17,7 +17,7 @@ from gpuimb.evaluation.inputs import Truth
 from gpuimb.evaluation.intervals import Interval
 from gpuimb.evaluation.measures import LOWER, NEITHER, Counts, Measure, Values, find_measure
 from gpuimb.evaluation.point import Point
-from gpuimb.evaluation.ranking import Scores, SortedScores, run_starts
+from gpuimb.evaluation.ranking import Scores, SortedScores, count_all
 from gpuimb.evaluation.steps import Steps
 from gpuimb.tables import read_numbers
 
@@ -40,7 +40,7 @@ def sweep(
         By default the rarer of two.
     sample_weight : vector, optional
     device : {"auto", "cpu", "gpu"}
-        "auto" leaves scores that are on a GPU there.
+        "auto" works where the scores are.
 
     Returns
     -------
@@ -150,7 +150,10 @@ class Sweep:
         """
         pricing = None if costs is None else Pricing(costs, self._positives, self._negatives)
         if threshold is None:
-            return self._read(self._distinct(strict), pricing, strict)
+            thresholds, tp, fp = count_all(*self._sides)
+            if strict:  # The same outcomes, each at the next score down.
+                thresholds = self._backend.xp.concatenate([thresholds[1:], self._backend.xp.full(1, -inf)])
+            return self._complete(Point(tp, fp, self.positives, self.negatives, thresholds, strict), pricing)
         if isinstance(threshold, str | Costs):
             raise ValueError(f"A threshold is a number. To find one, use best({threshold!r}).")
         single = not getattr(threshold, "ndim", hasattr(threshold, "__len__"))
@@ -161,23 +164,16 @@ class Sweep:
         points = self._read(thresholds, pricing, strict)
         return points[0] if single else points
 
-    def _read(self, thresholds: Array, pricing: Pricing | None = None, strict: bool = False) -> Point:
-        def counts(positives: Scores, negatives: Scores) -> Counts:
-            tp, fp = (side.tally(thresholds)[strict] for side in (positives, negatives))
-            return Counts(tp, fp, positives.total, negatives.total)
+    def _read(self, thresholds: Array, pricing: Pricing | None, strict: bool) -> Point:
+        counts = _count(self._positives, self._negatives, thresholds, strict)
+        return self._complete(Point(**vars(counts), threshold=thresholds, strict=strict), pricing)
 
-        positives, negatives = self._positives, self._negatives
-        squares = counts(positives.squared, negatives.squared) if positives.squared and negatives.squared else None
-        points = Point(**vars(counts(positives, negatives)), threshold=thresholds, strict=strict, squares=squares)
+    def _complete(self, points: Point, pricing: Pricing | None) -> Point:
+        """Add what intervals need under weights, and the costs."""
+        positives, negatives = self._positives.squared, self._negatives.squared
+        if positives is not None and negatives is not None:
+            points = replace(points, squares=_count(positives, negatives, points.threshold, points.strict))
         return points if pricing is None else pricing.attach(points)
-
-    def _distinct(self, strict: bool = False) -> Array:
-        """Every distinct score, descending, and the infinity that gives the one further outcome."""
-        xp = self._backend.xp
-        end = xp.full(1, -inf if strict else inf, self._positives.values.dtype)
-        merged = xp.concatenate([*(side.values for side in self._sides), end])
-        merged.sort()
-        return merged[run_starts(merged)].astype(np.float64, copy=False)[::-1]
 
     def table(
         self,
@@ -248,17 +244,14 @@ class Sweep:
         candidates = self._steps.points if goal.monotone else self.at()
         chosen = choose(candidates, goal, direction, constraints, scale)
         point = candidates[chosen : chosen + 1]
-        point = replace(point, threshold=point.threshold.astype(np.float64))
         if strict:
-            point = self._read(self._next_below(point.threshold), strict=True)
-        elif self._positives.weights is not None:
-            point = self._read(point.threshold)
-        return (point if pricing is None else pricing.attach(point))[0]
+            return self._read(self._next_below(point.threshold), pricing, strict)[0]
+        return self._complete(point, pricing)[0]
 
     def _next_below(self, threshold: Array) -> Array:
         xp, below = self._backend.xp, [-inf]
         for side in self._sides:
-            if position := int(xp.searchsorted(side.values, threshold.astype(side.values.dtype))[0]):
+            if position := int(side.search(threshold.astype(side.values.dtype))[0]):
                 below.append(float(side.values[position - 1]))
         return xp.full(1, max(below))
 
@@ -293,13 +286,11 @@ class Sweep:
         if max_points is not None and not (isinstance(max_points, int | np.integer) and max_points >= 2):
             raise ValueError(f"max_points must be None or a whole number of at least 2, not {max_points!r}.")
         if max_points is None:
-            return self._backend.to_host(self._distinct())
-        if all(int((side.values[1:] != side.values[:-1]).sum()) < max_points for side in self._sides):
-            marks = [self._backend.to_host(side.values[run_starts(side.values)]) for side in self._sides]
-        else:
-            marks = [landmarks(side, 4 * max_points) for side in self._sides]
+            return self._backend.to_host(self.at().threshold)
+        few = all(int(self._backend.xp.count_nonzero(s.values[1:] != s.values[:-1])) < max_points for s in self._sides)
+        marks = [self._backend.to_host(s.distinct()) if few else landmarks(s, 4 * max_points) for s in self._sides]
         found = np.unique(np.concatenate([*marks, np.array([inf])]))[::-1]
-        if len(found) <= max_points + 1 and len(marks[0]) + len(marks[1]) <= 2 * max_points:
+        if few and len(found) <= max_points + 1:
             return found
         return np.union1d(spaced(self.at(found), max_points), self.hull())[::-1]
 
@@ -336,6 +327,12 @@ class Sweep:
             f"Sweep(positive={positive!r}, positives={self.positives:.12g}, negatives={self.negatives:.12g}, "
             f"roc_auc={self.roc_auc:.4f}, average_precision={self.average_precision:.4f})"
         )
+
+
+def _count(positives: Scores, negatives: Scores, thresholds: Array, strict: bool) -> Counts:
+    tallies = positives.tally(thresholds), negatives.tally(thresholds)
+    tp, fp = (tally.above if strict else tally.at_or_above for tally in tallies)
+    return Counts(tp, fp, positives.total, negatives.total)
 
 
 def summary_table(sweeps: Mapping[Any, Sweep], key: str, alpha: float) -> "pd.DataFrame":

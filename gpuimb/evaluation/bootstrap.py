@@ -16,7 +16,6 @@ from gpuimb.evaluation.inputs import Truth
 from gpuimb.evaluation.intervals import Difference, Interval, check_alpha
 from gpuimb.evaluation.measures import Counts
 from gpuimb.evaluation.point import class_factors
-from gpuimb.evaluation.ranking import run_starts
 from gpuimb.evaluation.steps import Steps
 
 GROUPS = 1024
@@ -127,8 +126,8 @@ class Bootstrap:
         backend, scores = self._truth.backend, self._truth.read_scores(y_score, name)
         xp, (positives, negatives) = backend.xp, self._truth.rank(scores)
         exact = Steps(positives, negatives).areas()[1]
-        edges = positives.values[run_starts(positives.values)]
-        if len(edges) > BINS:  # Closer together at the top, where precision moves fastest.
+        edges = positives.distinct()
+        if coarse := len(edges) > BINS:  # Closer together at the top, where precision moves fastest.
             from_top = np.linspace(0, 1, BINS) ** 2 * (len(positives.values) - 1)
             edges = positives.values[backend.asarray(np.unique(len(positives.values) - 1 - from_top.astype(np.int64)))]
         gained, alarms = (
@@ -140,7 +139,7 @@ class Bootstrap:
         tp = xp.cumsum(gained, axis=1)
         flagged = tp + xp.cumsum(alarms, axis=1)
         areas = backend.to_host((gained * (tp / xp.where(flagged > 0, flagged, 1.0))).sum(axis=1) / tp[:, -1])
-        shift = exact - areas[-1] if len(edges) < len(run_starts(positives.values)) else 0
+        shift = exact - areas[-1] if coarse else 0
         return Resampled("average_precision", exact, np.clip(areas[:-1] + shift, 0, 1), self)
 
     def cost(self, flagged: Any, costs: Costs, name: str = "flagged") -> Resampled:

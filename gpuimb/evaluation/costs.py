@@ -194,7 +194,8 @@ class Pricing:
             if isinstance(price, float):
                 total += price * getattr(points, name)
             else:
-                flagged = price.tally(points.threshold)[points.strict]
+                tally = price.tally(points.threshold)
+                flagged = tally.above if points.strict else tally.at_or_above
                 total += flagged if name in ("tp", "fp") else price.total - flagged
         return total
 

@@ -3,12 +3,15 @@
 from typing import Any, NamedTuple
 
 from gpuimb.backends import Array, Backend, select_backend
+from gpuimb.evaluation.batches import gather
 from gpuimb.evaluation.point import refuse_gaps
 from gpuimb.evaluation.ranking import SortedScores
 from gpuimb.tables import read_numbers, read_positives, read_weights
 
-WORK_PER_SCORE = 100
-"""Sorting a score takes a CPU about as long as this many distance terms."""
+
+def backend_for(device: str, scores: Array) -> Backend:
+    """Under "auto", scores stay where they are: a sort gains little by moving, and results keep their array type."""
+    return select_backend(device, scores, work=0)
 
 
 class Truth(NamedTuple):
@@ -23,9 +26,8 @@ class Truth(NamedTuple):
     def read(cls, y_true: Any, pos_label: Any, sample_weight: Any, device: str, scores: Array = None) -> "Truth":
         """Read labels onto the chosen device: by default that of `scores`, if they are given."""
         positives = read_positives(y_true, pos_label)
-        n_rows = len(positives.mask)
-        backend = select_backend(device, positives.mask if scores is None else scores, n_rows * WORK_PER_SCORE)
-        weights = read_weights(sample_weight, n_rows)
+        backend = backend_for(device, positives.mask if scores is None else scores)
+        weights = read_weights(sample_weight, len(positives.mask))
         weights = None if weights is None else backend.asarray(weights)
         return cls(backend, backend.asarray(positives.mask), weights, positives.labels)
 
@@ -56,9 +58,11 @@ class Truth(NamedTuple):
 
     def rank(self, scores: Array, where: str = "y_true") -> tuple[SortedScores, SortedScores]:
         """Sort the scores of the positives and of the negatives."""
+        columns = [scores] if self.weights is None else [scores, self.weights]
 
         def side(mask: Array) -> SortedScores:
-            return SortedScores(scores[mask], None if self.weights is None else self.weights[mask], mask)
+            picked = gather(mask, lambda rows: [column[rows] for column in columns], [c.dtype for c in columns])
+            return SortedScores(picked[0], None if self.weights is None else picked[1], mask)
 
         positive, negative = self.classes(where)
         return side(positive), side(negative)

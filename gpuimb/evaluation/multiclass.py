@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from gpuimb.backends import Array, Device, backend_of, select_backend, to_host
+from gpuimb.backends import Array, Device, backend_of, to_host
 from gpuimb.evaluation.binary import Sweep, summary_table
 from gpuimb.evaluation.cutoffs import ROUNDING
-from gpuimb.evaluation.inputs import WORK_PER_SCORE, Truth
+from gpuimb.evaluation.inputs import Truth, backend_for
 from gpuimb.evaluation.measures import class_balance_accuracy
 from gpuimb.evaluation.point import as_rates, refuse_gaps
 from gpuimb.tables import Labels, open_table, read_labels, read_numbers, read_weights
@@ -128,7 +128,7 @@ def multiclass_sweep(
     first = next(iter(columns.values()))
     if len(first) != n_rows:
         raise ValueError(f"y_true has {n_rows:,} rows, but probabilities has {len(first):,}.")
-    backend = select_backend(device, first, n_rows * len(codes) * WORK_PER_SCORE)
+    backend = backend_for(device, first)
     weights = read_weights(sample_weight, n_rows)
     return MulticlassSweep(
         backend.asarray(np.argsort(codes))[backend.asarray(labels.codes)],

@@ -1,13 +1,16 @@
 """One class's scores in order, and the one question that a sweep asks of them: how many reach each threshold?"""
 
+from collections.abc import Callable, Sequence
 from copy import copy
 from functools import cached_property
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from gpuimb.backends import Array, backend_of
-from gpuimb.evaluation.batches import map_batches
+from gpuimb.evaluation.batches import gather, map_batches, sorted_together
+
+_MANY_KEYS = 4096
 
 
 class Tally(NamedTuple):
@@ -45,7 +48,7 @@ class SortedScores:
     def __init__(self, scores: Array, weights: Array | None = None, rows: Array | None = None) -> None:
         self.backend = backend_of(scores)
         self.rows, self._scores = rows, scores
-        self.values = self.backend.xp.sort(scores) if weights is None else scores[self._order]
+        self.values = sorted_together(scores) if weights is None else scores[self._order]
         """The scores, ascending."""
         self._weigh(None if weights is None else weights[self._order])
 
@@ -89,8 +92,7 @@ class SortedScores:
 
     def tally(self, thresholds: Array) -> Tally:
         xp = self.backend.xp
-        dtype = np.int64 if self.weights is None else np.float64
-        tally = Tally(xp.zeros(len(thresholds), dtype), xp.zeros(len(thresholds), dtype))
+        tally = Tally(xp.zeros(len(thresholds), self.count_type), xp.zeros(len(thresholds), self.count_type))
 
         def count(batch: slice) -> None:
             tally.at_or_above[batch], tally.above[batch] = map(self.weight_from, self._locate(thresholds[batch]))
@@ -99,33 +101,75 @@ class SortedScores:
             map_batches(self.backend, count, len(thresholds))
         return tally
 
+    def search(self, keys: Array, side: str = "left") -> Array:
+        """`searchsorted`, within only the scores that the keys span: for neighbouring keys those stay in the cache."""
+        xp = self.backend.xp
+        if len(keys) < _MANY_KEYS:
+            return xp.searchsorted(self.values, keys, side)
+        low, high = self.backend.to_host(
+            xp.searchsorted(self.values, xp.stack([keys.min(), keys.max()]), side)
+        ).tolist()
+        return low + xp.searchsorted(self.values[low : high + 1], keys, side)
+
     def _locate(self, thresholds: Array) -> tuple[Array, Array]:
         """The position of the first score at or above each threshold, and of the first above it."""
         xp, values = self.backend.xp, self.values
         with np.errstate(over="ignore"):
             keys = thresholds.astype(values.dtype)  # Else the search would widen a copy of every score.
-        first = xp.searchsorted(values, keys)
+        first = self.search(keys)
         tied = xp.flatnonzero(values[xp.minimum(first, len(values) - 1)] == keys)
         if not len(tied):
             return first, first
         past = first.copy()
-        past[tied] = xp.searchsorted(values, keys[tied], side="right")
+        past[tied] = self.search(keys[tied], "right")
+        if thresholds.dtype == keys.dtype:
+            return first, past
         # Scores that equal a rounded key lie to one side of the threshold itself.
         return xp.where(keys < thresholds, past, first), xp.where(keys > thresholds, first, past)
+
+    def distinct(self) -> Array:
+        """The distinct scores, ascending."""
+        return at_distinct(self.values, lambda scores, _: [scores], [self.values.dtype])[0][:-1]
+
+    @property
+    def count_type(self) -> type:
+        return np.int64 if self.weights is None else np.float64
+
+
+def at_distinct(
+    ascending: Array, read: Callable[[Array, Array], Sequence[Array]], dtypes: Sequence[Any]
+) -> list[Array]:
+    """The arrays that `read(values, positions)` gives for the first place of each distinct value, then for infinity.
+
+    Infinity's position is the one past the end.
+    """
+    xp, size = backend_of(ascending).xp, len(ascending)
+    new = xp.ones(size + 1, dtype=bool)
+    xp.not_equal(ascending[1:], ascending[:-1], out=new[1:size])
+
+    def read_at(positions: Array) -> Sequence[Array]:
+        if int(positions[-1]) < size:
+            return read(ascending[positions], positions)
+        return read(xp.concatenate([ascending[positions[:-1]], xp.full(1, np.inf, ascending.dtype)]), positions)
+
+    return gather(new, read_at, dtypes)
+
+
+def count_all(positives: SortedScores, negatives: SortedScores) -> list[Array]:
+    """Infinity and every distinct score, descending; and the positives and the negatives at or above each."""
+
+    def read(scores: Array, below: Array) -> tuple[Array, Array, Array]:
+        positives_below = positives.search(scores)
+        return scores, positives.weight_from(positives_below), negatives.weight_from(below - positives_below)
+
+    merged = sorted_together(positives.values, negatives.values)
+    return [column[::-1] for column in at_distinct(merged, read, [np.float64, *2 * [positives.count_type]])]
 
 
 def running_total(values: Array) -> Array:
     """The sums of the first 0, 1, ... all of the values."""
     xp = backend_of(values).xp
     return xp.concatenate([xp.zeros(1, values.dtype), xp.cumsum(values)])
-
-
-def run_starts(ascending: Array) -> Array:
-    """The position where each distinct value first appears."""
-    xp = backend_of(ascending).xp
-    new = xp.ones(len(ascending), dtype=bool)
-    new[1:] = ascending[1:] != ascending[:-1]
-    return xp.flatnonzero(new)
 
 
 def effective_size(scores: Scores) -> float:

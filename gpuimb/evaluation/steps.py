@@ -4,14 +4,14 @@ Between two such scores only false alarms are added. So nothing here needs the n
 how many of them reach each step.
 """
 
-from math import fsum, inf, nan
+from math import fsum, nan
 
 import numpy as np
 
 from gpuimb.backends import Array
 from gpuimb.evaluation.batches import map_batches
 from gpuimb.evaluation.point import Point
-from gpuimb.evaluation.ranking import Scores, SortedScores, effective_size, run_starts
+from gpuimb.evaluation.ranking import Scores, SortedScores, at_distinct, effective_size
 
 
 class Steps:
@@ -19,9 +19,8 @@ class Steps:
 
     def __init__(self, positives: SortedScores, negatives: Scores) -> None:
         self.backend, self._sides = positives.backend, (positives, negatives)
-        xp, starts = self.backend.xp, run_starts(positives.values)
-        thresholds = xp.concatenate([positives.values[starts], xp.full(1, inf, positives.values.dtype)])
-        tp = positives.weight_from(xp.concatenate([starts, xp.full(1, len(positives.values), np.int64)]))
+        dtypes = positives.values.dtype, positives.count_type
+        thresholds, tp = at_distinct(positives.values, lambda scores, at: (scores, positives.weight_from(at)), dtypes)
         fp, fp_above = negatives.tally(thresholds)
         self.points = Point(tp[::-1], fp[::-1], positives.total, negatives.total, thresholds[::-1])
         self._fp_above = fp_above[::-1]

@@ -5,6 +5,7 @@ import sys
 import pytest
 from hypothesis import HealthCheck, settings
 
+from gpuimb.backends import libraries
 from gpuimb.backends.cpu import CpuBackend
 from gpuimb.backends.cuda import open_gpu, opening
 
@@ -33,7 +34,16 @@ def _emulate(monkeypatch):
         monkeypatch.setitem(sys.modules, "cupy", cupy)
         monkeypatch.setattr(opening, "_tried", {})
         CARD.reset()
+        monkeypatch.setattr(libraries, "_broken", {"cuml", "xgboost"})  # The real ones cannot use this card.
     return CARD
+
+
+def _emulate_cudf(monkeypatch):
+    _emulate(monkeypatch)
+    from tests.emulation.cudf_standin import cudf
+
+    monkeypatch.setitem(sys.modules, "cudf", cudf)
+    return cudf
 
 
 def _open(name, monkeypatch):
@@ -73,3 +83,35 @@ def transfers(card, emulated_gpu):
     """The bytes that `emulated_gpu` has copied `to_host` and `to_device` since the last `reset()`."""
     card.transfers.reset()
     return card.transfers
+
+
+@pytest.fixture(params=[GPU])
+def cudf(monkeypatch):
+    """The cuDF module: the real one on a real GPU, and otherwise a stand-in on the emulated card."""
+    return pytest.importorskip("cudf") if REAL_GPU else _emulate_cudf(monkeypatch)
+
+
+@pytest.fixture
+def emulated_cudf(card, monkeypatch):
+    """The stand-in for cuDF, even where there is a real one."""
+    return _emulate_cudf(monkeypatch)
+
+
+@pytest.fixture
+def emulated_cuml(card, monkeypatch):
+    """For this test, `import cuml` gives a stand-in on the emulated card."""
+    from tests.emulation.model_standins import CUML
+
+    for name, module in CUML.items():
+        monkeypatch.setitem(sys.modules, name, module)
+    libraries._broken.discard("cuml")
+    return CUML
+
+
+@pytest.fixture
+def emulated_xgboost(card, monkeypatch):
+    """For this test, XGBoost claims CUDA and takes the emulated card's arrays."""
+    from tests.emulation.model_standins import xgboost_on_cuda
+
+    monkeypatch.setitem(sys.modules, "xgboost", xgboost_on_cuda(pytest.importorskip("xgboost")))
+    libraries._broken.discard("xgboost")

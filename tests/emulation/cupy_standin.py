@@ -116,7 +116,8 @@ class StandIn(ModuleType):
         if name.startswith("_"):
             raise AttributeError(name)
         theirs = getattr(real, name)
-        if theirs is getattr(np, name, None):
+        # Loading skops makes scikit-learn import these two. Their functions refuse the stand-in's arrays.
+        if theirs is getattr(np, name, None) or name in ("linalg", "fft"):
             return theirs
         if isinstance(theirs, real.ufunc):
             return Ufunc(name)

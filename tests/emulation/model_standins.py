@@ -90,6 +90,9 @@ class GaussianNB(_Probabilities, _Classifier):
     def _twin(self):
         return naive_bayes.GaussianNB(**self.get_params())
 
+    def predict_log_proba(self, X):
+        return on_device(self._fitted.predict_log_proba(_inside(X)))
+
 
 @_in("cuml.ensemble")
 class RandomForestClassifier(_Probabilities, _Portable, _Classifier):

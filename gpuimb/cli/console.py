@@ -17,6 +17,12 @@ _FLAGS = {
     "RandomUnderSampler": "undersample",
 }
 _PLAIN_FLAGS = "positive|drop|split|group|time|folds|repeats|models|techniques|objective|device|alpha|threshold"
+_PHRASES = {
+    r"column_kinds=\{'(.*?)': '(\w+)'\}": r"--kind '\1=\2'",
+    r"column_kinds=\{'(.*?)': \[.*?\]\}": r"--kind '\1=low,high'",
+    r"(?:a list of classes|a dict of counts by class), a function of y, (?:or )?": "",
+    r"the positive one must be named": "the positive one must be named with --positive",
+}
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -34,16 +40,19 @@ def _printable(text: object) -> str:
 
 
 def in_flags(message: str) -> str:
-    """Put the library's advice in terms of flags. What is quoted is the user's own, and stays."""
-    message = re.sub(
-        r"column_kinds=\{'(.*?)': (?:'(\w+)'|\[.*?\])\}", lambda m: f"--kind '{m[1]}={m[2] or 'low,high'}'", message
-    )
-    message = re.sub(r"(?:a list of classes|a dict of counts by class), a function of y, (?:or )?", "", message)
-    pattern = rf"""(?<!\w)'[^']*'|"[^"]*"|\b({"|".join(_FLAGS)})\b(=?)|(?<![\w-])({_PLAIN_FLAGS})="""
+    """Put the library's advice in terms of flags and rows. What is quoted is the user's own, and stays."""
+    for phrase, wording in _PHRASES.items():
+        message = re.sub(phrase, wording, message)
+    names = rf"\b({'|'.join(_FLAGS)})\b|(?<![\w-])({_PLAIN_FLAGS})(?==)|^({_PLAIN_FLAGS})(?= must)"
+    pattern = rf"""(?<!\w)'[^']*'|"[^"]*"|at position (\d[\d,]*\b)|(?:{names})(=?)"""
 
-    def flag(found: re.Match[str]) -> str:
-        if found[1]:
-            return _FLAGS[found[1]] + " " * len(found[2])
-        return f"--{found[3]} " if found[3] else found[0]
+    def reword(found: re.Match[str]) -> str:
+        position, own, plain, subject, sign = found.groups()
+        if position:
+            return f"in data row {int(position.replace(',', '')) + 1:,}"
+        if not (own or plain or subject):
+            return found[0]
+        valued = sign and re.match(r"""[\w'"-]""", message[found.end() :])
+        return (_FLAGS[own] if own else f"--{plain or subject}") + " " * bool(valued)
 
-    return re.sub(pattern, flag, message)
+    return re.sub(pattern, reword, message)

@@ -46,7 +46,8 @@ def find_column(name: str, names: Sequence[str], where: object) -> str:
     found = [name] if name in names else [other for other in names if fold(other) == fold(name)]
     if len(found) == 1:
         return found[0]
-    close = found or get_close_matches(name, names, n=1)
+    folded = {fold(other): other for other in names}
+    close = found or [folded[key] for key in get_close_matches(fold(name), folded, n=1)]
     shown = ", ".join(repr(other[:60]) for other in names[:40]) + ", ..." * (len(names) > 40)
     hint = f" Did you mean {' or '.join(map(repr, close))}?" if close else ""
     raise ValueError(f"{where} has no column {name!r}.{hint} Its columns are {shown}.")

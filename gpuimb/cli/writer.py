@@ -21,15 +21,17 @@ _TEXT = (".csv", ".tsv", ".txt")
 
 def check_output(out: Path, *inputs: Path, folder: bool = False) -> None:
     """Refuse, before any work, a place to write that would cost the user an input or cannot be used."""
+    real = out.resolve()
     for source in filter(Path.exists, inputs):
-        if any(place.exists() and place.samefile(source) for place in (out, *out.resolve().parents)):
-            clash = "is" if out.exists() and out.samefile(source) else "lies inside"
-            raise ValueError(f"{out} {clash} the input {source}. Give --out another place.")
-    if out.exists() and out.is_dir() != folder:
+        for place in filter(Path.exists, (real, *real.parents)):
+            if place.samefile(source):
+                clash = "is" if place == real else "lies inside"
+                raise ValueError(f"{out} {clash} the input {source}. Write to another place.")
+    if real.exists() and real.is_dir() != folder:
         raise ValueError(
             f"{out} is a {'file' if folder else 'folder'}, and --out needs a {'folder' if folder else 'file'}."
         )
-    if not (parent := next(place for place in out.absolute().parents if place.exists())).is_dir():
+    if not (parent := next(place for place in real.parents if place.exists())).is_dir():
         raise ValueError(f"{out} cannot be written, as {parent} is a file.")
 
 

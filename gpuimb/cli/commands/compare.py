@@ -113,7 +113,7 @@ def compare(
     from gpuimb.cli.columns import LENIENT
     from gpuimb.cli.sheet import read_sheet
 
-    _check_outputs(out, file)
+    _prepare(out, file)
     sheet = read_sheet(file, [target], reading)
     target, kinds, costs = sheet.find(target), dataset.read_kinds(kind, sheet.find), costing.costs(sheet.find)
     dropped = {*map(sheet.find, drop), *(name for name in kinds if kinds[name] == "ignore")}
@@ -174,7 +174,7 @@ def demo(
     from gpuimb.cli.writer import check_output
     from gpuimb.files import replacing
 
-    _check_outputs(out)
+    _prepare(out)
     check_output(file := out / "transactions.csv")
     table = gi.make_transactions(rows, random_state=seed)
     note(f"Made {len(table):,} transactions, of which {table['fraud'].sum():,} are fraud.")
@@ -200,8 +200,10 @@ def report(results: Path, /, *, out: Path) -> None:
     """
     from gpuimb.cli.writer import check_output
     from gpuimb.comparison import Comparison
+    from gpuimb.report import prepare_page
 
     check_output(out, results)
+    prepare_page()
     comparison = Comparison.load(results)
     comparison.to_html(out)
     say(f"{in_flags(repr(comparison))}\n\nWrote {out}")
@@ -222,12 +224,14 @@ def _read_split(text: str, find: Callable[[str], str]) -> Any:
     return tuple(share / scale for share in shares)
 
 
-def _check_outputs(out: Path, *inputs: Path) -> None:
+def _prepare(out: Path, *inputs: Path) -> None:
     from gpuimb.cli.writer import check_output
+    from gpuimb.report import prepare_page
 
     check_output(out, *inputs, folder=True)
     for name in _OUTPUTS:
         check_output(out / name, *inputs)
+    prepare_page()
 
 
 def _publish(comparison: "Comparison", out: Path) -> None:

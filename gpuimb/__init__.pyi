@@ -25,6 +25,8 @@ from .sampling import SMOTEENN as SMOTEENN
 from .sampling import AllKNN as AllKNN
 from .sampling import BorderlineSMOTE as BorderlineSMOTE
 from .sampling import EditedNearestNeighbours as EditedNearestNeighbours
+from .sampling import GreedySelection as GreedySelection
+from .sampling import HybridSMOTE as HybridSMOTE
 from .sampling import NearMiss as NearMiss
 from .sampling import NeighbourhoodCleaningRule as NeighbourhoodCleaningRule
 from .sampling import NoResampling as NoResampling
@@ -35,3 +37,5 @@ from .sampling import Resampled as Resampled
 from .sampling import SMOTETomek as SMOTETomek
 from .sampling import TomekLinks as TomekLinks
 from .sampling import Weighting as Weighting
+from .sampling.tuning import Tuning as Tuning
+from .sampling.tuning import tune_sampler as tune_sampler

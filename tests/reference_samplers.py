@@ -61,7 +61,7 @@ def edit_in_rounds(matrix, y, ks, rule, stop_when_still):
     rows, start = list(range(len(y))), np.bincount(y)
     for k in ks:
         before = rows
-        rows = edit(matrix, y, rows, k, rule, set(y) - {rarest(y[rows])})
+        rows = edit(matrix, y, rows, k, rule, set(y) - {rarest(y)})
         counts = np.bincount(y[rows], minlength=len(start))
         if (np.delete(counts, rarest(y)) < start.min()).any() or (stop_when_still and rows == before):
             break

@@ -151,17 +151,20 @@ class Searcher:
         self, work: Callable[..., None], backend: Backend, n_queries: int, k: int, part_rows: int, batch_rows: int
     ) -> None:
         with progress("Finding neighbours", n_queries * -(-len(self.rows) // part_rows)) as advance:
-            for number, part in enumerate(self._parts(backend, k, part_rows)):
+            first = True
+            for part in self._parts(backend, k, part_rows):
                 start = 0
                 while start < n_queries:
                     batch = slice(start, min(start + batch_rows, n_queries))
                     try:
-                        work(backend, part, number == 0, batch, advance)
+                        work(backend, part, first, batch, advance)
                         start = batch.stop
                     except MemoryError:
                         batch_rows = (batch.stop - batch.start) // 2
                         if 2 * batch_rows <= _SMALLEST_BATCH:
                             raise
+                first = False
+                del part  # Its memory is needed for the next.
 
     def _parts(self, backend: Backend, k: int, part_rows: int) -> Iterator[_Part]:
         if self._built is not None and self._built[0] == backend.name and self._built[1] > k:
@@ -174,11 +177,12 @@ class Searcher:
             if backend.name == home.name:
                 part = _Part(self._index(backend, self.values, some), None)
             else:
-                values = backend.asarray(self.values if len(some) == len(self.values) else self.values[some])
-                part = _Part(self._index(backend, values, backend.xp.arange(len(some))), some)
+                values = self.values if len(some) == len(self.values) else self.values[some]
+                part = _Part(self._index(backend, backend.asarray(values), backend.xp.arange(len(some))), some)
             if len(some) == len(rows):
                 self._built = backend.name, keep, part
             yield part
+            del part
 
     def _index(self, backend: Backend, values: Array, rows: Array) -> Index:
         if self.metric.name in FUSED_METRICS:

@@ -10,6 +10,7 @@ from gpuimb.sampling.editing import (
     NeighbourhoodCleaningRule,
     RepeatedEditedNearestNeighbours,
 )
+from gpuimb.sampling.greedy import GreedySelection, HybridSMOTE
 from gpuimb.sampling.nearmiss import NearMiss
 from gpuimb.sampling.random import RandomOverSampler, RandomUnderSampler
 from gpuimb.sampling.result import Resampled
@@ -33,6 +34,8 @@ SAMPLERS: dict[str, type[Sampler]] = {
     "all_knn": AllKNN,
     "cleaning_rule": NeighbourhoodCleaningRule,
     "smote_enn": SMOTEENN,
+    "greedy": GreedySelection,
+    "hybrid": HybridSMOTE,
 }
 """Each sampler by its name as a technique."""
 
@@ -44,6 +47,8 @@ __all__ = [
     "AllKNN",
     "BorderlineSMOTE",
     "EditedNearestNeighbours",
+    "GreedySelection",
+    "HybridSMOTE",
     "NearMiss",
     "NeighbourhoodCleaningRule",
     "NoResampling",

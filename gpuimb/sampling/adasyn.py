@@ -33,7 +33,7 @@ class ADASYN(Interpolator):
     _k_parameter = "n_neighbors"
 
     def _sources(self, data: Dataset, code: int, k: int) -> Sources:
-        others = (data.labels.codes[data.among().nearest(data.members(code), k).rows] != code).sum(axis=1)
+        others = (data.labels.codes[data.class_neighbours(code, k, any_class=True).rows] != code).sum(axis=1)
         separate = not bool(others.any())
         if separate:
             warnings.warn(

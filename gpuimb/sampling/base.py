@@ -100,13 +100,14 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator, ABC):
         refusal = None if self._distributed else type(self).__name__
         inputs = open_inputs(X, y, sample_weight, self._column_kinds(), distance, refusal)
         self.n_features_in_ = len(inputs.names)
-        vars(self).pop("feature_names_in_", None)
         if all(isinstance(name, str) for name in inputs.names):
             self.feature_names_in_ = np.array(inputs.names, dtype=object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
         return inputs
 
     def _distance(self) -> Distance:
-        return Distance(*(getattr(self, name, default) for name, default in Distance._field_defaults.items()))
+        return Distance(**{name: getattr(self, name) for name in Distance._fields if hasattr(self, name)})
 
     def _column_kinds(self) -> Any:
         """A table is encoded once, so a sampler and its stages share these."""
@@ -129,7 +130,8 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator, ABC):
         """Plan for data that is already open. `draws` stands in for a `random_state` of None."""
         seed = getattr(self, "random_state", 0)
         plan = self._plan(data, self._resolve(data, y), draws if draws and seed is None else Draws.seeded(seed))
-        vars(self).update(plan.fitted)
+        for name, value in plan.fitted.items():
+            setattr(self, name, value)
         return plan
 
     def _decide_as_stage(self, data: Dataset, draws: Draws) -> Plan:
@@ -138,6 +140,12 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator, ABC):
         data = data.measured_by(data.distance._replace(**own)) if own else data
         y = data.labels.classes[to_host(data.labels.codes)] if callable(getattr(self, "sampling_strategy", 0)) else None
         return self._decide(data, y, draws)
+
+    def _choice(self, parameter: str, *allowed: Any) -> Any:
+        value = getattr(self, parameter)
+        if value not in allowed:
+            raise ValueError(f"{parameter} must be {' or '.join(map(repr, allowed))}, not {value!r}.")
+        return value
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -182,9 +190,3 @@ class SearchingSampler(Sampler):
         stage = default if given is None else clone(given)
         setattr(self, f"{parameter}_", stage)
         return stage
-
-    def _choice(self, parameter: str, *allowed: Any) -> Any:
-        value = getattr(self, parameter)
-        if value not in allowed:
-            raise ValueError(f"{parameter} must be {' or '.join(map(repr, allowed))}, not {value!r}.")
-        return value

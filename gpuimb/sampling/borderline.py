@@ -57,8 +57,8 @@ class BorderlineSMOTE(Interpolator):
 
     def _sources(self, data: Dataset, code: int, k: int) -> Sources:
         across = self._choice("kind", "borderline-1", "borderline-2") == "borderline-2"
-        members, m = data.members(code), self._neighbour_count("m_neighbors", data)
-        distances, rows = data.among().nearest(members, max(m, k * across))
+        m = self._neighbour_count("m_neighbors", data)
+        distances, rows = data.class_neighbours(code, max(m, k * across), any_class=True)
         others = (data.labels.codes[rows[:, :m]] != code).sum(axis=1)
         status = (2 * others >= m).astype(np.int64) + (others == m)
         self._warn_if_few(data, code, data.backend.to_host(data.xp.bincount(status, minlength=3)))

@@ -35,7 +35,7 @@ class SMOTEThen(SearchingSampler):
         second = self._second()
         first = smote._decide_as_stage(data, draws)
         self.sampling_strategy_ = smote.sampling_strategy_
-        return first.then(second._decide_as_stage(data.with_new_rows(first.made), draws))
+        return first.then(second._decide_as_stage(data.with_new_rows(first), draws))
 
 
 @parameters

@@ -10,9 +10,11 @@ from gpuimb.backends import Array, Neighbours, backend_of
 from gpuimb.backends.memory import require_memory
 from gpuimb.neighbors.search import Queries, Searcher
 from gpuimb.neighbors.space import Space
-from gpuimb.sampling.plan import Plan, Recipes
+from gpuimb.sampling.plan import Plan
+from gpuimb.sampling.recipes import count_new
 from gpuimb.sampling.synthesis import build_matrix, build_table
 from gpuimb.tables import Encoded, Labels, Schema, Table
+from gpuimb.tables.encoded import with_bounds
 
 
 class Distance(NamedTuple):
@@ -46,7 +48,7 @@ class Dataset(ABC):
         self.weights: Array | None = None
         self.devices: set[str] = set()
         """Where searches ran."""
-        self._class_neighbours: dict[int, Neighbours] = {}
+        self._class_neighbours: dict[tuple[int, bool, str], Neighbours] = {}
 
     def members(self, *classes: int) -> Array:
         """The rows of these classes, in order."""
@@ -62,27 +64,30 @@ class Dataset(ABC):
             return self.labels.counts.astype(np.float64)
         return self.backend.to_host(self.xp.bincount(self.labels.codes, self.weights, len(self.labels.counts)))
 
-    def class_neighbours(self, code: int, k: int) -> Neighbours:
-        """Each member's k nearest in its class. The widest search so far is remembered, for those who try many k."""
-        if code not in self._class_neighbours or self._class_neighbours[code].rows.shape[1] < k:
+    def class_neighbours(self, code: int, k: int, any_class: bool = False) -> Neighbours:
+        """Each member's k nearest in its class, or in any. The widest search is kept, for those who try many k."""
+        key = code, any_class, repr(self.distance)
+        if key not in self._class_neighbours or self._class_neighbours[key].rows.shape[1] < k:
             members = self.members(code)
-            self._class_neighbours[code] = self.among(members).nearest(members, k)
-        distances, rows = self._class_neighbours[code]
+            self._class_neighbours[key] = self.among(None if any_class else members).nearest(members, k)
+        distances, rows = self._class_neighbours[key]
         return Neighbours(distances[:, :k], rows[:, :k])
 
     def measured_by(self, distance: Distance) -> Self:
         """The same rows under other settings."""
         other = copy(self)
-        other.distance, other._class_neighbours = distance, {}
+        other.distance = distance
         return other
 
-    def with_new_rows(self, new: Recipes | None) -> "Dataset":
-        """These rows, followed by new ones as they will be returned."""
-        if new is None:
+    def with_new_rows(self, plan: Plan) -> "Dataset":
+        """These rows, followed by a plan's new ones as they will be returned."""
+        if not plan.broods:
             return self
-        added = self.labels.codes[new.source]
+        codes = self.labels.codes
+        runs = [self.xp.full(count_new([brood]), int(codes[brood.members[0]]), codes.dtype) for brood in plan.broods]
+        added = self.xp.concatenate(runs)
         counts = self.labels.counts + self.backend.to_host(self.xp.bincount(added, minlength=len(self.labels.counts)))
-        grown = self._grown(Labels(self.xp.concatenate([self.labels.codes, added]), self.labels.classes, counts), new)
+        grown = self._grown(Labels(self.xp.concatenate([self.labels.codes, added]), self.labels.classes, counts), plan)
         grown.bulk, grown.rarest, grown.devices = self.bulk, self.rarest, self.devices
         return grown
 
@@ -104,11 +109,7 @@ class Dataset(ABC):
         """The encoded values of a few rows."""
 
     @abstractmethod
-    def build(self, plan: Plan) -> Any:
-        """The user's table as the plan leaves it."""
-
-    @abstractmethod
-    def _grown(self, labels: Labels, new: Recipes) -> "Dataset": ...
+    def _grown(self, labels: Labels, plan: Plan) -> "Dataset": ...
 
     @abstractmethod
     def _bytes_per_row(self) -> int: ...
@@ -134,14 +135,16 @@ class LocalDataset(Dataset):
 
     def __init__(self, table: Table, labels: Labels, column_kinds: Any, distance: Distance) -> None:
         super().__init__(labels, distance)
-        self.table, self._column_kinds = table, column_kinds
+        self.table, self.column_kinds = table, column_kinds
+        self.grown_from: tuple[LocalDataset, Plan] | None = None
+        """Set if there are new rows, which are in `encoded` but not in `table`."""
         self._encoded: list[Encoded] = []  # Shared with the copies that `measured_by` makes.
         self._placed: tuple[Distance, Space, Array] | None = None
 
     @property
     def encoded(self) -> Encoded:
         if not self._encoded:
-            self._encoded.append(Schema.fit(self.table, self._column_kinds).encode(self.table))
+            self._encoded.append(Schema.fit(self.table, self.column_kinds).encode(self.table))
         return self._encoded[0]
 
     @property
@@ -161,14 +164,18 @@ class LocalDataset(Dataset):
         return self.encoded.values[rows]
 
     def build(self, plan: Plan) -> Any:
+        """The user's table as the plan leaves it."""
         if plan.new is None:
             return self.table.take(plan.real, len(plan.kept))
         return build_table(self.table, self.encoded, plan.real, len(plan.kept), plan.new)
 
-    def _grown(self, labels: Labels, new: Recipes) -> Dataset:
+    def _grown(self, labels: Labels, plan: Plan) -> Dataset:
         grown = LocalDataset(self.table, labels, None, self.distance)
-        matrix = build_matrix(self.encoded, self.xp.arange(self.n_rows), new)
-        grown._encoded.append(self.encoded.within_bounds(matrix))
+        matrix = (
+            build_matrix(self.encoded, self.xp.arange(self.n_rows), plan.made) if plan.made else self.encoded.values
+        )
+        grown._encoded.append(with_bounds(matrix, self.schema, self.encoded.bounds))
+        grown.grown_from = self, plan
         return grown
 
     def _bytes_per_row(self) -> int:

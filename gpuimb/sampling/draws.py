@@ -30,6 +30,11 @@ class Draws:
             )
         return cls(int.from_bytes((np.random if random_state is None else random_state).bytes(8), "little"))
 
+    @property
+    def seed(self) -> int:
+        """A seed for another library."""
+        return self.key % 2**31
+
     def fork(self, branch: int) -> "Draws":
         """An independent stream."""
         return Draws(int(self.bits(np.array([~branch % 2**64], dtype=np.uint64))[0]))

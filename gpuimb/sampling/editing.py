@@ -77,7 +77,9 @@ class EditedNearestNeighbours(SearchingSampler):
             if k >= counts.sum():
                 break
             if number and isinstance(self.sampling_strategy, str):
-                targets = resolve(self.sampling_strategy, replace(labels, counts=counts), CLEAN, None)
+                # Which class is smallest may have changed, but a tie must not turn the editing on the minority.
+                standing = 2 * counts - (np.arange(len(counts)) == data.rarest)
+                targets = resolve(self.sampling_strategy, replace(labels, counts=standing), CLEAN, None)
             number += 1
             rows, before = contradicted(data, removed_in == 0, targets, k, rule), counts
             removed_in[rows] = number

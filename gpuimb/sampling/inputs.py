@@ -18,6 +18,7 @@ class Inputs(NamedTuple):
     target_name: str
     build_X: Callable[[Plan], Any]
     build_y: Callable[[Plan], Any]
+    build_weights: Callable[[Plan], Any]
 
 
 def _open_target(y: Any) -> tuple[Vector, Any]:
@@ -30,6 +31,14 @@ def _open_target(y: Any) -> tuple[Vector, Any]:
     return Vector(open_table(y, "y"), lambda matrix: matrix), y.argmax(axis=1)
 
 
+def _weights(data: Dataset, plan: Plan) -> Any:
+    weights = data.weights
+    if plan.class_weights is not None:
+        by_class = data.backend.asarray(plan.class_weights)[data.labels.codes]
+        weights = by_class if weights is None else weights * by_class
+    return None if weights is None else weights[plan.sources]
+
+
 def open_inputs(
     X: Any, y: Any, sample_weight: Any, column_kinds: Any, distance: Distance, local_only: str | None
 ) -> Inputs:
@@ -37,7 +46,7 @@ def open_inputs(
     if is_dask(X):
         if local_only:
             raise TypeError(f"{local_only} does not run on Dask frames. Use X.compute() if the rows fit in memory.")
-        from gpuimb.distributed.dataset import open_partitioned
+        from gpuimb.distributed.sampling import open_partitioned
 
         return open_partitioned(X, y, sample_weight, column_kinds, distance)
     table, (target, classes) = open_table(X), _open_target(y)
@@ -54,4 +63,5 @@ def open_inputs(
         name if isinstance(name, str) and name else "target",
         (lambda plan: data.build(plan).tolist()) if isinstance(X, list) else data.build,
         lambda plan: target.take(plan.sources, len(plan.kept)),
+        lambda plan: _weights(data, plan),
     )

@@ -3,32 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from gpuimb.backends import Array, backend_of
-
-
-class Recipes(NamedTuple):
-    """New rows: each lies `step` of the way from its source row to its neighbour, and has its source's class."""
-
-    source: Array
-    neighbor: Array
-    step: Array
-    """Shape (rows, 1), or (rows, encoded columns) for a step of its own in each."""
-    voters: Array | None = None
-    """Shape (rows, nominal columns): the rows that give those values. If None, the nearer parent does."""
-
-    def take(self, which: Array | slice) -> "Recipes":
-        return Recipes(*(None if part is None else part[which] for part in self))
-
-    @classmethod
-    def join(cls, parts: Sequence["Recipes"]) -> "Recipes | None":
-        if len(parts) < 2:
-            return parts[0] if parts else None
-        xp = backend_of(parts[0].source).xp
-        return cls(*(None if same[0] is None else xp.concatenate(same) for same in zip(*parts, strict=True)))
+from gpuimb.sampling.recipes import Brood, Recipes, count_new, recipes_of, repeat_positions
 
 
 @dataclass(frozen=True)
@@ -37,7 +17,7 @@ class Plan:
 
     counts: Array
     """Int32: how many times each real row, and then each row of `made`, is in the output."""
-    made: Recipes | None = None
+    broods: Sequence[Brood] = ()
     class_weights: np.ndarray | None = None
     variants: dict[str, Array] = field(default_factory=dict)
     """Other `counts` that the same work gives, by name."""
@@ -47,12 +27,17 @@ class Plan:
     """Attributes for the sampler."""
 
     @classmethod
-    def keeping_all(cls, xp: Any, n_rows: int, made: Recipes | None = None, **rest: Any) -> "Plan":
-        return cls(xp.ones(n_rows + (0 if made is None else len(made.source)), dtype=np.int32), made, **rest)
+    def keeping_all(cls, xp: Any, n_rows: int, broods: Sequence[Brood] = (), **rest: Any) -> "Plan":
+        return cls(xp.ones(n_rows + count_new(broods), dtype=np.int32), broods, **rest)
 
-    @property
+    @cached_property
     def n_real(self) -> int:
-        return len(self.counts) - (0 if self.made is None else len(self.made.source))
+        return len(self.counts) - count_new(self.broods)
+
+    @cached_property
+    def made(self) -> Recipes | None:
+        """Every new row, whether or not it stays."""
+        return recipes_of(self.broods, 0, len(self.counts) - self.n_real, 1) if self.broods else None
 
     @cached_property
     def kept(self) -> Array:
@@ -82,14 +67,6 @@ class Plan:
 
     def then(self, later: "Plan") -> "Plan":
         """This plan, which keeps each row once, followed by one that drops some of its output."""
-        if later.made is not None or len(later.counts) != len(self.counts):
+        if later.broods or len(later.counts) != len(self.counts):
             raise ValueError("Only a plan that adds no rows can follow one that drops none.")
-        return replace(later, made=self.made, details=self.details | later.details)
-
-
-def repeat_positions(counts: Array) -> Array:
-    """Each position, as many times as its count."""
-    xp = backend_of(counts).xp
-    ends = xp.cumsum(counts)
-    total = int(ends[-1])
-    return xp.cumsum(xp.bincount(ends, minlength=total + 1)[:total])
+        return replace(later, broods=self.broods, details=self.details | later.details)

@@ -49,21 +49,15 @@ class Resampled:
     def __init__(self, inputs: Inputs, plan: Plan) -> None:
         self._inputs, self._data, self._plan = inputs, inputs.data, plan
         self.X, self.y = inputs.build_X(plan), inputs.build_y(plan)
-        self.sample_weight = self._weights(plan)
+        self.sample_weight = inputs.build_weights(plan)
         self.device = "gpu" if "gpu" in self._data.devices else next(iter(self._data.devices), self._data.backend.name)
-
-    def _weights(self, plan: Plan) -> Array | None:
-        data, weights = self._data, self._data.weights
-        if plan.class_weights is not None:
-            by_class = data.backend.asarray(plan.class_weights)[data.labels.codes]
-            weights = by_class if weights is None else weights * by_class
-        return None if weights is None else weights[plan.sources]
 
     @property
     def unchanged(self) -> bool:
         """Whether no row was dropped, added or weighted."""
         plan = self._plan
-        return plan.new is None and plan.class_weights is None and len(plan.real) == len(plan.kept) == plan.n_real
+        real, new = plan.counts[: plan.n_real], plan.counts[plan.n_real :]
+        return plan.class_weights is None and bool((real == 1).all()) and not bool(new.any())
 
     @cached_property
     def origin(self) -> "pd.DataFrame":
@@ -100,7 +94,7 @@ class Resampled:
         """
         data, plan = self._local("annotated"), self._plan
         everything = replace(plan, counts=data.xp.ones_like(plan.counts))
-        table, weights = open_table(data.build(everything)), self._weights(everything)
+        table, weights = open_table(data.build(everything)), self._inputs.build_weights(everything)
         counts = {"weight": plan.counts} | {f"weight_{name}": variant for name, variant in plan.variants.items()}
         synthetic = (data.xp.arange(len(plan.counts)) >= plan.n_real).astype(np.int8)
         name, target = self._inputs.target_name, self._inputs.build_y(everything)

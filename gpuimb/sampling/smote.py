@@ -13,9 +13,10 @@ from gpuimb.sampling.base import SearchingSampler, parameters
 from gpuimb.sampling.dataset import Dataset
 from gpuimb.sampling.draws import Draws
 from gpuimb.sampling.neighbourhoods import commonest, join_tables, neighbour_table
-from gpuimb.sampling.plan import Plan, Recipes, repeat_positions
+from gpuimb.sampling.plan import Plan
 from gpuimb.sampling.random import undersample
-from gpuimb.sampling.strategy import OVER, resolve
+from gpuimb.sampling.recipes import Brood
+from gpuimb.sampling.strategy import OVER, Percent, resolve
 from gpuimb.sampling.synthesis import nominal_columns
 
 
@@ -48,36 +49,30 @@ class Interpolator(SearchingSampler):
         self._choice("categorical", "nearer", "vote")
         data.require_room(sum(targets.values()))
         ks = {code: self._neighbour_count(self._k_parameter, data, code) for code, count in targets.items() if count}
-        made, neighbours, facts = [], [], []
+        broods, neighbours, facts = [], [], []
         for code, k in ks.items():
             members, sources = data.members(code), self._sources(data, code, k)
             shares = data.xp.zeros(len(members), dtype=np.int64)
             if bool(sources.claims.any()):
                 stream = draws.for_class(members)
                 shares = stream.fork(0).apportion(sources.claims, targets[code])
-                made.append(self._recipes(data, code, members, sources.neighbours.rows, shares, stream))
+                broods.append(self._brood(data, code, members, sources.neighbours.rows, shares, stream))
             neighbours.append(neighbour_table(members, sources.neighbours))
             facts.append({"row": members, "new_rows": shares} | (sources.facts or {}))
         details = {"neighbors": join_tables(neighbours), "sources": join_tables(facts)} if ks else {}
-        return Plan.keeping_all(data.xp, data.n_rows, Recipes.join(made), details=details)
+        return Plan.keeping_all(data.xp, data.n_rows, broods, details=details)
 
-    def _recipes(self, data: Dataset, code: int, members: Array, toward: Array, shares: Array, draws: Draws) -> Recipes:
-        xp, which = data.xp, repeat_positions(shares)
-        width = len(data.schema.measured) if self.interpolation == "box" else 1
-        neighbor, step = xp.empty(len(which), dtype=np.int64), xp.empty((len(which), width))
-        picks, steps, columns = draws.fork(1), draws.fork(2), xp.arange(width)
-        crosses = bool((data.labels.codes[toward] != code).any())
-
-        def draw(batch: slice) -> None:
-            counters = xp.arange(batch.start, batch.stop)
-            neighbor[batch] = toward[which[batch], picks.below(counters, toward.shape[1])]
-            step[batch] = steps.steps(counters[:, None] * width + columns)
-            if crosses:  # A row stays on its own class's side of the way to another class.
-                step[batch] *= xp.where(data.labels.codes[neighbor[batch]] == code, 1.0, 0.5)[:, None]
-
-        data.backend.for_batches(draw, len(which), 16 * width)
-        voters = self._voters(data, code, members, toward.shape[1]) if self.categorical == "vote" else None
-        return Recipes(members[which], neighbor, step, None if voters is None else voters[which])
+    def _brood(self, data: Dataset, code: int, members: Array, toward: Array, shares: Array, draws: Draws) -> Brood:
+        strangers = data.labels.codes[toward] != code
+        return Brood(
+            members,
+            shares,
+            data.xp.ascontiguousarray(toward),
+            reach=data.xp.where(strangers, 0.5, 1.0) if bool(strangers.any()) else None,
+            voters=self._voters(data, code, members, toward.shape[1]) if self.categorical == "vote" else None,
+            width=len(data.schema.measured) if self.interpolation == "box" else 1,
+            draws=draws,
+        )
 
     def _voters(self, data: Dataset, code: int, members: Array, k: int) -> Array | None:
         """For each member and nominal column, its nearest neighbour that has the neighbours' commonest value."""
@@ -151,7 +146,7 @@ class SMOTE(Interpolator):
         percent = (
             self._percentage("over") if self.over is not None else 100 * whole_number(self.replications, "replications")
         )
-        return {code: round(int(data.labels.counts[code]) * percent / 100) for code in targets}
+        return Percent(percent).of(data.labels, targets)
 
     def _plan(self, data: Dataset, targets: dict[int, int], draws: Draws) -> Plan:
         if self.under is None:

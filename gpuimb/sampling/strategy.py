@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
 
@@ -13,6 +14,20 @@ from gpuimb.tables import Labels
 OVER, UNDER, CLEAN, NONE = "over-sampling", "under-sampling", "clean-sampling", "bypass"
 _NUMBER = r"\s*(\d+\.?\d*|\.\d+)\s*"
 _GROUPS = ("auto", "minority", "majority", "not minority", "not majority", "all")
+
+
+@dataclass(frozen=True)
+class Percent:
+    """A strategy that adds rows to each class but the largest, as a percentage of those it has."""
+
+    percent: float
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.percent, Real) or not 0 <= self.percent < math.inf:
+            raise ValueError(f"An amount must be a percentage, such as 200, not {self.percent!r}.")
+
+    def of(self, labels: Labels, classes: Iterable[int]) -> dict[int, int]:
+        return {code: round(int(labels.counts[code]) * self.percent / 100) for code in classes}
 
 
 def _group(name: str, counts: np.ndarray, kind: str) -> list[int]:
@@ -59,6 +74,8 @@ def _from_mapping(wanted: Mapping[Any, Any], labels: Labels, kind: str) -> dict[
 
 def resolve(strategy: Any, labels: Labels, kind: str, y: Any) -> dict[int, int]:
     """For each class that is targeted: the rows to add (OVER), the rows to keep (UNDER), or the rows it has (CLEAN)."""
+    if kind == OVER and isinstance(strategy, Percent):
+        return strategy.of(labels, _group("auto", labels.counts, kind))
     strategy = strategy(y) if callable(strategy) else strategy
     counts, ratio = labels.counts, read_ratio(strategy)
     most, fewest = int(counts.max()), int(counts.min())

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from gpuimb.backends import Array, backend_of
-from gpuimb.sampling.plan import Recipes
+from gpuimb.sampling.recipes import Recipes
 from gpuimb.tables import Encoded, Schema, Table
 from gpuimb.tables.arrays import gather_rows
 from gpuimb.tables.table import Copied, NewCells
@@ -29,7 +29,7 @@ def blend(encoded: Encoded, new: Recipes, out: Array) -> Array:
     whole, copied, voted = positions(bounds.whole), backend.asarray(nominal), backend.asarray(np.flatnonzero(nominal))
     decimals = {
         digits: positions(np.array([column.digits == digits for column in columns]))
-        for digits in {column.digits for column in columns} - {None}
+        for digits in {column.digits for column in columns if column.digits is not None}
     }
     narrower = {
         dtype: positions(np.array([column.bits == 8 * dtype.itemsize for column in columns]) & ~bounds.whole)

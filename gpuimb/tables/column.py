@@ -36,6 +36,8 @@ class Column:
     """For decimals, the places after the point."""
     bits: int = 64
     """The width of the narrowest float that holds every value."""
+    least: int | None = None
+    """For 64-bit integers, the lowest: the origin, should another part of the table turn out to need one."""
 
     @classmethod
     def fit(cls, table: Table, j: int, kind: Any = None) -> "Column":
@@ -82,7 +84,7 @@ class Column:
             return replace(self, grain=_GRAINS[0]) if self.storage == "time" else self
         low = int(present.min())
         if self.storage != "time":
-            return replace(self, origin=low) if max(-low, int(present.max())) > _EXACT_IN_FLOAT64 else self
+            return replace(self, least=low, origin=low if max(-low, int(present.max())) > _EXACT_IN_FLOAT64 else None)
         present = present.astype(np.int64, copy=False)
         grain = next(
             grain
@@ -97,15 +99,19 @@ class Column:
             return other if self.storage == "empty" else self
         levels = self.levels
         if levels is not None and other.levels is not None:
+            if self.storage == "ordered" and self.kind == "ordinal" and not set(other.levels.keys) <= set(levels.keys):
+                raise ValueError(f"The ordered categories of column {self.name!r} must be the same throughout.")
             if self.kind not in ("ordinal", "rank"):
                 levels = levels.union(other.levels)
             elif self.storage not in ("text", "ordered") and levels.keys != other.levels.keys:
                 levels = Levels.of(sorted(levels.union(other.levels).values))
         origins = [column.origin for column in (self, other) if column.origin is not None]
+        lows = [column.least for column in (self, other) if column.least is not None]
         return replace(
             self,
             levels=levels,
-            origin=min(origins, default=None),
+            origin=min(origins + lows) if origins else None,
+            least=min(lows, default=None),
             grain=min(self.grain, other.grain),
             bits=max(self.bits, other.bits),
         )

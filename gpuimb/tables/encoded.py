@@ -88,8 +88,9 @@ class Encoded:
             )
         return bounds
 
-    def within_bounds(self, values: Array) -> "Encoded":
-        """Other rows, known to share this table's bounds, which are therefore not read again."""
-        other = Encoded(values, self.schema)
-        vars(other)["bounds"] = self.bounds
-        return other
+
+def with_bounds(values: Array, schema: "Schema", bounds: Bounds) -> Encoded:
+    """Rows of a table whose bounds are known, and are therefore not read again."""
+    encoded = Encoded(values, schema)
+    vars(encoded)["bounds"] = bounds
+    return encoded

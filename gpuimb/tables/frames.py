@@ -13,11 +13,19 @@ from gpuimb.tables.levels import Factors
 from gpuimb.tables.table import Numbers, Storage, Table
 
 
+def _without_views(native: Any) -> Any:
+    """Arrow cannot gather from its view types."""
+    plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+    if not isinstance(native, pa.Table) or not plain.keys() & set(native.schema.types):
+        return native
+    return native.cast(pa.schema(field.with_type(plain.get(field.type, field.type)) for field in native.schema))
+
+
 class FrameTable(Table):
     def __init__(self, native: Any) -> None:
         # Repeated names get our message rather than narwhals'.
         super().__init__(native, getattr(native, "column_names", None) or native.columns, len(native), backend_of(None))
-        self._frame = nw.from_native(native, eager_only=True)
+        self._frame = nw.from_native(_without_views(native), eager_only=True)
         self._columns: dict[int, Any] = {}
 
     def _series(self, j: int) -> nw.Series[Any]:
@@ -59,7 +67,8 @@ class FrameTable(Table):
         return arrow.factors(self._arrow(j))
 
     def _take(self, rows: np.ndarray, kept: np.ndarray) -> Any:
-        return self._frame[rows].to_native()
+        taken = self._frame[rows].to_native()
+        return taken.cast(self.native.schema) if isinstance(taken, pa.Table) else taken
 
     def _gather(self, j: int, rows: np.ndarray) -> nw.Series[Any]:
         return self._series(j)[rows]
@@ -75,7 +84,8 @@ class FrameTable(Table):
         return nw.concat([first.to_frame(), second.to_frame()])[:, 0]
 
     def _from_columns(self, columns: list[nw.Series[Any]], kept: np.ndarray) -> Any:
-        built = nw.from_dict(dict(zip(map(str, self.names), columns, strict=True)), backend=self._frame.implementation)
-        native = built.to_native()
-        # An Arrow schema also holds metadata and whether each field may be null.
-        return pa.table(native.columns, schema=self.native.schema) if isinstance(native, pa.Table) else native
+        natives = [column.to_native() for column in columns]
+        if isinstance(self.native, pa.Table):
+            # The schema also holds metadata and whether each field may be null; and views are cast back to it.
+            return pa.table(natives, schema=self.native.schema)
+        return type(self.native)(natives)

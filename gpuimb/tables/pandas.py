@@ -27,18 +27,28 @@ def extend_index(index: pd.Index, kept: np.ndarray, n_rows: int) -> pd.Index:
     if isinstance(index, pd.RangeIndex) and index.step == 1 and len(kept) == len(index):
         return pd.RangeIndex(index.start, index.stop + n_new, name=index.name)
     if not isinstance(index, pd.MultiIndex):
-        return index.take(kept).append(_fresh_labels(index, n_new))
-    levels = [_fresh_labels(index.get_level_values(level), n_new) for level in range(index.nlevels)]
+        return index.take(kept).append(fresh_labels(index, 0, n_new))
+    levels = [fresh_labels(index.get_level_values(level), 0, n_new) for level in range(index.nlevels)]
     return index.take(kept).append(pd.MultiIndex.from_arrays(levels))
 
 
-def _fresh_labels(index: pd.Index, count: int) -> pd.Index:
-    if index.dtype.kind in "iuf" and pd.notna(last := index.max()) and abs(int(min(last, 2**62))) < 2**52:
-        return pd.RangeIndex(int(last) + 1, int(last) + 1 + count, name=index.name)
-    prefix, labels = "synthetic_", index.astype(str)
-    while labels.str.startswith(prefix).any():
+def fresh_labels(index: pd.Index, start: int, stop: int) -> pd.Index:
+    """A run of the labels that follow the greatest, if they are numbers, or else of the form "synthetic_0"."""
+    kind = index.dtype.kind
+    if kind in "iuf" and pd.notna(last := index.max()) and abs(last) < (2**52 if kind == "f" else 2**62):
+        labels = pd.RangeIndex(int(last) + 1 + start, int(last) + 1 + stop, name=index.name)
+        return labels.astype(np.uint64) if index.dtype == np.uint64 else labels
+    prefix, taken = "synthetic_", deciding_labels(index).astype(str)
+    while taken.str.startswith(prefix).any():
         prefix += "_"
-    return (prefix + pd.RangeIndex(count).astype(str)).rename(index.name)
+    return (prefix + pd.RangeIndex(start, stop).astype(str)).rename(index.name)
+
+
+def deciding_labels(index: pd.Index) -> pd.Index:
+    """The few labels on which `fresh_labels` depends."""
+    if index.dtype.kind in "iufmMb":
+        return index.dropna().sort_values()[-1:] if index.dtype.kind in "iuf" else index[:0]
+    return index[index.astype(str).str.startswith("synthetic_")]
 
 
 class PandasTable(Table):
@@ -184,6 +194,7 @@ class ObjectArrayTable(PandasTable):
         return self._array[rows]
 
     def _from_columns(self, columns: list[Any], kept: np.ndarray) -> np.ndarray:
-        dtype = self._array.dtype
-        # A level that no row held may be longer than the array's strings.
-        return np.column_stack(columns).astype(dtype.kind if dtype.kind in "US" else dtype, copy=False)
+        stacked, dtype = np.column_stack(columns), self._array.dtype
+        if dtype.kind in "US":  # A level that no row held may be longer than the array's strings.
+            dtype = np.promote_types(dtype, stacked.astype(dtype.kind).dtype)
+        return stacked.astype(dtype, copy=False)

@@ -6,33 +6,31 @@ deciding sum must keep its order.
 
 import logging
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 import numpy as np
 from numba.core import event
 from numba.extending import register_jitable
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-_OPTIONS = {"error_model": "numpy", "_nrt": False}
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _NOTICE = "gpuimb is compiling its search for this CPU. That takes a few seconds, and the result is kept for next time."
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that Python calls. It releases the GIL."""
     try:
-        return numba.njit(nogil=True, cache=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+        return numba.njit(nogil=True, cache=True, **_OPTIONS)(function)
     except RuntimeError:  # Neither the package's folder nor the user's cache can be written to.
-        return numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+        return numba.njit(nogil=True, **_OPTIONS)(function)
 
 
-def inner(function: Function) -> Function:
+def inner(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function into the kernels that call it."""
     return register_jitable(forceinline=True, **_OPTIONS)(function)
 
 
-def routine(function: Function) -> Function:
+def routine(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that kernels call from several places, and that is too large to copy into each."""
     return register_jitable(**_OPTIONS)(function)
 

@@ -8,12 +8,14 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import binding, ir
-from numba import config, types
+from llvmlite import ir
+from numba import types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-_FEATURES = binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
+# What Numba compiles for, which NUMBA_CPU_NAME and NUMBA_CPU_FEATURES can change, and by which it keys its cache.
+_FEATURES = cpu_target.target_context.codegen().magic_tuple()[-1]
 WIDE = 64 if "+avx512f" in _FEATURES else 16
 NARROW = 16 if "+avx512f" in _FEATURES else 8
 
@@ -72,12 +74,14 @@ load_wide, load_narrow = _loader(WIDE), _loader(NARROW)
 wide, narrow = _filler(WIDE), _filler(NARROW)
 
 
-@intrinsic
-def store(typing: Any, array: Any, offset: Any, vector: Any) -> Any:
+def _store(typing: Any, array: Any, offset: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         builder.store(arguments[2], _address(context, builder, signature, arguments, vector.lanes), align=4)
 
     return types.void(array, types.intp, vector), emit
+
+
+store: Any = intrinsic(_store)
 
 
 def _define(name: Any, emit: Callable[..., Any], arity: int = 2, result: Any = None) -> Any:
@@ -89,7 +93,7 @@ def _define(name: Any, emit: Callable[..., Any], arity: int = 2, result: Any = N
     def result_type(*given: Any) -> Any:
         return (result or given[0]) if all(isinstance(each, Floats) for each in given) else None
 
-    typers = [
+    typers: list[Any] = [
         lambda a: result_type(a),
         lambda a, b: result_type(a, b),
         lambda a, b, c: result_type(a, b, c),

@@ -102,7 +102,7 @@ def _select(keys: np.ndarray, rank: int, work: np.ndarray, spare: np.ndarray) ->
             work[less], spare[more] = key, key
             less += np.uint64(key < pivot)
             more += np.uint64(key > pivot)
-        n_less, n_more = np.int64(less), np.int64(more)
+        n_less, n_more = int(np.int64(less)), int(np.int64(more))
         if rank < below + n_less:
             source, size = work, n_less
         elif rank < below + size - n_more:

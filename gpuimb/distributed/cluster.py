@@ -1,0 +1,133 @@
+"""Dask itself: a cluster, its files and its tasks. This is the one place where it is imported."""
+
+import os
+import shutil
+import tempfile
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from gpuimb.backends.cpu.threads import thread_count
+
+try:
+    import dask
+    import dask.dataframe as dd
+    import distributed
+    from dask.dataframe.dispatch import concat
+except ImportError as error:
+    raise ImportError("Work on a cluster needs Dask. Install gpuimb with its 'dask' extra.") from error
+
+_FAN_IN = 8
+
+
+@contextmanager
+def connect(address: str | None = None) -> Iterator[Any]:
+    """A client for the scheduler at `address`, or for a `LocalCluster` on loopback that lasts as long as the block."""
+    if address is not None:
+        with distributed.Client(address) as client:
+            yield client
+        return
+    options: dict[str, Any] = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    with distributed.LocalCluster(n_workers=thread_count(None), **options) as local, local.get_client() as client:
+        yield client
+
+
+def read_parquet(folder: str | os.PathLike[str]) -> Any:
+    """A folder of Parquet files as a Dask frame, in Arrow's types, which do not depend on where the gaps are."""
+    if not any(Path(folder).rglob("*.parquet")):
+        raise FileNotFoundError(f"There are no .parquet files in {os.fspath(folder)!r}.")
+    return dd.read_parquet(os.fspath(folder), dtype_backend="pyarrow")
+
+
+def write_parquet(frame: Any, folder: str | os.PathLike[str]) -> None:
+    """Write a Dask frame, less its index, whole or not at all. Only a folder that this wrote may be replaced."""
+    target = Path(folder).absolute()
+    if target.exists() and not (target.is_dir() and all(path.match("part.*.parquet") for path in target.iterdir())):
+        raise FileExistsError(f"{os.fspath(folder)!r} holds other files than an earlier result. Name a new folder.")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    scratch = Path(tempfile.mkdtemp(prefix=f".{target.name}.", dir=target.parent))
+    try:
+        # Padded numbers keep the rows in order for readers that sort file names as text.
+        frame.to_parquet(scratch / "new", write_index=False, name_function="part.{:06}.parquet".format)
+        if target.exists():
+            target.rename(scratch / "old")
+        (scratch / "new").rename(target)
+    finally:
+        if (scratch / "old").exists() and not target.exists():
+            (scratch / "old").rename(target)
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _apply(call: "_Call", *results: Any) -> Any:
+    supplied = iter(results)
+    return call.function(*(next(supplied) if argument is _Call else argument for argument in call.arguments))
+
+
+class _Call:
+    """A function and its plain arguments, which Dask would otherwise search, hash and rebuild."""
+
+    def __init__(self, function: Callable[..., Any], arguments: Sequence[Any]) -> None:
+        self.function, self.arguments = function, arguments
+
+
+def task(function: Callable[..., Any], *arguments: Any) -> Any:
+    """A call to run on a worker. Any argument may be another task."""
+    plain = [_Call if dask.is_dask_collection(argument) else argument for argument in arguments]
+    name = f"{function.__name__.strip('_')}-{uuid.uuid4().hex}"
+    return dask.delayed(_apply, pure=False)(
+        _Call(function, plain), *filter(dask.is_dask_collection, arguments), dask_key_name=name
+    )
+
+
+def partitions(frame: Any) -> list[Any]:
+    """A task for each partition of a Dask frame or series."""
+    # Tuning merges files by how many columns are read, so that X and y would no longer be cut alike.
+    with dask.config.set({"optimization.tune.active": False}):
+        return list(frame.to_delayed())
+
+
+def _same(value: Any) -> Any:
+    return value
+
+
+def shared(value: Any) -> Any:
+    """A value that many tasks take, sent once."""
+    return task(_same, value)
+
+
+def fold(combine: Callable[..., Any], tasks: Sequence[Any]) -> Any:
+    """Combine the tasks' results on the workers, a few at a time and in order."""
+    while len(tasks) > 1:
+        tasks = [task(combine, *tasks[start : start + _FAN_IN]) for start in range(0, len(tasks), _FAN_IN)]
+    return tasks[0]
+
+
+def run(tasks: Sequence[Any]) -> list[Any]:
+    """Compute on the current client, or on this process's threads if there is none."""
+    return list(dask.compute(*tasks))
+
+
+def keep(tasks: Sequence[Any]) -> list[Any]:
+    """Compute, and leave the results with the workers."""
+    return list(dask.persist(*tasks))
+
+
+def slots() -> int:
+    """How many tasks can run at once."""
+    try:
+        return max(1, sum(distributed.get_client().nthreads().values()))
+    except ValueError:
+        return thread_count(None)
+
+
+def join_frames(*frames: Any) -> Any:
+    """Stack pandas or cuDF frames, uniting their categories."""
+    return concat(list(frames))
+
+
+def collection(tasks: Sequence[Any], like: Any) -> Any:
+    """A Dask frame or series of these partitions, with the columns and dtypes of `like`."""
+    with dask.config.set({"dataframe.convert-string": False}):
+        return dd.from_delayed(list(tasks), meta=like, verify_meta=False)

@@ -1,0 +1,66 @@
+"""Carry out a plan lazily: real rows stay in their partitions, and copies and new rows get partitions of their own."""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from gpuimb.distributed import parents
+from gpuimb.distributed.cluster import shared, task
+from gpuimb.distributed.dataset import PartitionedTable
+from gpuimb.distributed.partitions import Selection
+from gpuimb.sampling.plan import Plan
+from gpuimb.sampling.recipes import Brood, repeat_positions
+from gpuimb.tables.pandas import fresh_labels
+
+
+def _copies(rows: Any, counts: np.ndarray, start: int, stop: int) -> Any:
+    return rows.take(repeat_positions(counts, start, stop))
+
+
+def of_sources(rows: Any, broods: Sequence[Brood], selection: Selection) -> Any:
+    """New rows' labels or weights, which are their sources'."""
+    return rows.take(parents.recipes_for(broods, selection).source)
+
+
+def _labelled(part: Any, index: pd.Index, start: int) -> Any:
+    part = part.copy(deep=False)
+    part.index = fresh_labels(index, start, start + len(part))
+    return part
+
+
+class Source(NamedTuple):
+    """A collection's partitions, and the index labels that fresh ones must avoid."""
+
+    parts: list[Any]
+    index: pd.Index
+
+
+def rebuild(
+    table: PartitionedTable, source: Source, plan: Plan, make: Callable[[Any, Any, Selection], Any]
+) -> list[Any]:
+    """Tasks for the output's partitions. `make` gives the task for some new rows, from tasks for parents and broods."""
+    edges, counts = table.edges, plan.counts
+    out = [
+        task(parents.take_rows, part, Selection.of(counts[start:stop] > 0, 0))
+        for part, start, stop in zip(source.parts, edges[:-1], edges[1:], strict=True)
+    ]
+    repeated, n_fresh = np.flatnonzero(counts[: plan.n_real] > 1), 0
+    if len(repeated):
+        rows, extra = parents.gather(source.parts, edges, repeated), counts[repeated] - 1
+        cuts, sent = table.new_edges(n_fresh := int(extra.sum())).tolist(), shared(extra)
+        for start, stop in pairwise(cuts):
+            out.append(task(_labelled, task(_copies, rows, sent, start, stop), source.index, start))
+    if plan.broods:
+        needed, broods = parents.renumber(plan.broods)
+        rows, sent, stays = parents.gather(source.parts, edges, needed), shared(broods), counts[plan.n_real :] > 0
+        cuts = table.new_edges(len(stays)).tolist()
+        for start, stop in pairwise(cuts):
+            if n_kept := int(stays[start:stop].sum()):
+                out.append(
+                    task(_labelled, make(rows, sent, Selection.of(stays[start:stop], start)), source.index, n_fresh)
+                )
+                n_fresh += n_kept
+    return out

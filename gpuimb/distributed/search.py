@@ -1,0 +1,158 @@
+"""The one search, over partitions.
+
+The smaller side, queries or candidates, is sent to the partitions of the other, a bounded wave of rows at a time. Each
+partition is searched where it is read, and the best k are merged by distance and row number, as in one search.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import partial, reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpuimb.backends import Array, Metric, Neighbours, backend_of, to_host
+from gpuimb.distributed.cluster import fold, run, shared, slots, task
+from gpuimb.neighbors.search import Queries, Searcher, merge
+from gpuimb.progress import progress
+
+WAVE_BYTES = 1 << 26
+_TERMS_WORTH_A_TASK = 10**9
+
+
+class Block(NamedTuple):
+    """Encoded rows on a worker, and their ascending numbers in the whole table, on the host."""
+
+    values: Array
+    rows: np.ndarray
+
+
+class Scan(NamedTuple):
+    """What a worker needs in order to search one block for another."""
+
+    metric: Metric
+    device: str
+    n_jobs: int
+    k: int
+    farthest: bool = False
+
+    def _prepare(self, candidates: Block, queries: Block) -> tuple[Searcher, Queries]:
+        backend = backend_of(candidates.values)
+        there = np.minimum(np.searchsorted(candidates.rows, queries.rows), len(candidates.rows) - 1)
+        exclude = backend.asarray(np.where(candidates.rows[there] == queries.rows, there, -1))
+        rows = backend.xp.arange(len(candidates.rows))
+        searcher = Searcher(candidates.values, rows, self.metric, self.device, self.n_jobs)
+        return searcher, Queries(backend.asarray(queries.values), None, exclude)
+
+    def _count(self, searcher: Searcher, asked: Queries, candidates: Block, k: int, rival: Neighbours) -> np.ndarray:
+        put = backend_of(searcher.values).asarray
+        places = np.where(rival.rows < 0, len(candidates.rows), np.searchsorted(candidates.rows, rival.rows))
+        return to_host(searcher.count_closer(asked, k, Neighbours(put(rival.distances), put(places))))
+
+    def count(self, candidates: Block, queries: Block, rival: Neighbours) -> np.ndarray:
+        return self._count(*self._prepare(candidates, queries), candidates, self.k, rival)
+
+    def search(self, candidates: Block, queries: Block, known: Neighbours | None = None) -> Neighbours:
+        """If some neighbours are `known` already, only the queries that this block has better ones for are searched."""
+        (searcher, asked), found = self._prepare(candidates, queries), _nothing(len(queries.rows), self.k)
+        hopeful = np.arange(len(queries.rows))
+        if known is not None and not self.farthest:
+            worst = Neighbours(known.distances[:, -1], known.rows[:, -1])
+            hopeful = np.flatnonzero(self._count(searcher, asked, candidates, 1, worst))
+            rows = backend_of(searcher.values).asarray(hopeful)
+            asked = Queries(asked.values, rows, None if asked.exclude is None else asked.exclude[rows])
+        distances, rows = map(to_host, searcher.search(asked, self.k, self.farthest))
+        found.distances[hopeful], found.rows[hopeful] = distances, np.where(rows < 0, -1, candidates.rows[rows])
+        return found
+
+    def search_own(self, block: Block, among: np.ndarray, some: slice) -> Neighbours:
+        """Search those of a block's rows that are candidates, for some of its rows."""
+        values = block.values if among.all() else block.values[backend_of(block.values).asarray(among)]
+        return self.search(Block(values, block.rows[among]), Block(block.values[some], block.rows[some]))
+
+    def best(self, *results: Neighbours) -> Neighbours:
+        return reduce(partial(_improve, farthest=self.farthest), results)
+
+
+def _improve(best: Neighbours, other: Neighbours, farthest: bool) -> Neighbours:
+    changed = np.flatnonzero(other.rows[:, 0] >= 0)
+    best = Neighbours(best.distances.copy(), best.rows.copy())
+    best.distances[changed], best.rows[changed] = merge(_take(best, changed), _take(other, changed), farthest)
+    return best
+
+
+def _nothing(n: int, k: int) -> Neighbours:
+    return Neighbours(np.full((n, k), np.nan), np.full((n, k), -1, dtype=np.int64))
+
+
+def _take(found: Neighbours, which: Any) -> Neighbours:
+    return Neighbours(found.distances[which], found.rows[which])
+
+
+def _stack(*results: Neighbours) -> Neighbours:
+    return Neighbours(*(np.concatenate(parts) for parts in zip(*results, strict=True)))
+
+
+def join_blocks(*blocks: Block) -> Block:
+    xp = backend_of(blocks[0].values).xp
+    return Block(xp.concatenate([block.values for block in blocks]), np.concatenate([block.rows for block in blocks]))
+
+
+def _add(*counts: np.ndarray) -> np.ndarray:
+    return reduce(np.add, counts)
+
+
+def _contains(ascending: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    return ascending[np.minimum(np.searchsorted(ascending, rows), len(ascending) - 1)] == rows
+
+
+class PartitionedCandidates(NamedTuple):
+    """`blocks` gives, for ascending row numbers, a task for each partition's Block of them."""
+
+    blocks: Callable[[np.ndarray], list[Any]]
+    rows: np.ndarray
+    scan: Scan
+
+    def _waves(self, rows: np.ndarray, k: int) -> Iterator[tuple[slice, Any]]:
+        size = max(1, WAVE_BYTES // (8 * len(self.scan.metric.kinds) + 16 * k))
+        with progress("Searching partitions", len(rows)) as advance:
+            for start in range(0, len(rows), size):
+                wave = slice(start, start + size)
+                yield wave, fold(join_blocks, self.blocks(rows[wave]))
+                advance(len(rows[wave]))
+
+    def nearest(self, rows: Array, k: int, farthest: bool = False) -> Neighbours:
+        scan, (rows, order) = self.scan._replace(k=k, farthest=farthest), np.unique(rows, return_inverse=True)
+        found = _nothing(len(rows), k)
+        if len(rows) > len(self.rows):
+            for _, candidates in self._waves(self.rows, 0):
+                results = run([task(scan.search, candidates, queries) for queries in self.blocks(rows)])
+                found = scan.best(found, _stack(*results))
+        else:
+            for wave, queries in self._waves(rows, k):
+                [(found.distances[wave], found.rows[wave])] = run([self._search_wave(scan, rows[wave], queries)])
+        return _take(found, order)
+
+    def _search_wave(self, scan: Scan, rows: np.ndarray, queries: Any) -> Any:
+        """Search the wave itself first: new rows lie by their siblings, whose distance rules out most partitions."""
+        own, known, others = _contains(self.rows, rows), None, self.rows
+        if own.any():
+            terms = len(rows) * int(own.sum()) * len(scan.metric.kinds)
+            size = -(-len(rows) // max(1, min(slots(), terms // _TERMS_WORTH_A_TASK)))
+            shares = [task(scan.search_own, queries, own, slice(at, at + size)) for at in range(0, len(rows), size)]
+            known, others = fold(_stack, shares), np.delete(others, np.searchsorted(others, rows[own]))
+        results = [task(scan.search, block, queries, known) for block in self.blocks(others)]
+        return fold(scan.best, results if known is None else [known, *results])
+
+    def count_closer(self, rows: Array, k: int, rival: Neighbours) -> Array:
+        scan, counts = self.scan._replace(k=k), np.zeros(len(rows), dtype=np.int64)
+        # A row may be asked about more than once, with different rivals.
+        distinct, which = np.unique(rows, return_inverse=True)
+        for wave, queries in self._waves(distinct, 1):
+            asked = np.flatnonzero((which >= wave.start) & (which < wave.stop))
+            repeated, rivals = task(_take_block, queries, which[asked] - wave.start), shared(_take(rival, asked))
+            [counts[asked]] = run([fold(_add, [task(scan.count, b, repeated, rivals) for b in self.blocks(self.rows)])])
+        return np.minimum(counts, k)
+
+
+def _take_block(block: Block, which: np.ndarray) -> Block:
+    return Block(block.values[backend_of(block.values).asarray(which)], block.rows[which])

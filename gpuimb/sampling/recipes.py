@@ -1,0 +1,84 @@
+"""How new rows are to be made."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuimb.backends import Array, backend_of
+from gpuimb.sampling.draws import Draws
+
+
+class Recipes(NamedTuple):
+    """New rows: each lies `step` of the way from its source row to its neighbour, and has its source's class."""
+
+    source: Array
+    neighbor: Array
+    step: Array
+    """Shape (rows, 1), or (rows, encoded columns) for a step of its own in each."""
+    voters: Array | None = None
+    """Shape (rows, nominal columns): the rows that give those values. If None, the nearer parent does."""
+
+    def take(self, which: Array | slice) -> "Recipes":
+        source, neighbor, step, voters = self
+        return Recipes(source[which], neighbor[which], step[which], None if voters is None else voters[which])
+
+
+class Brood(NamedTuple):
+    """All of one class's new rows, in a form that is as small as the class and gives any run of their recipes."""
+
+    members: Array
+    shares: Array
+    """How many new rows each member is the source of. They come in the members' order."""
+    toward: Array
+    """Shape (members, k): the rows that each may step toward."""
+    reach: Array | None
+    """The same shape: how much of the way it may go. None for all of it."""
+    voters: Array | None
+    width: int
+    """Steps per row."""
+    draws: Draws
+
+    def fill(self, out: Recipes, start: int, n_jobs: int | None) -> None:
+        """Write the recipes of the new rows from `start` on."""
+        backend, k = backend_of(self.members, n_jobs), self.toward.shape[1]
+        xp, picks, steps = backend.xp, self.draws.fork(1), self.draws.fork(2)
+        which, toward = repeat_positions(self.shares, start, start + len(out.source)), self.toward.ravel()
+
+        def draw(batch: slice) -> None:
+            counters = xp.arange(start + batch.start, start + batch.stop)
+            chosen = which[batch] * k + picks.below(counters, k)
+            out.source[batch], out.neighbor[batch] = self.members[which[batch]], toward[chosen]
+            out.step[batch] = steps.steps(counters[:, None] * self.width + xp.arange(self.width))
+            if self.reach is not None:
+                out.step[batch] *= self.reach.ravel()[chosen][:, None]
+            if self.voters is not None and out.voters is not None:
+                out.voters[batch] = self.voters[which[batch]]
+
+        backend.for_batches(draw, len(which), 16 * self.width)
+
+
+def count_new(broods: Sequence[Brood]) -> int:
+    return sum(int(brood.shares.sum()) for brood in broods)
+
+
+def recipes_of(broods: Sequence[Brood], start: int, stop: int, n_jobs: int | None) -> Recipes:
+    """The recipes of a run of the new rows, which are numbered through the broods in turn."""
+    first, n = broods[0], stop - start
+    xp = backend_of(first.members).xp
+    voters = None if first.voters is None else xp.empty((n, first.voters.shape[1]), dtype=np.int64)
+    out = Recipes(xp.empty(n, dtype=np.int64), xp.empty(n, dtype=np.int64), xp.empty((n, first.width)), voters)
+    end = 0
+    for brood in broods:
+        begin, end = end, end + count_new([brood])
+        if (low := max(begin, start)) < (high := min(end, stop)):
+            brood.fill(out.take(slice(low - start, high - start)), low - begin, n_jobs)
+    return out
+
+
+def repeat_positions(counts: Array, start: int = 0, stop: int | None = None) -> Array:
+    """Each position as many times as its count; or a run of that sequence."""
+    xp = backend_of(counts).xp
+    ends = xp.cumsum(counts)
+    length = (int(ends[-1]) if stop is None else stop) - start
+    return xp.cumsum(xp.bincount(xp.clip(ends - start, 0, length), minlength=length + 1)[:length])

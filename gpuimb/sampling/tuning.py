@@ -1,0 +1,146 @@
+"""Choose how much to oversample, and from how many neighbours, by cross-validation."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from gpuimb.backends import Array
+from gpuimb.backends.cpu.threads import run_tasks, thread_count
+from gpuimb.neighbors.nearest import whole_number
+from gpuimb.progress import progress
+from gpuimb.sampling.base import Sampler
+from gpuimb.sampling.combined import SMOTEThen
+from gpuimb.sampling.dataset import LocalDataset
+from gpuimb.sampling.draws import Draws
+from gpuimb.sampling.greedy import deal
+from gpuimb.sampling.inputs import open_inputs
+from gpuimb.sampling.learner import Learner
+from gpuimb.sampling.smote import Interpolator
+from gpuimb.sampling.strategy import Percent
+from gpuimb.tables import open_table
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """What `tune_sampler` found.
+
+    Attributes
+    ----------
+    table : pandas.DataFrame
+        A row per amount and k: the mean and standard deviation over the folds of AUC and accuracy, and whether its
+        mean AUC is `level` with the best, that is, within one standard error of it.
+    amount, k_neighbors
+        The smallest amount that is level with the best, and the best k for that amount.
+    sampler
+        An unfitted copy of the sampler with those settings.
+    """
+
+    table: pd.DataFrame
+    amount: float
+    k_neighbors: int
+    sampler: Sampler
+
+    def __repr__(self) -> str:
+        chosen = f"Chosen: {self.amount:g}% new rows, from {self.k_neighbors} neighbours"
+        return f"{chosen}\n{self.table.to_string(index=False, float_format='{:.4f}'.format)}"
+
+
+def _with_settings(sampler: Sampler, amount: float, k: int) -> Sampler:
+    tuned = clone(sampler)
+    first = getattr(tuned, "smote", None) or tuned
+    settings = {"sampling_strategy": Percent(amount), getattr(first, "_k_parameter", "k_neighbors"): k}
+    first.set_params(**settings, **{name: None for name in ("over", "replications") if hasattr(first, name)})
+    return tuned
+
+
+def _part(data: LocalDataset, rows: Array) -> LocalDataset:
+    """Some rows as a table of their own, so that no range or level is learned from the others."""
+    codes = data.labels.codes[rows]
+    labels = replace(data.labels, codes=codes, counts=data.backend.to_host(data.xp.bincount(codes)))
+    part = LocalDataset(open_table(data.table.take(rows)), labels, data.column_kinds, data.distance)
+    part.weights = None if data.weights is None else data.weights[rows]
+    return part
+
+
+def tune_sampler(
+    sampler: Sampler,
+    estimator: Any,
+    X: Any,
+    y: Any,
+    *,
+    amounts: Sequence[float] = range(100, 1001, 100),
+    k_neighbors: Sequence[int] = (3, 5, 7),
+    cv: int = 10,
+    sample_weight: Any = None,
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+) -> Tuning:
+    """Choose the amount of oversampling, and k, by stratified cross-validation.
+
+    Each fold's training rows are resampled on their own, from one neighbour search, and its other rows are scored.
+
+    Parameters
+    ----------
+    sampler : SMOTE, or a sampler built on it
+    estimator : classifier
+        Text, dates and gaps are prepared for it as in `ImbalancedClassifier`.
+    X, y, sample_weight
+        As in `resample`.
+    amounts : list of float, default 100 to 1000
+        New rows as a percentage of the real ones, in every class but the largest. Include 0 to try none.
+    k_neighbors : list of int, default (3, 5, 7)
+    cv : int, default 10
+    random_state : int, RandomState or Generator, default 0
+        Seeds the folds, and the sampler and estimator if they have no seeds of their own.
+    n_jobs : int, optional
+        Folds at a time. The default is one for each core.
+
+    Examples
+    --------
+    >>> import gpuimb as gi
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> table = gi.make_transactions(2000, random_state=0)
+    >>> X, y = table.drop(columns="fraud"), table["fraud"]
+    >>> tuning = gi.tune_sampler(gi.SMOTE(), GaussianNB(), X, y, amounts=[100, 500], k_neighbors=[5], cv=3)
+    >>> tuning.table.columns.tolist()
+    ['amount', 'k_neighbors', 'auc_mean', 'auc_std', 'accuracy_mean', 'accuracy_std', 'level']
+    """
+    if not isinstance(sampler, Interpolator | SMOTEThen):
+        raise TypeError(f"tune_sampler takes SMOTE or a sampler built on it, not {sampler!r}.")
+    ks = sorted({whole_number(k, "k_neighbors") for k in np.atleast_1d(k_neighbors)})
+    grid = list(product(sorted({Percent(amount).percent for amount in np.atleast_1d(amounts).tolist()}), ks))
+    if not grid:
+        raise ValueError("amounts and k_neighbors each need at least one value.")
+    data = open_inputs(X, y, sample_weight, sampler._column_kinds(), sampler._distance(), "tune_sampler").data
+    assert isinstance(data, LocalDataset)
+    if whole_number(cv, "cv", 2) > (fewest := data.labels.counts[data.rarest]):
+        raise ValueError(f"Class {data.labels.name_of(data.rarest)!r} has {fewest} rows, too few for cv={cv} folds.")
+    draws = Draws.seeded(random_state)
+    fold_of, scores = deal(data, cv, draws), np.empty((len(grid), 2, cv))
+
+    def run_fold(fold: int) -> Iterator[None]:
+        train, test = (_part(data, data.xp.flatnonzero(rows)) for rows in (fold_of != fold, fold_of == fold))
+        learner = Learner(estimator, train, draws.seed)
+        held_out = learner.prepare(test.table, test.labels.codes, test.weights)
+        # From the largest k down: the first search then serves all the rest.
+        for i in reversed(range(len(grid))):
+            plan = _with_settings(sampler, *grid[i])._decide(train, None, draws.fork(fold))
+            weights = None if train.weights is None else train.weights[plan.sources]
+            model = learner.fit(learner.prepare(train.build(plan), train.labels.codes[plan.sources], weights))
+            scores[i, :, fold] = [learner.score(model, held_out, scoring) for scoring in ("auc", "accuracy")]
+            yield
+
+    with progress("Tuning", cv, "folds") as advance:
+        run_tasks(run_fold, range(cv), thread_count(n_jobs), lambda _: advance(1))
+    table = pd.DataFrame(grid, columns=["amount", "k_neighbors"])
+    for j, name in enumerate(["auc", "accuracy"]):
+        table[f"{name}_mean"], table[f"{name}_std"] = scores[:, j].mean(axis=1), scores[:, j].std(axis=1, ddof=1)
+    top = table.loc[table["auc_mean"].idxmax()]
+    table["level"] = table["auc_mean"] >= top["auc_mean"] - top["auc_std"] / np.sqrt(cv)
+    amount, k = grid[table[table["level"]].sort_values(["amount", "auc_mean"], ascending=[True, False]).index[0]]
+    return Tuning(table, amount, k, _with_settings(sampler, amount, k))

@@ -10,7 +10,7 @@ import numpy as np
 from gpuimb.evaluation import Sweep
 from gpuimb.report.packing import Columns
 
-BINS = 50
+BINS = 40
 
 
 @dataclass(frozen=True)
@@ -57,10 +57,10 @@ class ScoreAxis:
         return [self._number(steps) for steps in (0, 1, 5, 20, 50, 100, 200, 300) if steps <= self.last]
 
     def histogram(self, sweep: Sweep) -> Columns:
-        """For bins that are drawn equally wide: the share of each class from `low` up to `high`."""
+        """For bins that are drawn equally wide: the rows of each class from `low` up to `high`."""
         low, high = self.domain
         along = np.linspace(0, 1, BINS + 1) ** (2 if self.root else 1)
         edges = low * (1 - along) + high * along
-        above = sweep.at(np.concatenate([[-np.inf], edges[1:-1], [np.inf]])).to_dict(["recall", "fpr"])
-        positives, negatives = (-np.diff(above[name]).round(7) for name in ("recall", "fpr"))
+        above = sweep.at(np.concatenate([[-np.inf], edges[1:-1], [np.inf]])).to_dict(["tp", "fp"])
+        positives, negatives = (-np.diff(above[name]) for name in ("tp", "fp"))
         return {"low": edges[:-1], "high": edges[1:], "positives": positives, "negatives": negatives}

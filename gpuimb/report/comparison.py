@@ -16,23 +16,28 @@ from gpuimb.report.page import prepare_page, render
 from gpuimb.report.panel import panel
 from gpuimb.report.stops import MAX_PER_GROUP, Stops, as_shown
 
-COMPARISON_CHARTS = ("pr", "roc", "gains", "probabilities")
+COMPARISON_CHARTS = ("pr", "roc", "gains", "scores")
 RECALLS = (0.5, 0.8)
 MAX_EMPHASISED = 8
 _CURVE_POINTS = 150
 _STOPS_IN_ALL = 15_000
 """Shared among the fits and their groups, which keeps the page's size level as fits are added."""
-_DRAWN = ("recall", "precision", "fpr", "share_flagged")
+_DRAWN = ("recall", "precision", "fpr", "share_flagged", "prevalence")
 
 
 class _Scored:
-    """The fits that gave predictions, best first, with a sweep of each on validation rows and on test rows."""
+    """The fits that gave predictions, best first, with a sweep on the rows that chose cutoffs and on test rows."""
 
-    def __init__(self, findings: Findings, splits: Sequence[str] = ("validation", "test")) -> None:
+    def __init__(self, findings: Findings) -> None:
         predictions = findings.predictions
+        pooled = findings.settings.get("out of fold")
+        splits = {"out-of-fold": ["train", "validation"]} if pooled else {"validation": ["validation"]}
         # A row that several folds tested counts once, or the intervals would be too narrow.
         first = ~predictions["row"].duplicated().to_numpy()
-        rows = {split: np.flatnonzero(first & (predictions["split"] == split).to_numpy()) for split in splits}
+        rows = {
+            group: np.flatnonzero(first & predictions["split"].isin(names).to_numpy())
+            for group, names in (splits | {"test": ["test"]}).items()
+        }
         truth = Truth.read(predictions["truth"], True, None, "cpu")
         groups = {split: (positions, truth.take(positions)) for split, positions in rows.items() if len(positions)}
         self.missing = {fit: int(predictions[fit].isna().sum()) for fit in findings.summary["fit"]}
@@ -56,7 +61,6 @@ class _Scored:
             "cutoffs": {
                 "fit": np.arange(len(tests)),
                 "x": self.fits["threshold"].to_numpy(float).clip(*axis.domain),
-                "prevalence": np.array([sweep.prevalence for sweep in tests]),
             },
         }
 
@@ -85,7 +89,7 @@ def comparison_page(findings: Findings) -> str:
 def _overview(scored: _Scored, axis: ScoreAxis) -> dict[str, Any]:
     from gpuimb.report.charts import comparison, style
 
-    parameters = {"slots": [], "names": [], "recalls": []}  # type: ignore[var-annotated]
+    parameters: dict[str, list[Any]] = {"slots": [], "names": [], "recalls": []}
     return {
         "titles": {name: title for name, (title, _) in comparison.CHARTS.items()},
         "recalls": RECALLS,
@@ -107,7 +111,7 @@ def _panel(findings: Findings, scored: _Scored, axis: ScoreAxis) -> dict[str, An
     stops = Stops({}, groups[0], 0, axis, 0.05, per_group)
     fits = [replace(stops, sweeps=s, start=t) for s, t in zip(scored.sweeps, scored.fits["threshold"], strict=True)]
     costs = findings.costs and Costs(**{name: findings.costs[name] for name in ("fp", "fn", "tp", "tn", "prevalence")})
-    return panel(fits, "test", costs or None, "general")
+    return panel(fits, "test", costs or None, "general") | {"means": bool((findings.costs or {}).get("per_row"))}
 
 
 def comparison_chart(
@@ -122,7 +126,7 @@ def comparison_chart(
     Parameters
     ----------
     findings : Findings
-    name : {"pr", "roc", "gains", "probabilities"}
+    name : {"pr", "roc", "gains", "scores"}
     models, techniques : name or list of names, optional
         The fits to draw. Of more than eight, the best of each model is emphasised and the others are faint.
     recalls : list of float
@@ -139,7 +143,7 @@ def comparison_chart(
         if unknown := [name for name in wanted if name not in known]:
             raise ValueError(f"There is no {column} {unknown[0]!r} in this comparison. Choose from {', '.join(known)}.")
         summary = summary[summary[column].isin(wanted)]
-    scored = _Scored(replace(findings, summary=summary), ["test"])
+    scored = _Scored(replace(findings, summary=summary))
     if not scored.sweeps:
         raise ValueError("There is nothing to draw: no fit with these models and techniques gave predictions.")
     fits = list(scored.fits["fit"])
@@ -149,7 +153,7 @@ def comparison_chart(
     tables = scored.tables(axis, levels)
     title, define = comparison.CHARTS[name]
     chart, subtitle = define(axis), "Test rows. Positives upward, negatives downward; a tick marks the threshold."
-    if name != "probabilities":
+    if name != "scores":
         precisions = dict(zip(fits, tables["readings"]["precision"].reshape(len(fits), -1), strict=True))
         labels = [fit + "".join(f"  \N{MIDDLE DOT}  {p:.0%}" for p in precisions[fit]) for fit in slots]
         heading = "Precision at recall " + ", ".join(f"{level:.0%}" for level in levels) if len(levels) else "Fit"

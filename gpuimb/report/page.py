@@ -3,7 +3,9 @@
 import html
 import os
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +18,24 @@ from gpuimb.files import replacing
 _TEMPLATES = Path(__file__).with_name("templates")
 
 
-@cache
-def prepare_page() -> Future[str]:
-    """Start to bundle the Vega runtime. It takes a second, on a thread of its own, once in a process."""
+def _vega_runtime(kept_in: Path) -> str:
+    """Bundling takes a second, so the result is kept beside the bytecode where that folder can be written."""
+    kept = kept_in / f"vega-{version('vl-convert-python')}.js"
+    with suppress(OSError):
+        return kept.read_text(encoding="utf-8")
     import vl_convert
 
+    bundle = vl_convert.javascript_bundle()  # type: ignore[call-arg]  # Its stub lacks the defaults.
+    with suppress(OSError):
+        write_page(bundle, kept)
+    return bundle
+
+
+@cache
+def prepare_page() -> Future[str]:
+    """Start to load the Vega runtime on a thread of its own, so that it is there when a page needs it."""
     pool = ThreadPoolExecutor(1)
-    bundle = pool.submit(vl_convert.javascript_bundle)  # type: ignore[call-arg]  # Its stub lacks the defaults.
+    bundle = pool.submit(_vega_runtime, Path(__file__).with_name("__pycache__"))
     pool.shutdown(wait=False)
     return bundle
 

@@ -29,6 +29,7 @@ def panel(fits: Sequence[Stops], shown: str, costs: Costs | None, terminology: s
         "titles": {name: title for name, (title, _) in explorer.CHARTS.items()},
         "costs": {cell: cost if isinstance(cost, float) else None for cell, cost in costs.cells.items()},
         "per_row": costs.per_row,
+        "means": False,
         "prevalence": costs.prevalence,
         "terminology": terminology,
         "words": TERMINOLOGIES[terminology],

@@ -67,6 +67,8 @@ def _gain(row: Mapping[str, Any], write: Callable[[float], str]) -> dict[str, st
 
 
 def _setting(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
     if isinstance(value, Mapping):
         return ", ".join(f"{name} {_setting(part)}" for name, part in value.items() if part is not None) or _NONE
     if isinstance(value, list | tuple):
@@ -92,7 +94,6 @@ def context(findings: Findings, scored: list[str], missing: Mapping[str, int]) -
         row["bar"] = np.nan_to_num(abs(row[main.name]) / (widest or 1))
         row["versus"] = _gain(row, main.write)
         row["missing"] = missing[row["fit"]]
-    costs = {"costs": findings.costs} if findings.costs else {}
     return {
         "title": f"Predicting {findings.target}",
         "findings": findings,
@@ -105,7 +106,7 @@ def context(findings: Findings, scored: list[str], missing: Mapping[str, int]) -
         "others": [*[_AP] * by_cost, Column("roc_auc", "ROC AUC", decimal), *_AT_THRESHOLD],
         "folds": findings.class_counts["fold"].nunique(),
         "splits": _splits(findings.class_counts),
-        "settings": {name.replace("_", " "): _setting(value) for name, value in (costs | findings.settings).items()},
+        "settings": {name.replace("_", " "): _setting(value) for name, value in findings.settings.items()},
         "amount": amount,
         "percent": percent,
         "decimal": decimal,

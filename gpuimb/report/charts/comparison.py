@@ -18,6 +18,7 @@ from gpuimb.report.charts.style import (
     Chart,
     alt,
     chance,
+    once,
     score,
     share,
     table,
@@ -38,15 +39,15 @@ def _by_slot(channel: Any, looks: list[Any]) -> Any:
     return channel("slot:N", scale=alt.Scale(domain=list(range(len(looks))), range=looks), legend=None)
 
 
-def _curves(x: str, y: str, guess: Chart, interpolate: str = "linear") -> Chart:
-    axes = share(alt.X, x, _TITLES[x]), share(alt.Y, y, _TITLES[y])
+def _curves(x: str, y: str, root: bool = False, guess: str = "datum.along", interpolate: str = "linear") -> Chart:
+    axes = share(alt.X, x, _TITLES[x], root), share(alt.Y, y, _TITLES[y])
     name = alt.Tooltip("name:N", title="Fit")
     lines = {"detail": "fit:N", "order": "step:Q", "tooltip": [name]}
     colour = _by_slot(alt.Color, COLOURS)
     chosen = "indexof(recalls, datum.level) >= 0"
     reference = table("readings").transform_filter(f"datum.fit == 0 && {chosen}")
     return alt.layer(
-        guess,
+        chance(*axes, guess),
         _fits("curves", faint=True)
         .mark_line(color=FAINT, opacity=0.4, strokeWidth=1, interpolate=interpolate)
         .encode(*axes, **lines),
@@ -67,39 +68,44 @@ def _curves(x: str, y: str, guess: Chart, interpolate: str = "linear") -> Chart:
 
 
 def pr(axis: ScoreAxis) -> Chart:
-    prevalence = table("cutoffs").transform_filter("datum.fit == 0").mark_rule(color=FAINT, strokeDash=[3, 3])
-    return _curves("recall", "precision", prevalence.encode(share(alt.Y, "prevalence", "Precision")), "step-before")
+    return _curves("recall", "precision", guess="data('curves')[0].prevalence", interpolate="step-before")
 
 
 def roc(axis: ScoreAxis) -> Chart:
-    return _curves("fpr", "recall", chance((0, 1), (0, 1)))
+    return _curves("fpr", "recall")
 
 
 def gains(axis: ScoreAxis) -> Chart:
-    return _curves("share_flagged", "recall", chance((0, 1), (0, 1)))
+    return _curves("share_flagged", "recall", axis.root)
 
 
-def probabilities(axis: ScoreAxis) -> Chart:
+def scores(axis: ScoreAxis) -> Chart:
     """A strip per fit, with positives upward, negatives downward and a tick at its threshold."""
 
     def x(field: str) -> Any:
         return score(field, "Predicted probability", axis)
 
     def y(field: str) -> Any:
-        return alt.Y(f"{field}:Q", axis=None, scale=alt.Scale(domain={"expr": "[extent(slots)[1] + 0.45, -0.65]"}))
+        return alt.Y(f"{field}:Q", axis=None, scale=alt.Scale(domain={"expr": "[extent(slots)[1] + 0.45, -0.5]"}))
 
-    bars = _fits("bins").transform_calculate(
-        up="datum.slot - 0.62 * sqrt(datum.positives)", down="datum.slot + 0.42 * sqrt(datum.negatives)"
+    bars = (
+        _fits("bins")
+        .transform_joinaggregate(most_up="max(positives)", most_down="max(negatives)", groupby=["fit"])
+        .transform_calculate(
+            up="datum.slot - 0.46 * sqrt(datum.positives / datum.most_up)",
+            down="datum.slot + 0.4 * sqrt(datum.negatives / datum.most_down)",
+        )
     )
-    strips = _fits("cutoffs").transform_calculate(top="datum.slot - 0.3", bottom="datum.slot + 0.3")
+    strips = _fits("cutoffs").transform_calculate(top="datum.slot - 0.5", bottom="datum.slot + 0.06")
     return alt.layer(
         bars.mark_rect(color=FAINT).encode(x("low"), y("down"), x2="high", y2="slot"),
-        bars.mark_rect(color=BLUE).encode(x("low"), y("up"), x2="high", y2="slot"),
+        bars.mark_rect(color=BLUE, opacity=0.7).encode(x("low"), y("up"), x2="high", y2="slot"),
         strips.mark_rule(color=FAINT, strokeWidth=0.5).encode(y("slot")),
         strips.mark_rule(color=INK, strokeWidth=2).encode(x("x"), y("top"), y2="bottom"),
         strips.mark_text(align="right", baseline="top", dy=4, limit={"expr": "0.6 * width"}).encode(
-            y("slot"), x=alt.value("width"), text="name:N"
+            y("slot"), x=alt.XValue("width"), text="name:N"
         ),
+        usermeta={"padding": {"left": 6}},
     )
 
 
@@ -110,12 +116,10 @@ def legend(labels: list[str], title: str) -> Chart:
     colour = _by_slot(alt.Color, COLOURS)
 
     def at(offset: int) -> Any:
-        return alt.value({"expr": f"width + {offset}"})
+        return {"value": {"expr": f"width + {offset}"}}
 
     return alt.layer(
-        alt.Chart(alt.InlineData([{}]))
-        .mark_text(text=title, align="left", color=MUTED)
-        .encode(x=at(24), y=alt.value(6)),
+        once().mark_text(text=title, align="left", color=MUTED).encode(x=at(24), y=alt.YValue(6)),
         keys.mark_rule(strokeWidth=1.8).encode(colour, _by_slot(alt.StrokeDash, DASHES), x=at(24), x2=at(74)),
         keys.mark_point(filled=True, size=100, opacity=1).encode(colour, _by_slot(alt.Shape, SYMBOLS), x=at(49)),
         keys.mark_text(align="left").encode(x=at(82), text="label:N"),
@@ -126,6 +130,6 @@ CHARTS = {
     "pr": ("Precision and recall", pr),
     "roc": ("ROC", roc),
     "gains": ("Cumulative gains", gains),
-    "probabilities": ("Predicted probabilities by class", probabilities),
+    "scores": ("Predicted probabilities by class", scores),
 }
 """Each chart's title, and the function that defines it."""

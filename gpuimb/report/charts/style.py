@@ -28,6 +28,7 @@ SYMBOLS = [
     "M-1.2,0L.85,1.15V-1.15Z",
 ]
 
+ROOT_SCALE = " (square-root scale)"
 _CONFIG = {
     "font": "-apple-system, BlinkMacSystemFont, Segoe UI, Liberation Sans, Arial, sans-serif",
     "view": {"stroke": None},
@@ -57,27 +58,41 @@ def table(name: str) -> Chart:
     return alt.Chart(alt.NamedData(name))
 
 
-def share(channel: Any, field: str, title: str | None) -> Any:
-    """An axis from 0 to 100%."""
-    axis = alt.Axis(format="%", values=[0, 0.25, 0.5, 0.75, 1])
-    return channel(f"{field}:Q", title=title, scale=alt.Scale(domain=[0, 1]), axis=axis)
+def once() -> Chart:
+    """A layer that draws its mark once."""
+    return alt.Chart(alt.InlineData([{}]))
+
+
+def ticks(values: list[float], **options: Any) -> Any:
+    """An axis with these ticks, less any whose labels collide."""
+    return alt.Axis(values=values, tickCount=len(values), labelOverlap="greedy", labelSeparation=3, **options)
+
+
+def share(channel: Any, field: str, title: str, root: bool = False) -> Any:
+    """An axis from 0 to 100%. A square-root scale opens out the small shares."""
+    axis = ticks([0, 0.05, 0.2, 0.5, 1] if root else [0, 0.25, 0.5, 0.75, 1], format=".0%")
+    scale = alt.Scale(type="sqrt" if root else "linear", domain=[0, 1])
+    return channel(f"{field}:Q", title=title + ROOT_SCALE * root, scale=scale, axis=axis)
 
 
 def score(field: str, title: str, axis: ScoreAxis) -> Any:
     """The horizontal axis of scores."""
     scale = alt.Scale(type="sqrt" if axis.root else "linear", domain=list(axis.domain), nice=False, zero=False)
-    ticks = alt.Axis(format=",.12~g", labelOverlap="greedy", values=axis.ticks if axis.root else alt.Undefined)
-    return alt.X(f"{field}:Q", title=title + " (square-root scale)" * axis.root, scale=scale, axis=ticks)
+    labels = ticks(axis.ticks, format="~g") if axis.root else alt.Axis(format=",.12~g", labelSeparation=4)
+    return alt.X(f"{field}:Q", title=title + ROOT_SCALE * axis.root, scale=scale, axis=labels)
 
 
-def chance(x: tuple[float, float], y: tuple[float, float]) -> Chart:
-    """The line that guessing would give."""
-    ends = {"x": alt.datum(x[0]), "x2": alt.datum(x[1]), "y": alt.datum(y[0]), "y2": alt.datum(y[1])}
-    return alt.Chart(alt.InlineData([{}])).mark_rule(color=FAINT, strokeDash=[3, 3]).encode(**ends)
+def chance(x: Any, y: Any, height: str = "datum.along") -> Chart:
+    """The dashed line that guessing would give, across two axes. By default it is the diagonal."""
+    x_field, y_field = (channel["shorthand"].removesuffix(":Q") for channel in (x, y))
+    along = alt.Chart(alt.sequence(0, 21)).transform_calculate(along="pow(datum.data / 20, 2)")
+    line = along.transform_calculate(**{x_field: "datum.along", y_field: height})
+    return line.mark_line(color=FAINT, strokeDash=[3, 3], strokeWidth=1).encode(x, y)
 
 
 def _with(chart: Chart, parameters: Mapping[str, Any]) -> Chart:
-    return chart.add_params(*(alt.param(name=name, value=value) for name, value in parameters.items()))
+    chart.params = [alt.VariableParameter(name=name, value=value) for name, value in parameters.items()]
+    return chart
 
 
 def for_page(chart: Chart, parameters: Mapping[str, Any]) -> dict[str, Any]:

@@ -37,8 +37,9 @@ class Chart {
   tables = {};
   parameters = {};
 
-  constructor(element, spec, padding = PADDING) {
-    Object.assign(this, { element, spec, padding });
+  constructor(element, specs) {
+    const spec = specs[element.dataset.chart];
+    Object.assign(this, { element, spec, padding: { ...PADDING, ...spec.usermeta?.padding } });
     new ResizeObserver(() => this.view && this.set()).observe(element);
   }
 

@@ -3,7 +3,7 @@
 const panel = one("#explorer");
 const explorer = JSON.parse(one("#explorer-data").textContent);
 const [slider, box, prices] = ["#slider", "#threshold", "#costs"].map((id) => one(id));
-const plots = all(".chart", panel).map((element) => new Chart(element, explorer.charts[element.dataset.chart]));
+const plots = all(".chart", panel).map((element) => new Chart(element, explorer.charts));
 let fit, groups, points, step, costs;
 
 // The total cost of a confusion matrix, in a population of its size with the prevalence in use.

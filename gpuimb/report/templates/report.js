@@ -4,10 +4,7 @@ const overview = JSON.parse(one("#overview-data").textContent);
 const tables = await unpack(overview.packed);
 const leaderboard = one("#leaderboard tbody");
 const keyRows = all("#key tr");
-const charts = all("#overview .chart").map((element) => {
-  const padding = element.dataset.chart === "probabilities" ? { ...PADDING, left: 6 } : PADDING;
-  return new Chart(element, overview.charts[element.dataset.chart], padding);
-});
+const charts = all("#overview .chart").map((element) => new Chart(element, overview.charts));
 const FOLDED_ROWS = 8;
 let folded = true;
 

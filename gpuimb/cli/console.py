@@ -21,6 +21,7 @@ _PHRASES = {
     r"column_kinds=\{'(.*?)': '(\w+)'\}": r"--kind '\1=\2'",
     r"column_kinds=\{'(.*?)': \[.*?\]\}": r"--kind '\1=low,high'",
     r"(?:a list of classes|a dict of counts by class), a function of y, (?:or )?": "",
+    r"does not run on Dask frames\. Use X\.compute\(\)": "does not run on a cluster. Give --out a file",
     r"the positive one must be named": "the positive one must be named with --positive",
 }
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")

@@ -37,8 +37,12 @@ def check_output(out: Path, *inputs: Path, folder: bool = False) -> None:
 
 def check_table_output(out: Path, *inputs: Path) -> None:
     check_output(out, *inputs)
-    if out.suffix.lower() not in PARQUET and _text_suffix(out) not in _TEXT:
+    if not is_table_name(out):
         raise ValueError(f"{out.name} must end in .csv or .tsv, either with .gz, or .parquet, to say what to write.")
+
+
+def is_table_name(path: Path) -> bool:
+    return path.suffix.lower() in PARQUET or _text_suffix(path) in _TEXT
 
 
 def _text_suffix(path: Path) -> str:

@@ -1,8 +1,10 @@
 """`gpuimb predict`."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from gpuimb.cli.cluster import is_partitioned, open_folder
 from gpuimb.cli.console import note, say
 from gpuimb.cli.options import Reading, Scheduler
 
@@ -46,8 +48,16 @@ def predict(
     from gpuimb.cli.sheet import read_sheet
     from gpuimb.cli.writer import Output, check_table_output
 
-    check_table_output(out, model, file)
     classifier = ImbalancedClassifier.load(model)
+    if is_partitioned(file, out, scheduler):
+        from gpuimb.distributed import write_parquet
+
+        with open_folder(file, out, scheduler, model) as frame:
+            score = partial(_score_partition, folder=file, classifier=classifier, reading=reading, prefix=prefix)
+            write_parquet(frame.map_partitions(score, meta=score(frame._meta)), out)
+        say(f"Wrote {frame.npartitions:,} files to {out}")
+        return
+    check_table_output(out, model, file)
     sheet = read_sheet(file, [str(column.name) for column in classifier.schema_.measured], reading)
     typed, added = _score(sheet, classifier, reading, prefix)
     note(describe(sheet, typed))
@@ -59,6 +69,21 @@ def predict(
         label, cutoff = classifier.pos_label_, classifier.threshold_
         say(f"{flagged:,} of {n_rows:,} rows are predicted {label!r}, at the cutoff {cutoff:.6g}.")
     say(f"Wrote {out}, with the columns {', '.join(added)}")
+
+
+def _score_partition(part: Any, folder: Path, classifier: "ImbalancedClassifier", reading: Reading, prefix: str) -> Any:
+    import pandas as pd
+    import pyarrow as pa
+
+    from gpuimb.cli.sheet import Sheet
+
+    sheet = Sheet(folder, pa.Table.from_pandas(part, preserve_index=False), is_text=False)
+    # An empty partition must give labels the type that the others do.
+    label_type = pa.array(classifier.classes_).type
+    for name, values in _score(sheet, classifier, reading, prefix)[1].items():
+        array = pa.array(values, label_type if name == f"{prefix}prediction" else pa.float64())
+        part = part.assign(**{name: pd.arrays.ArrowExtensionArray(array)})
+    return part
 
 
 def _score(

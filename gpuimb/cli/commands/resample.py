@@ -1,8 +1,11 @@
 """`gpuimb resample`."""
 
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from gpuimb.cli.cluster import is_partitioned, open_folder
 from gpuimb.cli.console import in_flags, note, say
 from gpuimb.cli.options import Device, Kinds, Reading, Sampling, Scheduler, Seed
 
@@ -42,7 +45,7 @@ def resample(
         The column that holds the classes.
     method
         One of weighting, undersample, oversample, smote, borderline, adasyn, tomek, nearmiss, enn, repeated_enn,
-        all_knn, cleaning_rule, smote_tomek, smote_enn.
+        all_knn, cleaning_rule, smote_tomek, smote_enn, greedy, hybrid.
     out
         The file to write: .csv, .tsv, either with .gz, or .parquet. For a folder that is read, a folder.
     annotate
@@ -59,6 +62,12 @@ def resample(
     from gpuimb.cli.writer import Output, check_new_names, check_table_output
 
     sampler = _make_sampler(method, sampling, seed, device)
+    if is_partitioned(file, out, scheduler):
+        if annotate or summary:
+            raise ValueError("--annotate and --summary need the rows in memory. Give --out a file, not a folder.")
+        with open_folder(file, out, scheduler) as frame:
+            _resample_partitions(frame, file, out, sampler, target, kind, f"{prefix}weight")
+        return
     check_table_output(out, file)
     sheet = read_sheet(file, [target], reading)
     target, kinds = sheet.find(target), dataset.read_kinds(kind, sheet.find)
@@ -88,6 +97,35 @@ def resample(
     if summary:
         say(in_flags(result.summary().to_string(index=False, float_format="{:,.4g}".format)))
     say(f"{result!r}\nWrote {len(sources):,} rows to {out}" + f", with the columns {', '.join(added)}" * bool(added))
+
+
+def _resample_partitions(
+    frame: Any, folder: Path, out: Path, sampler: "Sampler", target: str, kind: Sequence[str], weight: str
+) -> None:
+    from gpuimb.cli.dataset import read_kinds
+    from gpuimb.cli.sheet import find_column
+    from gpuimb.cli.writer import check_new_names
+    from gpuimb.distributed import write_parquet
+
+    names = list(frame.columns)
+    find = partial(find_column, names=names, where=folder)
+    target, kinds = find(target), read_kinds(kind, find)
+    if "column_kinds" in sampler.get_params():
+        first = next((part for lazy in frame.partitions if len(part := lazy.compute())), None)
+        identifiers = [] if first is None else _identifiers(first, [target, *kinds])
+        kinds.pop(target, None)
+        sampler.set_params(column_kinds=kinds | dict.fromkeys(identifiers, "ignore"))
+    result = sampler.resample(frame.drop(columns=target), frame[target])
+    vectors = {target: result.y} | ({} if result.sample_weight is None else {weight: result.sample_weight})
+    check_new_names(names, list(vectors)[1:], folder, "--prefix")
+    joined = result.X.map_partitions(_beside, list(vectors), *vectors.values(), align_dataframes=False)
+    write_parquet(joined[[*names, *list(vectors)[1:]]], out)
+    say(f"{result!r}\nWrote {joined.npartitions:,} files to {out}")
+
+
+def _beside(part: Any, names: list[str], *vectors: Any) -> Any:
+    """Add columns by position, as index labels repeat from file to file."""
+    return part.assign(**{name: vector.array for name, vector in zip(names, vectors, strict=True)})
 
 
 def _identifiers(table: Any, settled: list[str]) -> list[str]:

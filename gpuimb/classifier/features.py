@@ -123,8 +123,8 @@ class Features:
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> "Features":
-        codings = [LevelCoding(**coding) for coding in saved["codings"]]
-        return cls(**saved | {"schema": Schema.from_dict(saved["schema"]), "codings": codings})
+        schema, codings = Schema.from_dict(saved["schema"]), [LevelCoding(**coding) for coding in saved["codings"]]
+        return cls(schema, saved["centre"], saved["scale"], saved["gappy"], codings, saved["dtype"])
 
 
 def draw_in(values: Array, limit: float) -> Array:

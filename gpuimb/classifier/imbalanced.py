@@ -2,8 +2,7 @@
 
 import warnings
 from functools import reduce
-from numbers import Integral
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -145,15 +144,15 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
         if fewest < 1 + needed:
             raise ValueError(
                 f"Class {rarest!r} has {fewest} row{'s' * (fewest != 1)}, too few to hold any out for calibration and "
-                "the cutoff. It needs at least 2, and a few dozen for a result to rely on."
+                "the cutoff. Each class needs at least 2, and a few dozen for a result to rely on."
             )
         if not needed:
             return [Part(rows, rows[:0])]
         if cv is None:
             cv = _HELD_OUT if fewest * _HELD_OUT >= ENOUGH_POSITIVES else min(N_FOLDS, fewest)
-        if (isinstance(cv, Integral) and cv >= 2) or (isinstance(cv, float) and 0 < cv < 1):
+        if (isinstance(cv, int | np.integer) and cv >= 2) or (isinstance(cv, float) and 0 < cv < 1):
             grouping = None if groups is None else inputs.read_groups(groups, "groups", len(codes))
-            parts = hold_out(rows, codes, cv, np.random.default_rng(seed), grouping)
+            parts = hold_out(rows, codes, cast(float, cv), np.random.default_rng(seed), grouping)
         elif isinstance(cv, str) or not (hasattr(cv, "split") or hasattr(cv, "__iter__")):
             raise ValueError(f"cv must be a share between 0 and 1, 2 or more folds, or a splitter, not {cv!r}.")
         else:
@@ -175,7 +174,7 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
         self.schema_ = reduce(Schema.merge, (member.features.schema for member in committee.members))
         names = [column.name for column in self.schema_.columns]
         self.n_features_in_ = len(names)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if self.schema_.named and all(isinstance(name, str) for name in names):
             self.feature_names_in_ = np.array(names, dtype=object)
         return self

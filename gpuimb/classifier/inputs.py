@@ -16,8 +16,11 @@ from gpuimb.tables.vectors import choose_positives
 
 
 def read_table(X: Any) -> Table:
-    if len(shape := getattr(X, "shape", ())) == 2 and shape[1] == 0:
+    """Open a table, with the errors that scikit-learn expects of an estimator."""
+    if (shape := getattr(X, "shape", ()))[1:] == (0,):
         raise ValueError(f"X has 0 feature(s) (shape={shape}) while a minimum of 1 is required.")
+    if isinstance(X, np.ndarray) and X.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: X has dtype {X.dtype}.")
     return open_table(X)
 
 

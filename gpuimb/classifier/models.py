@@ -33,14 +33,14 @@ class Size(NamedTuple):
 
 
 def _leaf(size: Size) -> int:
-    return int(np.clip(size.real // 5_000, 2, 10))
+    return int(np.clip(size.real // 8_000, 2, 5))
 
 
 def _forest(size: Size) -> Any:
     trees = 100 if size.members == 1 else max(25, 75 // size.members)
-    return RandomForestClassifier(
-        trees, criterion="entropy", min_samples_leaf=_leaf(size), max_samples=min(size.rows, size.real, 50_000)
-    )
+    # Each tree draws fewer rows as the table grows, which costs the forest little and keeps its time in bounds.
+    draws = min(size.rows, size.real, int(70 * size.real**0.5))
+    return RandomForestClassifier(trees, criterion="entropy", min_samples_leaf=_leaf(size), max_samples=draws)
 
 
 def _boosting(size: Size) -> dict[str, Any]:

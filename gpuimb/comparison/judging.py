@@ -19,7 +19,7 @@ class Judge:
     held: np.ndarray
     test: np.ndarray
     criterion: str
-    limits: dict[str, float]
+    limits: dict[str, Any]
     costs: Costs | None
 
     def _on(self, rows: np.ndarray, probabilities: np.ndarray) -> tuple[Sweep, Costs | None]:

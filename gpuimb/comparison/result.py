@@ -138,13 +138,16 @@ class Comparison:
     @classmethod
     def _unpack(cls, archive: Archive, path: FilePath) -> "Comparison":
         with damage_in(path):
-            found = {name: pd.read_parquet(io.BytesIO(archive.parts[f"{name}.parquet"])) for name in _TABLES}
+            found: dict[str, Any] = {
+                name: pd.read_parquet(io.BytesIO(archive.parts[f"{name}.parquet"])) for name in _TABLES
+            }
             needed = _TABLES | {"predictions": (*_TABLES["predictions"], *found["summary"]["fit"])}
             for name, columns in needed.items():
                 if absent := [column for column in columns if column not in found[name]]:
                     raise ValueError(f"its {name} lack the columns {absent}")
             found |= {field.name: archive.content[field.name] for field in fields(Findings) if field.name not in found}
-            return cls(Findings(**found | {name: tuple(found[name]) for name in ("verdict", "notes")}))
+            found.update(verdict=tuple(found["verdict"]), notes=tuple(found["notes"]))
+            return cls(Findings(**found))
 
     def _repr_html_(self) -> str:
         return report.notebook_frame(self.to_html())

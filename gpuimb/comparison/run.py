@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from gpuimb import __version__
-from gpuimb.backends import Device, to_host
+from gpuimb.backends import Device, backend_of, to_host
 from gpuimb.backends.cpu.threads import thread_count
 from gpuimb.classifier import ImbalancedClassifier
 from gpuimb.classifier.inputs import encode_whole, read_goal
@@ -229,7 +229,7 @@ def _predictors(table: Table, excluded: list[Hashable], column_kinds: Any) -> tu
 
 
 def _on_host(costs: Costs) -> Costs:
-    return replace(costs, **{name: to_host(cost) for name, cost in costs.cells.items() if not isinstance(cost, float)})
+    return replace(costs, **costs.on(backend_of(None)))
 
 
 def _typical(costs: Costs, truth: np.ndarray) -> dict[str, float | None]:

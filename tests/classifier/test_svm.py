@@ -1,0 +1,18 @@
+import numpy as np
+import pytest
+from sklearn.svm import SVC, LinearSVC
+
+import gpuimb as gi
+from gpuimb.classifier.svm import NystroemSVM
+
+
+@pytest.mark.parametrize("max_rows", [100_000, 1_000])
+def test_it_scores_as_an_exact_svm_does_even_on_thinned_rows(max_rows):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(8_000, 3))
+    y = ((X**2).sum(axis=1) + random.normal(0, 0.5, len(X)) < 1).astype(int)
+    exact = SVC().fit(X[:4_000], y[:4_000]).decision_function(X[4_000:])
+    model = NystroemSVM(LinearSVC(), max_rows=max_rows, random_state=0).fit(X[:4_000], y[:4_000])
+    found = model.decision_function(X[4_000:])
+    assert gi.sweep(y[4_000:], found).roc_auc > gi.sweep(y[4_000:], exact).roc_auc - 0.005
+    assert ((found > 0) == (exact > 0)).mean() > 0.97

@@ -20,6 +20,7 @@ from gpuimb.evaluation.point import Point
 from gpuimb.evaluation.ranking import Scores, SortedScores, count_all
 from gpuimb.evaluation.steps import Steps
 from gpuimb.tables import read_numbers
+from gpuimb.tables.opening import is_dask
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -55,6 +56,10 @@ def sweep(
     >>> s.best(gi.Costs(fp=1, fn=5))
     Point(threshold=0.3, tp=2, fp=1, tn=2, fn=0, recall=1, precision=0.6667, cost=1)
     """
+    if is_dask(y_true) or is_dask(y_score):
+        from gpuimb.distributed.sweeping import sweep_partitions
+
+        return sweep_partitions(y_true, y_score, pos_label, sample_weight)
     scores = read_numbers(y_score, "y_score")
     truth = Truth.read(y_true, pos_label, sample_weight, device, scores)
     return Sweep(*truth.rank(truth.read_scores(scores)), truth.labels)

@@ -34,22 +34,36 @@ class Resampled:
     source: "Bootstrap" = field(repr=False)
 
     def interval(self, alpha: float = 0.05) -> Interval:
-        """The percentile interval."""
-        return _percentiles(self.draws, alpha)
+        """The percentile interval, widened for a small class."""
+        check_alpha(alpha)
+        ends = self._ends(self.estimate, self.draws, np.array([alpha]))[:, 0]
+        return Interval(*(ends if self.measure == "cost" else ends.clip(0, 1)).tolist())
 
     def minus(self, other: "Resampled", alpha: float = 0.05) -> Difference:
-        """The paired difference from another model."""
+        """The paired difference from another model. Its p-value is the least alpha whose interval leaves out 0."""
+        check_alpha(alpha)
         if other.source is not self.source or other.measure != self.measure:
             raise ValueError("A paired difference needs the same measure from the same Bootstrap on both sides.")
-        draws = self.draws - other.draws
-        rarer_side = min(int((draws <= 0).sum()), int((draws >= 0).sum()))
-        p_value = min(1.0, 2 * (rarer_side + 1) / (len(draws) + 1)) if np.isfinite(draws).all() else np.nan
-        return Difference(self.measure, self.estimate - other.estimate, *_percentiles(draws, alpha), p_value, alpha)
+        estimate, count = self.estimate - other.estimate, len(self.draws)
+        alphas = np.append(np.arange(2, count, 2) / count, alpha)
+        ends = self._ends(estimate, self.draws - other.draws, alphas)
+        p_value = np.nan if np.isnan(ends).any() else alphas[(ends[0] > 0) | (ends[1] < 0)].min(initial=1)
+        low, high = (ends if self.measure == "cost" else ends.clip(-1, 1))[:, -1].tolist()
+        return Difference(self.measure, estimate, low, high, float(p_value), alpha)
 
+    def _ends(self, estimate: float, draws: np.ndarray, alphas: np.ndarray) -> np.ndarray:
+        """The lower and upper percentiles for each alpha, stretched as Student's interval stretches the normal one.
 
-def _percentiles(draws: np.ndarray, alpha: float) -> Interval:
-    check_alpha(alpha)
-    return Interval(*np.quantile(draws, [alpha / 2, 1 - alpha / 2]).tolist())
+        Plain percentiles call twice too many differences significant at ten positives. One row gives NaN.
+        """
+        from scipy.special import ndtri, stdtrit
+
+        size = self.source.smaller_class
+        if size < 1 + 1e-9:
+            return np.full((2, len(alphas)), np.nan)
+        stretch = np.sqrt(size / (size - 1)) * stdtrit(size - 1, alphas / 2) / ndtri(alphas / 2)
+        percentiles = np.interp([alphas / 2, 1 - alphas / 2], np.linspace(0, 1, len(draws)), np.sort(draws))
+        return estimate + stretch * (percentiles - estimate)
 
 
 class _Stratum(NamedTuple):
@@ -97,6 +111,11 @@ class Bootstrap:
         self._truth = Truth.read(y_true, pos_label, sample_weight, device)
         rng = np.random.default_rng(random_state)
         self._strata = [self._deal(mask, n_resamples, rng) for mask in self._truth.classes()]
+        self.smaller_class = min(
+            len(s.rows) if s.weights is None else float(s.weights.sum() ** 2 / (s.weights**2).sum())
+            for s in self._strata
+        )
+        """The effective size of the smaller class."""
 
     def _deal(self, mask: Array, n_resamples: int, rng: np.random.Generator) -> _Stratum:
         backend, weights = self._truth.backend, self._truth.weights
@@ -108,8 +127,6 @@ class Bootstrap:
         times = np.bincount(picks.ravel(), minlength=picks.size).reshape(picks.shape).astype(np.float64)
         sizes = len(rows) // count + (np.arange(count) < len(rows) % count)
         times *= (len(rows) / (times @ sizes))[:, None]  # Groups differ by a row, but a class keeps its size.
-        if count == 1:
-            times[:] = np.nan  # One row says nothing of its class's spread.
         return _Stratum(rows, None if weights is None else weights[rows], groups, backend.asarray(times))
 
     def _sums(self, stratum: _Stratum, terms: Array | None, bins: Array = 0, n_bins: int = 1) -> Array:

@@ -1,14 +1,14 @@
 """What each outcome costs, and the decisions that follow for calibrated scores."""
 
 from dataclasses import dataclass, replace
-from math import inf, isfinite
+from math import inf
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from gpuimb.backends import Array, Backend, backend_of
-from gpuimb.evaluation.measures import Counts, Values, ratio
+from gpuimb.evaluation.measures import LARGEST, Counts, Values, ratio
 from gpuimb.evaluation.point import CELLS, Point, check_prevalence, class_factors, refuse_gaps
 from gpuimb.evaluation.ranking import Scores
 from gpuimb.tables import open_table, read_numbers
@@ -153,11 +153,13 @@ def _read_cost(cost: Any, name: str) -> Values:
     if getattr(cost, "ndim", int(hasattr(cost, "__len__"))):
         values = read_numbers(cost, name).astype(np.float64)
         refuse_gaps(values, name)
+        if bool((abs(values) > LARGEST).any()):
+            raise ValueError(f"{name} must be at most {LARGEST:g} in size.")
         return values
     if not hasattr(cost, "__float__"):
         raise TypeError(f"{name} must be a number, a number per row or a column's name, not {cost!r}.")
-    if not isfinite(cost):
-        raise ValueError(f"{name} must be finite, not {cost!r}.")
+    if not abs(cost) <= LARGEST:
+        raise ValueError(f"{name} must be finite, and at most {LARGEST:g} in size, not {cost!r}.")
     return float(cost)
 
 

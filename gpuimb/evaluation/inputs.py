@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from gpuimb.backends import Array, Backend, select_backend
 from gpuimb.evaluation.batches import gather
+from gpuimb.evaluation.measures import LARGEST
 from gpuimb.evaluation.point import refuse_gaps
 from gpuimb.evaluation.ranking import SortedScores
 from gpuimb.tables import read_numbers, read_positives, read_weights
@@ -54,6 +55,8 @@ class Truth(NamedTuple):
                 raise ValueError(
                     f"{where} has no {kind} row{weighed}. Both classes are needed; {positive} is positive."
                 )
+            if self.weights is not None and not 1 / LARGEST < float((self.weights * mask).sum()) < LARGEST:
+                raise ValueError(f"The {kind} rows' total weight must lie between {1 / LARGEST:g} and {LARGEST:g}.")
         return masks
 
     def rank(self, scores: Array, where: str = "y_true") -> tuple[SortedScores, SortedScores]:

@@ -10,6 +10,8 @@ from gpuimb.backends import backend_of
 
 Values: TypeAlias = Any
 """A number, or an array with one per threshold."""
+LARGEST = 1e100
+"""Costs and total weights stay below this, so that no product of them overflows."""
 
 
 @dataclass(frozen=True, eq=False)

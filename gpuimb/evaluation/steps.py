@@ -4,7 +4,7 @@ Between two such scores only false alarms are added. So nothing here needs the n
 how many of them reach each step.
 """
 
-from math import fsum, nan
+from math import fsum, inf, nan
 
 import numpy as np
 
@@ -55,25 +55,26 @@ class Steps:
         xp = self.backend.xp
         kept, x, y = xp.arange(len(self.points.tp)), self.points.fp, self.points.tp
 
-        def prune(back: int, ahead: int) -> None:
-            """Drop each point that is not above the chord from `back` places before it to `ahead` places after."""
-            nonlocal kept, x, y
-            if len(kept) > back + ahead:
-                before, here, after = slice(-back - ahead), slice(back, -ahead), slice(back + ahead, None)
-                keep = xp.ones(len(kept), dtype=bool)
-                keep[here] = (y[here] - y[before]) * (x[after] - x[here]) > (y[after] - y[here]) * (x[here] - x[before])
-                left = xp.flatnonzero(keep)
-                kept, x, y = kept[left], x[left], y[left]
+        def height(left: Array, here: Array, right: Array) -> Array:
+            """How far points lie above a chord, times its width."""
+            return (y[here] - y[left]) * (x[right] - x[left]) - (y[right] - y[left]) * (x[here] - x[left])
 
-        while True:
-            size = len(kept)
-            prune(1, 1)
-            if len(kept) == size:
-                return kept
-            if len(kept) > 0.75 * size:  # Neighbours alone would wear a long arc away one point a round.
-                for power in reversed(range(1, size.bit_length())):
-                    prune(1, 2**power)
-                    prune(2**power, 1)
+        # Dropping points under their neighbours' chord is cheap, and usually halves them each round.
+        size = inf
+        while 2 < len(kept) < 0.75 * size:
+            size, keep = len(kept), xp.ones(len(kept), dtype=bool)
+            keep[1:-1] = height(slice(-2), slice(1, -1), slice(2, None)) > 0
+            left = xp.flatnonzero(keep)
+            kept, x, y = kept[left], x[left], y[left]
+        # But it would wear a long arc away one point at a time, so Quickhull finishes, on all its chords at once.
+        sure = (kept == 0) | (kept == len(self.points.tp) - 1)
+        while not bool(sure.all()):
+            corners, chord = xp.flatnonzero(sure), xp.cumsum(sure) - 1
+            heights = height(corners[chord], slice(None), corners[xp.minimum(chord + 1, len(corners) - 1)])
+            sure[xp.lexsort(xp.stack([-heights, chord]))[corners]] = True
+            left = xp.flatnonzero(sure | (heights > 0))
+            kept, x, y, sure = kept[left], x[left], y[left], sure[left]
+        return kept
 
 
 def delong_variance(spreads: list[float], sizes: list[float]) -> float:

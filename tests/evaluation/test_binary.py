@@ -232,6 +232,7 @@ def test_a_sweep_imports_no_heavy_library():
         ([0, 1, 0], [1, 2, 3], {"pos_label": "yes"}, "'yes' does not occur"),
         ([0, 1, 0], [1, 2, 3], {"sample_weight": [1, -1, 1]}, "negative weights"),
         ([0, 1, 0], [1, 2, 3], {"sample_weight": [1, 0, 1]}, "no positive row with a weight above 0"),
+        ([0, 1, 0], [1, 2, 3], {"sample_weight": [1e-200] * 3}, "total weight must lie between"),
         ([0, 1, 0], [1, 2, 3], {"device": "tpu"}, "device must be"),
     ],
 )

@@ -71,6 +71,7 @@ def test_costs_can_come_from_a_column_and_follow_rows():
     ("ask", "message"),
     [
         (lambda s: gi.Costs(fp=np.nan, fn=1), "fp cost must be finite"),
+        (lambda s: gi.Costs(fp=1, fn=[1e308]), "fn cost must be at most"),
         (lambda s: gi.Costs(fp=None, fn=1), "fp cost must be a number"),
         (lambda s: gi.Costs(fp=1, fn=[1, None]), "fn cost is missing"),
         (lambda s: gi.Costs(fp=1, fn=1, prevalence=5), "share between 0 and 1"),

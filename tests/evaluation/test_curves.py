@@ -43,6 +43,17 @@ def test_a_long_arc_under_the_hull_is_dropped():
     assert s.hull().tolist() == [np.inf, 1 - 2 * size]
 
 
+def test_an_arc_on_the_hull_is_kept_up_to_where_a_jump_hides_it(backend):
+    gains = np.arange(300.0, 0, -1)
+    gains[200] = 5000
+    weights = np.column_stack([np.ones(300), gains]).ravel()
+    s = gi.sweep(np.arange(600) % 2, backend.asarray(-np.arange(600.0)), 1, weights)
+    table = s.table(measures=["fp", "tp"])
+    corners = ConvexHull([*table[["fp", "tp"]].to_numpy(), (s.negatives, 0)]).vertices
+    assert set(s.hull()) == set(table["threshold"][corners[corners < len(table)]])
+    assert 100 < len(s.hull()) < 250
+
+
 @pytest.mark.parametrize("weighted", [False, True])
 def test_a_thinned_curve_is_small_and_close_to_the_whole(backend, weighted):
     y, p, weights = probabilities(100_000)

@@ -63,7 +63,7 @@ def test_average_precision_intervals_match_a_bootstrap_of_rows(n, weighted):
     assert_same_interval(first.interval(), draws[:, 0])
     difference = first.minus(second)
     assert_same_interval((difference.low, difference.high), draws[:, 0] - draws[:, 1])
-    assert difference.significant == (difference.p_value < 0.05)
+    assert difference.significant == (difference.p_value <= 0.05)
 
 
 @pytest.mark.parametrize("prevalence", [None, 0.02])
@@ -89,6 +89,15 @@ def test_a_seed_gives_the_same_resamples_on_each_device(gpu):
     np.testing.assert_allclose(here.cost(a > 1, costs).draws, there.cost(a > 1, costs).draws)
     other = gi.Bootstrap(y, True, weights, n_resamples=100, random_state=1)
     assert other.average_precision(a).interval() != here.average_precision(a).interval()
+
+
+def test_equal_models_seldom_differ_significantly_with_few_positives():
+    rng, y = np.random.default_rng(0), np.arange(400) < 10
+    bootstrap, found = gi.Bootstrap(y, n_resamples=200), []
+    for _ in range(400):
+        a, b = rng.normal(size=400) + 2.5 * y + rng.normal(0, 0.5, (2, 400))
+        found.append(bootstrap.average_precision(a).minus(bootstrap.average_precision(b)).significant)
+    assert 0.01 < np.mean(found) < 0.06
 
 
 def test_one_positive_is_never_significant():

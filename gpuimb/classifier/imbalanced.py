@@ -14,11 +14,11 @@ from gpuimb.backends import Array, Device, backend_of, to_host
 from gpuimb.classifier import inputs, saving
 from gpuimb.classifier.archive import Archive, FilePath, damage_in
 from gpuimb.classifier.committee import Committee
-from gpuimb.classifier.estimators import layout_of
 from gpuimb.classifier.holdout import ENOUGH_POSITIVES, N_FOLDS, Part, hold_out
 from gpuimb.classifier.models import check_model, runs_on_gpu
 from gpuimb.classifier.training import Course, Target, make_sampler
 from gpuimb.evaluation import Costs, sweep
+from gpuimb.modelling.estimators import layout_of
 from gpuimb.tables import Schema, Table, open_table
 from gpuimb.tables.vectors import sort_classes
 

@@ -8,9 +8,9 @@ import numpy as np
 from sklearn.exceptions import DataConversionWarning
 
 from gpuimb.backends import to_host
-from gpuimb.classifier.features import Features
 from gpuimb.classifier.training import Target
 from gpuimb.evaluation import Costs, sweep
+from gpuimb.modelling.features import Features
 from gpuimb.tables import Encoded, Schema, Table, open_table, open_vector, read_labels, read_weights
 from gpuimb.tables.vectors import choose_positives
 

@@ -9,8 +9,8 @@ from gpuimb.classifier import portable
 from gpuimb.classifier.archive import Archive
 from gpuimb.classifier.calibration import Calibration
 from gpuimb.classifier.committee import Committee, Member
-from gpuimb.classifier.features import Features
 from gpuimb.evaluation import Costs
+from gpuimb.modelling.features import Features
 
 if TYPE_CHECKING:
     from gpuimb.classifier.imbalanced import ImbalancedClassifier

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuimb.backends import Array, backend_of, to_host
-from gpuimb.classifier.estimators import fresh
-from gpuimb.classifier.features import Features
 from gpuimb.classifier.holdout import Part
+from gpuimb.modelling.estimators import fresh
+from gpuimb.modelling.features import Features
 from gpuimb.sampling import SAMPLERS
 from gpuimb.tables import Table, open_table, read_labels
 

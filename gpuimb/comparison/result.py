@@ -81,6 +81,12 @@ class Comparison:
             raise ValueError(f"The fit {best['fit']} failed: {best['error']}")
         return best
 
+    def _pooled(self) -> pd.DataFrame:
+        """The predictions, with every row that choices were made on as a validation row."""
+        split = self.predictions["split"]
+        pooled = self.findings.settings["out of fold"]
+        return self.predictions.assign(split=split.where(split == "test", "validation")) if pooled else self.predictions
+
     def classifier(self, model: str | None = None, technique: str | None = None) -> "ImbalancedClassifier":
         """The very model that was measured, with its calibration and cutoff. Of several folds, it is the first's."""
         if self._classifiers is None:
@@ -89,28 +95,33 @@ class Comparison:
 
     def sweep(self, model: str | None = None, technique: str | None = None, split: str = "test") -> Sweep:
         """A fit's scores on one split, for any curve, measure or cutoff. Several folds' test rows are pooled."""
-        rows = self.predictions[self.predictions["split"] == split]
+        pooled = self._pooled()
+        rows = pooled[pooled["split"] == split]
         if rows.empty:
-            present = [name for name in SPLITS if (self.predictions["split"] == name).any()]
+            present = [name for name in SPLITS if (pooled["split"] == name).any()]
             raise ValueError(f"There are no predictions for the split {split!r}, only for {', '.join(present)}.")
         return sweep(rows["truth"], rows[self._fit(model, technique)["fit"]], True)
 
     def explore(self, model: str | None = None, technique: str | None = None) -> "report.Explorer":
         """Open a fit in the threshold explorer."""
-        best, rows, costs = self._fit(model, technique), self.predictions, self.findings.costs
+        best, costs = self._fit(model, technique), self.findings.costs
+        rows = self._pooled().drop_duplicates("row")
         return report.explore(
             rows["truth"].map({True: self.findings.positive, False: self.findings.negative}),
             rows[best["fit"]],
             pos_label=self.findings.positive,
             split=rows["split"],
-            costs=None if costs is None else Costs(**costs),
+            costs=None if costs is None else Costs(**{name: costs[name] for name in costs if name != "per_row"}),
             threshold=float(best["threshold"]),
             title=best["fit"],
         )
 
-    def chart(self, name: str = "pr", models: Any = None, techniques: Any = None) -> Any:
-        """One of the report's charts ("pr", "roc", "gains", "scores"). Its `save` writes PNG or SVG."""
-        return report.comparison_chart(self.findings, name, models, techniques)
+    def chart(self, name: str = "pr", models: Any = None, techniques: Any = None, **options: Any) -> Any:
+        """One of the report's charts ("pr", "roc", "gains", "scores"). Its `save` writes PNG or SVG.
+
+        `recalls=` sets the reference lines of the precision-recall chart.
+        """
+        return report.comparison_chart(self.findings, name, models, techniques, **options)
 
     def to_html(self, path: FilePath | None = None) -> str:
         """The report, as one page that works offline. It is also written to `path`, if given."""

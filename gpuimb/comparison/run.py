@@ -236,7 +236,7 @@ def _typical(costs: Costs, truth: np.ndarray) -> dict[str, float | None]:
     """Each cost, or its mean over the class that it applies to."""
     rows = {"tp": truth, "fn": truth, "fp": ~truth, "tn": ~truth}
     means = {name: c if isinstance(c, float) else float(c[rows[name]].mean()) for name, c in costs.cells.items()}
-    return {**means, "prevalence": costs.prevalence}
+    return {**means, "prevalence": costs.prevalence, "per_row": costs.per_row}
 
 
 def _fit_all(

@@ -6,8 +6,8 @@ from collections.abc import Hashable
 import numpy as np
 
 from gpuimb.backends import backend_of, to_host
-from gpuimb.classifier.features import FEW_LEVELS
 from gpuimb.evaluation import sweep
+from gpuimb.modelling.features import FEW_LEVELS
 from gpuimb.tables import Encoded, Table
 
 LEAK_AUC = 0.98

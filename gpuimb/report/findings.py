@@ -55,7 +55,7 @@ class Findings:
     notes : tuple of str
         What the reader should know before trusting it: likely leaks, columns set aside, warnings.
     costs : dict or None
-        `fp`, `fn`, `tp` and `tn` (the mean, for a cost that differs by row), and `prevalence` (or None).
+        `fp`, `fn`, `tp` and `tn` (the mean, for a cost that differs by row), `prevalence` (or None) and `per_row`.
     settings : dict
         How the run was set up, as JSON values to show by name: the split, seed, device, versions and so on.
     """

@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from gpuimb.backends import Array, Backend, backend_of, select_backend
-from gpuimb.classifier.svm import NystroemSVM
+from gpuimb.modelling.svm import NystroemSVM
 
 Layout: TypeAlias = Literal["wide", "compact", "raw"]
 _TREES = re.compile("Forest|Tree|Boost|XGB|LGBM")
@@ -80,8 +80,8 @@ def scores_of(estimator: Any, X: Any, as_margins: bool) -> Array:
     elif hasattr(estimator, "decision_function"):
         scores = read("decision_function")
     else:
-        if hasattr(estimator, "predict_joint_log_proba"):
-            scores = read("predict_joint_log_proba")
+        if type(estimator).__name__.endswith("NB"):  # Its probabilities round to 0 and 1, and its logarithms do not.
+            scores = read("predict_log_proba")
         else:
             scores = read("predict_proba")
             scores = backend_of(scores).xp.log(scores + _FLOOR)

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from gpuimb.backends import to_host
-from gpuimb.classifier.features import Features
+from gpuimb.modelling.features import Features
 from gpuimb.tables import open_table
 
 

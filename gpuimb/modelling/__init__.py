@@ -1,0 +1,1 @@
+"""What any estimator needs in order to be fitted on a raw table of mixed columns."""

@@ -9,6 +9,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+import pyarrow as pa
+
 from gpuimb.backends.cpu.threads import thread_count
 
 try:
@@ -38,7 +41,12 @@ def read_parquet(folder: str | os.PathLike[str]) -> Any:
     """A folder of Parquet files as a Dask frame, in Arrow's types, which do not depend on where the gaps are."""
     if not any(Path(folder).rglob("*.parquet")):
         raise FileNotFoundError(f"There are no .parquet files in {os.fspath(folder)!r}.")
-    return dd.read_parquet(os.fspath(folder), dtype_backend="pyarrow")
+    return dd.read_parquet(os.fspath(folder), arrow_to_pandas={"types_mapper": _pandas_type})
+
+
+def _pandas_type(dtype: pa.DataType) -> Any:
+    # pandas cannot read back a file written from its Arrow dictionary dtype, so those become categoricals.
+    return None if pa.types.is_dictionary(dtype) else pd.ArrowDtype(dtype)
 
 
 def write_parquet(frame: Any, folder: str | os.PathLike[str]) -> None:

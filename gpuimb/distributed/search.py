@@ -48,7 +48,7 @@ class Scan(NamedTuple):
         places = np.where(rival.rows < 0, len(candidates.rows), np.searchsorted(candidates.rows, rival.rows))
         return to_host(searcher.count_closer(asked, k, Neighbours(put(rival.distances), put(places))))
 
-    def count(self, candidates: Block, queries: Block, rival: Neighbours) -> np.ndarray:
+    def count_closer(self, candidates: Block, queries: Block, rival: Neighbours) -> np.ndarray:
         return self._count(*self._prepare(candidates, queries), candidates, self.k, rival)
 
     def search(self, candidates: Block, queries: Block, known: Neighbours | None = None) -> Neighbours:
@@ -150,7 +150,9 @@ class PartitionedCandidates(NamedTuple):
         for wave, queries in self._waves(distinct, 1):
             asked = np.flatnonzero((which >= wave.start) & (which < wave.stop))
             repeated, rivals = task(_take_block, queries, which[asked] - wave.start), shared(_take(rival, asked))
-            [counts[asked]] = run([fold(_add, [task(scan.count, b, repeated, rivals) for b in self.blocks(self.rows)])])
+            [counts[asked]] = run(
+                [fold(_add, [task(scan.count_closer, b, repeated, rivals) for b in self.blocks(self.rows)])]
+            )
         return np.minimum(counts, k)
 
 

@@ -91,15 +91,16 @@ class GreedySelection(Sampler):
         def score(subsets: list[int]) -> float:
             return learner.score(learner.fit(rows.take(data.xp.flatnonzero(members(subsets)))), judges, scoring)
 
-        chosen, best, untried, trials = [0], score([0]), list(range(1, n_subsets)), []
-        trials.append((0, best, True))
+        def try_merging(candidate: int) -> None:
+            scores[candidate] = score([*chosen, candidate])
+
+        chosen, best, untried = [0], score([0]), list(range(1, n_subsets))
+        scores, trials = dict[int, float](), [(0, best, True)]
         with progress("Selecting rows", n_subsets - 1, "subsets") as advance:
             while untried:
-                scores = dict.fromkeys(untried[:1] if one_pass else untried, -np.inf)
-                run_tasks(
-                    lambda s, out=scores: out.update({s: score([*chosen, s])}), list(scores), thread_count(self.n_jobs)
-                )
-                candidate = max(scores, key=scores.__getitem__)
+                contenders = untried[:1] if one_pass else untried
+                run_tasks(try_merging, contenders, thread_count(self.n_jobs))
+                candidate = max(contenders, key=scores.__getitem__)
                 merged = scores[candidate] > best
                 trials.append((candidate, scores[candidate], merged))
                 untried.remove(candidate)

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuimb.backends import Array, backend_of
-from gpuimb.classifier.estimators import backend_for, fit_estimator, fresh, layout_of, scores_of
-from gpuimb.classifier.features import Features
 from gpuimb.evaluation import Confusion, sweep
+from gpuimb.modelling.estimators import backend_for, fit_estimator, fresh, layout_of, scores_of
+from gpuimb.modelling.features import Features
 from gpuimb.sampling.dataset import LocalDataset
 from gpuimb.tables import Table, open_table
 

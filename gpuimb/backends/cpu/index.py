@@ -7,8 +7,9 @@ import numpy as np
 from gpuimb.backends.cpu.backend import CpuBackend
 from gpuimb.backends.cpu.compiling import frozen
 from gpuimb.backends.cpu.exact import Rule
-from gpuimb.backends.cpu.scan import BLOCK, GROUP, NO_ROW, STATE, Batch, Form, Scratch, scan
+from gpuimb.backends.cpu.scan import scan
 from gpuimb.backends.cpu.simd import WIDE
+from gpuimb.backends.cpu.state import BLOCK, GROUP, NO_ROW, STATE, Batch, Form, Scratch
 from gpuimb.backends.cpu.threads import run_tasks, slices
 from gpuimb.backends.cpu.tree import Axes, aligned, build_tree, find_leaves
 from gpuimb.backends.metric import Metric
@@ -113,6 +114,7 @@ class CpuIndex:
             stack=np.empty((slots, 3), np.int64),
             waiting=np.empty((slots, BLOCK + 1), np.uint32),
             bounds=np.empty((slots, BLOCK + 1), np.float32),
+            credit=np.zeros(1, np.int64),
         )
         start, block = 0, min(BLOCK, max(4 * GROUP, _BLOCK_TERMS // tree.tiles.size))
         while start < len(queries):

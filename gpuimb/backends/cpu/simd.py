@@ -6,6 +6,7 @@ many as let four of them be summed at once. Offsets count floats from the start 
 
 import operator
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 from llvmlite import ir
@@ -129,6 +130,13 @@ def _first_at_most(builder: Any, a: Any, b: Any) -> Any:
     return lane if a.type.count == 64 else builder.zext(lane, ir.IntType(64))
 
 
+def _any_at_most(builder: Any, a: Any, limit: Any) -> Any:
+    lanes = limit.type.count
+    parts = [_shuffle(builder, a, range(start, start + lanes)) for start in range(0, a.type.count, lanes)]
+    met = builder.fcmp_ordered("<=", reduce(lambda x, y: _minimum(builder, x, y), parts), limit)
+    return builder.icmp_unsigned("!=", builder.bitcast(met, ir.IntType(lanes)), ir.IntType(lanes)(0))
+
+
 _define(operator.add, lambda builder, a, b: builder.fadd(a, b))
 _define(operator.sub, lambda builder, a, b: builder.fsub(a, b))
 _define(operator.truediv, lambda builder, a, b: builder.fdiv(a, b))
@@ -143,3 +151,5 @@ total = _define("total", _fold(lambda builder, a, b: builder.fadd(a, b)), 1, typ
 least = _define("least", _fold(_minimum), 1, types.float32)
 # The first lane in which a <= b, or the number of lanes.
 first_at_most = _define("first_at_most", _first_at_most, 2, types.int64)
+# Whether any lane of a wide vector that holds no NaN is at most a narrow one's.
+any_at_most = _define("any_at_most", _any_at_most, 2, types.boolean)

@@ -1,0 +1,98 @@
+"""Decide in float64 the rows that pass the screen.
+
+Each query keeps its k best in a heap with the worst on top. A key is the distance, negated when the farthest rows are
+wanted, with NaN as infinity; a lane's score is its screen sum, signed likewise. The worst key sets the limits that a
+score, or a box's bound, must meet. `backends/screen.py` shows that no row which belongs in the heap fails them.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from gpuimb.backends.cpu.compiling import inner, routine
+from gpuimb.backends.cpu.exact import EUCLIDEAN, distance
+from gpuimb.backends.cpu.simd import (
+    WIDE,
+    first_at_most,
+    least,
+    load_wide,
+    minimum,
+    wide,
+)
+from gpuimb.backends.cpu.state import Form, Search
+
+_HUGE = float(np.finfo(np.float32).max)
+
+
+@inner
+def set_limits(form: Form, metric: int, state: Any, key: float, row: int) -> None:
+    state.worst_row = row
+    if key == np.inf:
+        # Any row fills an empty place; after that, a NaN distance loses to a NaN with a lower row number.
+        state.limit = state.reach = state.tie_reach = np.inf
+        state.tie_limit = _HUGE if state.margin < np.inf else np.inf
+        return
+    exact = abs(key) * state.divisor * form.unit
+    slack, margin = (-form.slack, -state.margin) if form.farthest else (form.slack, state.margin)
+    reach = exact * (1 + slack) + margin
+    if metric == EUCLIDEAN:
+        exact, reach = exact * exact, reach * reach if reach > 0 else 0.0
+    limit = abs(key) * (1 + slack) if form.n_fixed < len(form.columns) else reach
+    if form.farthest:
+        state.limit, state.reach, state.tie_reach = -limit, np.inf, np.inf
+        state.tie_limit = -exact - 0.5 if state.on_lattice else -limit
+    else:
+        state.limit, state.reach = limit, reach
+        state.tie_reach = -np.inf if key == 0 else exact - 0.5 if state.on_lattice else reach
+        state.tie_limit = state.tie_reach if key == 0 or state.on_lattice else limit
+
+
+@inner
+def _before(key: float, row: int, other_key: float, other_row: int) -> bool:
+    return (key < other_key) | ((key == other_key) & (row < other_row))
+
+
+@routine
+def sink(keys: np.ndarray, rows: np.ndarray, size: int, key: float, row: int) -> None:
+    """Put an entry in place of the top of a heap."""
+    at = 0
+    while 2 * at + 1 < size:
+        child = 2 * at + 1
+        if child + 1 < size and _before(keys[child], rows[child], keys[child + 1], rows[child + 1]):
+            child += 1
+        if not _before(key, row, keys[child], rows[child]):
+            break
+        keys[at], rows[at], at = keys[child], rows[child], child
+    keys[at], rows[at] = key, row
+
+
+@inner
+def decide(search: Search, q: int, tile: int, member: int) -> None:
+    """Take a tile's lanes best first, which tightens the limit soonest, until none meets it."""
+    form, state, scores, lanes = search.form, search.batch.state[q], search.scratch.scores, search.tree.rows[tile]
+    keys, rows = search.batch.keys[q], search.batch.rows[q]
+    while True:
+        remaining = load_wide(scores, member * WIDE)
+        best = least(minimum(remaining, wide(np.inf)))
+        lane = first_at_most(remaining, wide(best))
+        if lane == WIDE or best > state.limit:
+            return
+        scores[member, lane], row = np.nan, lanes[lane]
+        if row > state.worst_row and best > state.tie_limit:
+            if lanes[0] > state.worst_row:
+                return
+            continue
+        if row < 0 or row == state.exclude:
+            continue
+        key = distance(search.rule, search.batch.queries, q, search.values, row)
+        key = np.inf if key != key else -key if form.farthest else key
+        if not _before(key, row, keys[0], rows[0]):
+            continue
+        if form.counting:
+            state.wanted -= 1
+            if state.wanted == 0:
+                state.limit = state.tie_limit = state.reach = state.tie_reach = -np.inf
+                return
+        else:
+            sink(keys, rows, len(keys), key, row)
+            set_limits(form, search.rule.metric, state, keys[0], rows[0])

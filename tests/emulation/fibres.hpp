@@ -10,7 +10,7 @@
 
 #define __global__
 #define __device__
-#define __forceinline__ inline __attribute__((always_inline))
+#define __forceinline__ inline
 #define __launch_bounds__(...)
 #define __syncthreads() (void)fibres::barrier(__LINE__, 0)
 #define __syncthreads_or(vote) fibres::barrier(__LINE__, vote)
@@ -30,7 +30,8 @@ template <class T> T max(T a, T b) { return a < b ? b : a; }
 // These ignore a NaN, as the library's do, but are inlined.
 #define fminf(a, b) [](float x, float y) { return x < y || y != y ? x : y; }(a, b)
 #define fmaxf(a, b) [](float x, float y) { return x > y || y != y ? x : y; }(a, b)
-inline float4 make_float4(float x, float y, float z, float w) { return {x, y, z, w}; }
+inline int __ffsll(long long bits) { return __builtin_ffsll(bits); }
+inline int __popcll(unsigned long long bits) { return __builtin_popcountll(bits); }
 inline float __int_as_float(int bits) { float value; std::memcpy(&value, &bits, 4); return value; }
 inline float __fdividef(float a, float b) { return a * (1 / b); }
 inline double __dadd_rn(double a, double b) { return a + b; }

@@ -20,7 +20,7 @@ HEADER = Path(__file__).with_name("fibres.hpp")
 BUILT = Path(__file__).parents[2] / "build" / "emulation"
 FLAGS = ("-shared", "-fPIC", "-ffp-contract=off", "-fno-strict-aliasing", "-fcf-protection=none", "-w")
 FAST = ("-O2", "-fno-trapping-math")
-SANITIZED = ("-O1", "-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all", "--param=asan-stack=0")
+SANITIZED = ("-O0", "-g1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all", "--param=asan-stack=0")
 _ONE_AT_A_TIME = threading.Lock()
 
 

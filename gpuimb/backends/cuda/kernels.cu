@@ -15,6 +15,7 @@ constexpr int STAGE = 32;    // Columns of a tile that are in shared memory at o
 
 #define INLINE __device__ __forceinline__
 #define UNROLL _Pragma("unroll")
+#define EACH_PAIR UNROLL for (int i = 0; i < SIDE; ++i) UNROLL for (int j = 0; j < ROWS; ++j)
 #define INF __int_as_float(0x7f800000)
 #define NOTHING __int_as_float(0x7fc00000)  // NaN: as a limit it admits no score, and as a score it passes no limit.
 
@@ -163,13 +164,23 @@ struct alignas(16) Shared {
   float limits[QUERIES], margins[QUERIES];
   i64 row_numbers[TILE];
   i64 query_numbers[QUERIES], heap_starts[QUERIES];  // Kept here so that they hold no registers during the sums.
-  int homes[QUERIES];                                // These ascend.
-  unsigned wanted[2][TILE / 32];  // A bit for each box: of tiles, then of groups.
+  int homes[QUERIES], chosen[SIDE];
+  unsigned wanting[2][TILE][2];  // For each tile of the open group, then each open group: a bit for each query.
+  unsigned queue[2][TILE / 32];  // Which of those any query wants, in the order of visiting.
 };
 
-// A thread's queries are two runs of four, so that a warp's 16-byte accesses meet no bank twice.
-INLINE int my_query(int i) { return threadIdx.x % 8 * 4 + i / 4 * 32 + i % 4; }
-INLINE int my_row(int j) { return threadIdx.x / 8 * SIDE + j; }
+// The pairs that a thread scores: SIDE queries by ROWS rows. With SIDE rows, the block covers all of its queries, and
+// a thread's are two runs of four so that a warp's 16-byte accesses meet no bank twice. With one row, it covers only
+// the few `chosen` queries that want the tile, at an eighth of the arithmetic.
+template <int ROWS>
+INLINE int my_query(const Shared& shared, int i) {
+  return ROWS == 1 ? shared.chosen[i] : threadIdx.x % 8 * 4 + i / 4 * 32 + i % 4;
+}
+
+template <int ROWS>
+INLINE int my_row(int j) {
+  return ROWS == 1 ? threadIdx.x : threadIdx.x / 8 * SIDE + j;
+}
 
 INLINE void read_runs(float (&to)[SIDE], const float* from, int apart) {
   const float4 u = *reinterpret_cast<const float4*>(from), v = *reinterpret_cast<const float4*>(from + apart);
@@ -194,44 +205,56 @@ INLINE void await_copies() {
 }
 
 // The inner loop. A column of BOXES holds lows and then highs, and a box scores as its best corner or face would.
-template <int FORM, bool BOXES>
-INLINE void add_columns(float (&sums)[SIDE][SIDE], float (&counted)[SIDE][SIDE], const Shared& shared,
+template <int FORM, bool BOXES, int ROWS>
+INLINE void add_columns(float (&sums)[SIDE][ROWS], float (&counted)[SIDE][ROWS], const Shared& shared,
                         const float* settings, int first, int last) {
-  _Pragma("unroll (BOXES || FORM == OPTIONAL_FORM ? 1 : 2)") for (int c = first; c < last; ++c) {
+  _Pragma("unroll (ROWS == 1 ? 4 : BOXES || FORM != PLAIN_FORM ? 1 : 2)") for (int c = first; c < last; ++c) {
     float q[SIDE], low[SIDE], high[SIDE];
-    const float* line = shared.staged.rows + c * (BOXES ? 2 * TILE : TILE) + my_row(0);
-    read_runs(q, shared.staged.queries + c * QUERIES + my_query(0), 32);
-    read_runs(low, line, 4);
-    read_runs(high, BOXES ? line + TILE : line, 4);
+    const float* line = shared.staged.rows + c * (BOXES ? 2 * TILE : TILE) + my_row<ROWS>(0);
+    if (ROWS == 1) {
+      read_runs(q, shared.staged.queries + c * SIDE, 4);
+      low[0] = line[0], high[0] = line[BOXES ? TILE : 0];
+    } else {
+      read_runs(q, shared.staged.queries + c * QUERIES + my_query<ROWS>(shared, 0), 32);
+      read_runs(low, line, 4), read_runs(high, line + (BOXES ? TILE : 0), 4);
+    }
     const float cap = settings[3 * c], weight = settings[3 * c + 1], floor = settings[3 * c + 2];
-    UNROLL for (int i = 0; i < SIDE; ++i)
-      UNROLL for (int j = 0; j < SIDE; ++j) {
-        float d = q[i] - low[j];
-        if (BOXES) d = FARTHEST ? fmaxf(d, high[j] - q[i]) : q[i] - fminf(fmaxf(q[i], low[j]), high[j]);
-        const float term = METRIC == EUCLIDEAN ? d * d : FORM == PLAIN_FORM ? fabsf(d) : fminf(fabsf(d), cap);
-        if (FORM != OPTIONAL_FORM || high[j] > floor - q[i]) {
-          sums[i][j] += term;
-          if (FORM == OPTIONAL_FORM && !BOXES) counted[i][j] += weight;
-        }
+    EACH_PAIR {
+      float d = q[i] - low[j];
+      if (BOXES) d = FARTHEST ? fmaxf(d, high[j] - q[i]) : q[i] - fminf(fmaxf(q[i], low[j]), high[j]);
+      const float term = METRIC == EUCLIDEAN ? d * d : FORM == PLAIN_FORM ? fabsf(d) : fminf(fabsf(d), cap);
+      if (FORM != OPTIONAL_FORM || high[j] > floor - q[i]) {
+        sums[i][j] += term;
+        if (FORM == OPTIONAL_FORM && !BOXES) counted[i][j] += weight;
       }
+    }
   }
 }
 
-// Score the block's queries against a tile of rows, or of boxes.
-template <bool BOXES>
-INLINE void score(float (&scores)[SIDE][SIDE], Shared& shared, const Forms& forms, const float* tile,
-                  const float* queries) {
+// Score the block's queries, or at least those in `wanting`, against a tile of rows or of boxes.
+template <bool BOXES, int ROWS>
+INLINE void score(float (&scores)[SIDE][ROWS], Shared& shared, const Forms& forms, const float* tile,
+                  const float* queries, u64 wanting) {
   constexpr int LINE = BOXES ? 2 * TILE : TILE, COLUMNS = STAGE * TILE / LINE;
-  float counted[SIDE][SIDE];
-  UNROLL for (int i = 0; i < SIDE; ++i)
-    UNROLL for (int j = 0; j < SIDE; ++j) scores[i][j] = 0, counted[i][j] = forms.fixed_weight;
+  const unsigned me = threadIdx.x;
+  if (ROWS == 1)  // Spare places repeat the last query.
+    _Pragma("unroll 1") for (int i = 0; i < me % SIDE && wanting & (wanting - 1); ++i) wanting &= wanting - 1;
+  const int chosen = __ffsll(wanting) - 1;
+  float counted[SIDE][ROWS];
+  EACH_PAIR scores[i][j] = 0, counted[i][j] = forms.fixed_weight;
   for (int first = 0; first < forms.n_used; first += COLUMNS) {
     const int n = min(COLUMNS, forms.n_used - first);
     __syncthreads();
-    _Pragma("unroll 4") for (unsigned at = 4 * threadIdx.x; at < n * LINE; at += 4 * THREADS)
+    _Pragma("unroll 4") for (unsigned at = 4 * me; at < n * LINE; at += 4 * THREADS)
       start_copy(shared.staged.rows + at, tile + forms.columns[first + at / LINE] * LINE + at % LINE);
-    _Pragma("unroll 1") for (unsigned at = 4 * threadIdx.x; at < n * QUERIES; at += 4 * THREADS)
-      start_copy(shared.staged.queries + at, queries + first * QUERIES + at);
+    if (ROWS == 1) {
+      if (me < SIDE) shared.chosen[me] = chosen;
+      UNROLL for (unsigned at = 0; at < COLUMNS * SIDE; at += THREADS)
+        if (at + me < n * SIDE) shared.staged.queries[at + me] = queries[(first + (at + me) / SIDE) * QUERIES + chosen];
+    } else {
+      _Pragma("unroll 1") for (unsigned at = 4 * me; at < n * QUERIES; at += 4 * THREADS)
+        start_copy(shared.staged.queries + at, queries + first * QUERIES + at);
+    }
     await_copies();
     const float* settings = forms.settings + 3 * first;
     const int plain = max(0, min(n, forms.n_plain - first)), fixed = max(0, min(n, forms.n_fixed - first));
@@ -239,16 +262,41 @@ INLINE void score(float (&scores)[SIDE][SIDE], Shared& shared, const Forms& form
     if (METRIC == GOWER) add_columns<CAPPED_FORM, BOXES>(scores, counted, shared, settings, plain, fixed);
     if (OPTIONAL) add_columns<OPTIONAL_FORM, BOXES>(scores, counted, shared, settings, fixed, n);
   }
-  UNROLL for (int i = 0; i < SIDE; ++i)
-    UNROLL for (int j = 0; j < SIDE; ++j) {
-      float& s = scores[i][j];
-      if (FARTHEST) s = -s;
-      if (!OPTIONAL) continue;
-      // Each pair has a divisor of its own, so the margin comes off here. A box bounds the divisor only from above.
-      const float margin = shared.margins[my_query(i)], divisor = BOXES ? forms.whole_weight : counted[i][j];
-      if ((BOXES && FARTHEST) || margin == INF) s = -INF;
-      else s = divisor > 0 ? fminf(__fdividef(s - margin, divisor), 3e38f) : INF;
-    }
+  EACH_PAIR {
+    float& s = scores[i][j];
+    if (FARTHEST) s = -s;
+    if (!OPTIONAL) continue;
+    // Each pair has a divisor of its own, so the margin comes off here. A box bounds the divisor only from above.
+    const float margin = shared.margins[my_query<ROWS>(shared, i)];
+    const float divisor = BOXES ? forms.whole_weight : counted[i][j];
+    if ((BOXES && FARTHEST) || margin == INF) s = -INF;
+    else s = divisor > 0 ? fminf(__fdividef(s - margin, divisor), 3e38f) : INF;
+  }
+}
+
+// Whether any row of a tile meets a query's limit. If so, the scores are left in shared memory.
+template <int ROWS>
+INLINE bool screen_rows(Shared& shared, const Forms& forms, const float* tile, const float* queries, u64 wanting) {
+  float scores[SIDE][ROWS];
+  score<false>(scores, shared, forms, tile, queries, wanting);
+  bool passes = false;
+  EACH_PAIR passes |= scores[i][j] <= shared.limits[my_query<ROWS>(shared, i)];
+  if (!__syncthreads_or(passes)) return false;
+  EACH_PAIR shared.scores[my_row<ROWS>(j)][my_query<ROWS>(shared, i)] = scores[i][j];
+  return true;
+}
+
+// Mark, for each box of a tile of boxes, the queries whose limits it meets.
+template <int ROWS>
+INLINE void screen_boxes(Shared& shared, const Forms& forms, const float* boxes, const float* queries, u64 wanting,
+                         unsigned (&marks)[TILE][2]) {
+  float scores[SIDE][ROWS], limits[SIDE];
+  score<true>(scores, shared, forms, boxes, queries, wanting);
+  EACH_PAIR {
+    const unsigned query = my_query<ROWS>(shared, i);
+    if (j == 0) limits[i] = shared.limits[query];
+    if (scores[i][j] <= limits[i]) atomicOr(&marks[my_row<ROWS>(j)][query / 32], 1u << query % 32);
+  }
 }
 
 // What a score must meet for its row to have a chance against `worst`. `scale` turns a distance into a sum.
@@ -275,10 +323,16 @@ struct Bar {
 };
 
 INLINE float tighter(float a, float b) { return a < b || a != a ? a : b; }
-INLINE bool has(const unsigned* bits, unsigned at) { return bits[at % TILE / 32] >> at % 32 & 1; }
+
+// The first set bit from `at` on, or TILE.
+INLINE int next_in(const unsigned* queue, int at) {
+  for (; at < TILE; at = (at | 31) + 1)
+    if (const unsigned bits = queue[at / 32] >> at % 32) return at + __ffsll(bits) - 1;
+  return TILE;
+}
 
 // A block takes 64 queries through one of `parts` runs of tiles: first their home tiles, then every tile whose box,
-// and whose group's box, some query could gain from. The first 64 threads each own a query, and decide in float64.
+// and whose group's box, a query could gain from. The first 64 threads each own a query, and decide in float64.
 //
 // With `counting`, `distances` and `rows` hold each query's rival, and `counts` gains the rows that rank before it.
 // Otherwise they are the heaps, filled with empty places. The parts of a query share their limits through `bounds`:
@@ -297,7 +351,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, OPTIONAL ? 2 : 3) scan(
   const i64 block = blockIdx.x / parts, n_tiles = (n_rows + TILE - 1) / TILE;
   const int first = n_tiles * part / parts, last = n_tiles * (part + 1) / parts - 1;
   const float* block_queries = coordinates + block * n_used * QUERIES;
-  const bool owner = me < QUERIES && block * QUERIES + me < n_queries;
+  const int n_mine = min((i64)QUERIES, n_queries - block * QUERIES);
+  const bool owner = me < n_mine;
   const Heap heaps{distances, rows};
 
   // Take the tile's rows in order of score, so that each tightens the limit for the next.
@@ -332,40 +387,37 @@ extern "C" __global__ void __launch_bounds__(THREADS, OPTIONAL ? 2 : 3) scan(
   };
 
   // Returns whether any query is still looking.
-  const auto visit = [&](int tile) -> bool {
-    float scores[SIDE][SIDE], limits[SIDE];
-    score<false>(scores, shared, forms, tiles + (i64)tile * width * TILE, block_queries);
-    read_runs(limits, shared.limits + my_query(0), 32);
-    bool passes = false;
-    UNROLL for (int i = 0; i < SIDE; ++i)
-      UNROLL for (int j = 0; j < SIDE; ++j) passes |= scores[i][j] <= limits[i];
-    if (!__syncthreads_or(passes)) return true;
-    UNROLL for (int j = 0; j < SIDE; ++j)
-      UNROLL for (int i = 0; i < SIDE; i += 4)
-        *reinterpret_cast<float4*>(&shared.scores[my_row(j)][my_query(i)]) =
-            make_float4(scores[i][j], scores[i + 1][j], scores[i + 2][j], scores[i + 3][j]);
+  const auto visit = [&](int tile, u64 wanting) -> bool {
+    const float* data = tiles + (i64)tile * width * TILE;
+    if (!(__popcll(wanting) <= SIDE ? screen_rows<1>(shared, forms, data, block_queries, wanting)
+                                    : screen_rows<SIDE>(shared, forms, data, block_queries, wanting)))
+      return true;
     shared.row_numbers[me] = row_of[(i64)tile * TILE + me];
     __syncthreads();
-    if (owner) decide(min((i64)TILE, n_rows - (i64)tile * TILE));
+    if (owner && wanting >> me & 1) decide(min((i64)TILE, n_rows - (i64)tile * TILE));
     return __syncthreads_or(owner && shared.limits[me] == shared.limits[me]);
   };
 
-  // Mark which of a node's children are worth a look: its tiles at level 0, and its groups at level 1.
-  const auto select = [&](const float* boxes, int node, int level) {
-    unsigned* wanted = shared.wanted[level];
+  // Tiles are the leaves of a binary tree, so flipping the bits of a home by those of 0, 1, 2... goes from near to far.
+  const auto flip = [&](int level) { return shared.homes[QUERIES / 2] >> TILE_BITS * level; };
+
+  // Queue a node's children: a group's tiles at level 0, or up to TILE groups at level 1.
+  const auto open = [&](int node, int level, u64 wanting) {
+    const float* boxes = (level ? group_boxes : tile_boxes) + (i64)node * width * 2 * TILE;
+    auto& marks = shared.wanting[level];
     __syncthreads();
-    if (me < TILE / 32) wanted[me] = 0;
+    marks[me][0] = marks[me][1] = 0;
+    if (me < TILE / 32) shared.queue[level][me] = 0;
     if (owner && parts > 1) shared.limits[me] = tighter(shared.limits[me], bounds[shared.query_numbers[me]]);
-    float scores[SIDE][SIDE], limits[SIDE];
-    score<true>(scores, shared, forms, boxes + (i64)node * width * 2 * TILE, block_queries);
-    read_runs(limits, shared.limits + my_query(0), 32);
-    unsigned bits = 0;
-    UNROLL for (int i = 0; i < SIDE; ++i)
-      UNROLL for (int j = 0; j < SIDE; ++j) bits |= unsigned(scores[i][j] <= limits[i]) << j;
-    if (bits) atomicOr(wanted + my_row(0) / 32, bits << my_row(0) % 32);
+    if (__popcll(wanting) <= SIDE) screen_boxes<1>(shared, forms, boxes, block_queries, wanting, marks);
+    else screen_boxes<SIDE>(shared, forms, boxes, block_queries, wanting, marks);
     __syncthreads();
-    if (level == 0 && me < QUERIES && shared.homes[me] / TILE == node)
-      atomicAnd(wanted + shared.homes[me] % TILE / 32, ~(1u << shared.homes[me] % 32));
+    if (level == 0 && owner && shared.homes[me] / TILE == node)
+      atomicAnd(&marks[shared.homes[me] % TILE][me / 32], ~(1u << me % 32));
+    __syncthreads();
+    const int child = node * TILE + me, place = (me ^ flip(level)) % TILE;
+    if ((marks[me][0] | marks[me][1]) && child >= first >> TILE_BITS * level && child <= last >> TILE_BITS * level)
+      atomicOr(&shared.queue[level][place / 32], 1u << place % 32);
     __syncthreads();
   };
 
@@ -380,20 +432,31 @@ extern "C" __global__ void __launch_bounds__(THREADS, OPTIONAL ? 2 : 3) scan(
   }
   __syncthreads();
 
-  // The homes come first, as steps below 0. Tiles are the leaves of a binary tree, so flipping the bits of one home by
-  // those of the step then goes from near to far. It is all one loop so that the sums are compiled once.
-  const int steps = homes_only ? 0 : 2 * last;
-  for (int step = -QUERIES; step < steps; ++step) {
-    const int tile = step < 0 ? shared.homes[step + QUERIES] : step ^ shared.homes[QUERIES / 2];
-    bool skip = step < 0 && step > -QUERIES && tile == shared.homes[step + QUERIES - 1];
-    _Pragma("unroll 1") for (int level = 2; level >= 0 && step >= 0; --level) {
-      const int shift = TILE_BITS * level, node = tile >> shift, inside = (1 << shift) - 1;
-      if (step & inside) continue;
-      skip = node < first >> shift || node > last >> shift || (level < 2 && !has(shared.wanted[level], node));
-      if (skip) step += inside;
-      if (skip || level == 0) break;
-      select(level == 1 ? tile_boxes : group_boxes, node, level - 1);
+  // It is all one loop so that the sums are compiled once. `node` is a tile at level 0, a group at 1, and a top at 2.
+  int at_home = 0, at_tile = TILE, at_group = TILE, at_top = 0, group = 0;
+  const int last_top = last / TILE / TILE;
+  for (;;) {
+    int node, level = 0;
+    u64 wanting = 0;
+    const auto take = [&](int parent, int& at) {
+      node = parent * TILE + (at++ ^ flip(level)) % TILE;
+      wanting = (u64)shared.wanting[level][node % TILE][1] << 32 | shared.wanting[level][node % TILE][0];
+    };
+    if (at_home < n_mine) {
+      for (node = shared.homes[at_home]; at_home < n_mine && shared.homes[at_home] == node;) wanting |= 1ull << at_home++;
+    } else if (homes_only) {
+      return;
+    } else if ((at_tile = next_in(shared.queue[0], at_tile)) < TILE) {
+      take(group, at_tile);
+    } else if ((at_group = next_in(shared.queue[1], at_group)) < TILE) {
+      level = 1, take((at_top - 1) ^ flip(2), at_group), group = node, at_tile = 0;
+    } else {
+      if (at_top > 2 * last_top) return;
+      level = 2, node = at_top++ ^ flip(2), wanting = ~0ull >> (QUERIES - n_mine);
+      if (node < first / TILE / TILE || node > last_top) continue;
+      at_group = 0;
     }
-    if (!skip && !visit(tile)) return;
+    if (level) open(node, level - 1, wanting);
+    else if (!visit(node, wanting)) return;
   }
 }

@@ -9,7 +9,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassif
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neural_network import MLPClassifier
-from sklearn.svm import SVC, LinearSVC
+from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from gpuimb.backends import optional, select_backend
@@ -36,26 +36,46 @@ def _leaf(size: Size) -> int:
     return int(np.clip(size.real // 8_000, 2, 5))
 
 
+def _draws(size: Size) -> int:
+    """The rows for each tree of a forest: a falling share as the table grows, which keeps its time in bounds."""
+    return min(size.rows, size.real, int(70 * size.real**0.5))
+
+
 def _forest(size: Size) -> Any:
     trees = 100 if size.members == 1 else max(25, 75 // size.members)
-    # Each tree draws fewer rows as the table grows, which costs the forest little and keeps its time in bounds.
-    draws = min(size.rows, size.real, int(70 * size.real**0.5))
-    return RandomForestClassifier(trees, criterion="entropy", min_samples_leaf=_leaf(size), max_samples=draws)
+    return RandomForestClassifier(trees, criterion="entropy", min_samples_leaf=_leaf(size), max_samples=_draws(size))
 
 
-def _boosting(size: Size) -> dict[str, Any]:
-    """Rounds, rate and leaves. Few positives are fitted as well by few small trees."""
-    rounds, rate, leaves = (40, 0.18, 12) if size.members > 1 else (100, 0.1, 24)
-    return {"max_iter": rounds, "learning_rate": rate, "max_leaf_nodes": leaves}
+def _boosting(size: Size) -> tuple[int, float, int, float, float]:
+    """Rounds, rate, leaves, penalty and share of columns. Few positives are fitted as well by few small trees."""
+    return (40, 0.18, 12, 3, 1.0) if size.members > 1 else (100, 0.1, 31, 10, 0.5)
+
+
+def _boosted_trees(size: Size) -> Any:
+    names = ("max_iter", "learning_rate", "max_leaf_nodes", "l2_regularization", "max_features")
+    shape = dict(zip(names, _boosting(size), strict=True))
+    # Early stopping would watch resampled rows, whose twins it has trained on.
+    return HistGradientBoostingClassifier(
+        **shape, min_samples_leaf=int(np.clip(size.rows // 50, 2, 20)), early_stopping=False
+    )
 
 
 def _neural_net(size: Size) -> Any:
+    """About the same number of steps whatever the technique, each on a batch large enough to be worth its overhead."""
     batch = min(size.rows, int(np.clip(size.rows // 20, 64, 1024)))
-    steps = np.clip(size.real // 40, 300, 3_000)
-    epochs = ceil(steps * batch / size.rows)
+    steps = int(np.clip(size.real // 40, 300, 3_000))
     return MLPClassifier(
-        (32,), batch_size=batch, max_iter=epochs, learning_rate_init=0.02, alpha=0.1 * batch / 512, shuffle=True
+        (32,),
+        batch_size=batch,
+        max_iter=ceil(steps * batch / size.rows),
+        learning_rate_init=max(0.01, 6 / steps),
+        beta_2=0.95,
+        alpha=batch / 5_000,
     )
+
+
+def _svm(size: Size) -> Any:
+    return SVC() if size.real <= EXACT_SVM_ROWS else NystroemSVM(landmarks=int(np.clip(size.real // 100, 100, 300)))
 
 
 _ON_CPU: dict[str, Callable[[Size], Any]] = {
@@ -63,13 +83,8 @@ _ON_CPU: dict[str, Callable[[Size], Any]] = {
     "naive_bayes": lambda size: GaussianNB(var_smoothing=_SMOOTHING),
     "neural_net": _neural_net,
     "random_forest": _forest,
-    "boosted_trees": lambda size: HistGradientBoostingClassifier(
-        **_boosting(size),
-        l2_regularization=3,
-        min_samples_leaf=int(np.clip(size.rows // 50, 2, 20)),
-        early_stopping=False,
-    ),
-    "svm": lambda size: SVC() if size.real <= EXACT_SVM_ROWS else NystroemSVM(LinearSVC(dual=False, tol=1e-2)),
+    "boosted_trees": _boosted_trees,
+    "svm": _svm,
     "tree": lambda size: DecisionTreeClassifier(min_samples_leaf=5 * _leaf(size), max_depth=16),
 }
 MODELS = tuple(_ON_CPU)
@@ -78,9 +93,9 @@ MODELS = tuple(_ON_CPU)
 def _on_gpu(name: str, size: Size) -> Any:
     """The GPU form, or None if the model has none or its library is missing."""
     if name == "boosted_trees" and (xgboost := optional("xgboost")) and xgboost.build_info()["USE_CUDA"]:
-        rounds, rate, leaves = _boosting(size).values()
-        shape = {"max_leaves": leaves, "max_depth": 0, "grow_policy": "lossguide", "reg_lambda": 3}
-        return xgboost.XGBClassifier(n_estimators=rounds, learning_rate=rate, device="cuda", **shape)
+        names = ("n_estimators", "learning_rate", "max_leaves", "reg_lambda", "colsample_bynode")
+        shape = dict(zip(names, _boosting(size), strict=True))
+        return xgboost.XGBClassifier(**shape, max_depth=0, grow_policy="lossguide", device="cuda")
     if name == "logistic" and (module := optional("cuml.linear_model")):
         return module.LogisticRegression(max_iter=300)
     if name == "naive_bayes" and (module := optional("cuml.naive_bayes")):
@@ -88,7 +103,11 @@ def _on_gpu(name: str, size: Size) -> Any:
     if name == "random_forest" and (module := optional("cuml.ensemble")):
         # With more than one stream, a seed does not fix the forest.
         return module.RandomForestClassifier(
-            split_criterion="entropy", min_samples_leaf=_leaf(size), max_depth=20, n_streams=1
+            split_criterion="entropy",
+            min_samples_leaf=_leaf(size),
+            max_samples=min(1.0, 4 * _draws(size) / size.rows),
+            max_depth=20,
+            n_streams=1,
         )
     if name == "svm" and (module := optional("cuml.svm")):
         exact = size.real <= EXACT_SVM_ROWS_GPU

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import Pipeline
-from sklearn.svm import SVC, LinearSVC, NuSVC
+from sklearn.svm import SVC, NuSVC
 
 from gpuimb.backends import optional, to_host
 from gpuimb.modelling.svm import NystroemSVM
@@ -57,7 +57,7 @@ def _untrusted(data: bytes) -> list[str]:
 
 def _for_the_cpu(estimator: Any) -> Any:
     if isinstance(estimator, NystroemSVM):
-        return copy.copy(estimator).set_params(linear=LinearSVC())
+        return copy.copy(estimator).set_params(linear=None)
     if hasattr(estimator, "as_sklearn"):
         return estimator.as_sklearn()
     if _type_name(estimator).startswith("cuml.") and type(estimator).__name__ == "GaussianNB":

@@ -12,7 +12,19 @@ def test_it_scores_as_an_exact_svm_does_even_on_thinned_rows(max_rows):
     X = random.normal(size=(8_000, 3))
     y = ((X**2).sum(axis=1) + random.normal(0, 0.5, len(X)) < 1).astype(int)
     exact = SVC().fit(X[:4_000], y[:4_000]).decision_function(X[4_000:])
-    model = NystroemSVM(LinearSVC(), max_rows=max_rows, random_state=0).fit(X[:4_000], y[:4_000])
+    model = NystroemSVM(max_rows=max_rows, random_state=0).fit(X[:4_000], y[:4_000])
     found = model.decision_function(X[4_000:])
     assert gi.sweep(y[4_000:], found).roc_auc > gi.sweep(y[4_000:], exact).roc_auc - 0.005
     assert ((found > 0) == (exact > 0)).mean() > 0.97
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_newtons_method_finds_what_liblinear_does(n_classes):
+    random = np.random.default_rng(0)
+    X, weights = random.normal(size=(5_000, 3)), random.uniform(0.5, 2, 5_000)
+    y = np.digitize((X**2).sum(axis=1) + random.normal(size=len(X)), [1, 6][: n_classes - 1])
+    ours, theirs = (
+        NystroemSVM(linear, random_state=0).fit(X, y, weights).decision_function(X)
+        for linear in (None, LinearSVC(tol=1e-8))
+    )
+    np.testing.assert_allclose(ours, theirs, atol=0.02)

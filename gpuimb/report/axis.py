@@ -60,7 +60,7 @@ class ScoreAxis:
         """For bins that are drawn equally wide: the rows of each class from `low` up to `high`."""
         low, high = self.domain
         along = np.linspace(0, 1, BINS + 1) ** (2 if self.root else 1)
-        edges = low * (1 - along) + high * along
+        edges = (low * (1 - along) + high * along).round(5 - self.exponent)
         above = sweep.at(np.concatenate([[-np.inf], edges[1:-1], [np.inf]])).to_dict(["tp", "fp"])
         positives, negatives = (-np.diff(above[name]) for name in ("tp", "fp"))
         return {"low": edges[:-1], "high": edges[1:], "positives": positives, "negatives": negatives}

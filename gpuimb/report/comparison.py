@@ -20,7 +20,7 @@ COMPARISON_CHARTS = ("pr", "roc", "gains", "scores")
 RECALLS = (0.5, 0.8)
 MAX_EMPHASISED = 8
 _CURVE_POINTS = 150
-_STOPS_IN_ALL = 15_000
+_STOPS_IN_ALL = 20_000
 """Shared among the fits and their groups, which keeps the page's size level as fits are added."""
 _DRAWN = ("recall", "precision", "fpr", "share_flagged", "prevalence")
 
@@ -107,7 +107,8 @@ def _overview(scored: _Scored, axis: ScoreAxis) -> dict[str, Any]:
 
 def _panel(findings: Findings, scored: _Scored, axis: ScoreAxis) -> dict[str, Any]:
     groups = list(scored.sweeps[0])
-    per_group = int(np.clip(_STOPS_IN_ALL // (len(scored.sweeps) * len(groups)), 20, MAX_PER_GROUP))
+    room = _STOPS_IN_ALL // (len(scored.sweeps) * len(groups)) - len(scored.sweeps[0]["test"].hull())
+    per_group = int(np.clip(room, 30, MAX_PER_GROUP))
     stops = Stops({}, groups[0], 0, axis, 0.05, per_group)
     fits = [replace(stops, sweeps=s, start=t) for s, t in zip(scored.sweeps, scored.fits["threshold"], strict=True)]
     costs = findings.costs and Costs(**{name: findings.costs[name] for name in ("fp", "fn", "tp", "tn", "prevalence")})

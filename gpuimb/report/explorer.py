@@ -18,6 +18,7 @@ from gpuimb.report.words import TERMINOLOGIES, read_terminology
 from gpuimb.tables import open_table, read_labels, read_numbers
 
 MAX_GROUPS = 20
+_STOPS_IN_ALL = 10_000
 _ROLES = {
     **dict.fromkeys(["train", "training"], "train"),
     **dict.fromkeys(["validation", "validate", "valid", "val", "dev"], "validation"),
@@ -72,9 +73,10 @@ def explore(
     [False, False, True, True, True]
     """
     check_alpha(alpha)
+    terminology, scores = read_terminology(terminology), read_numbers(y_score, "y_score")
     if costs is not None:
         check_costs(costs)
-    terminology, scores = read_terminology(terminology), read_numbers(y_score, "y_score")
+        costs.check_rows(len(scores))
     sweeps: dict[str, Sweep] = {}
     prices: dict[str, Costs] = {}
     if split is not None:
@@ -156,9 +158,10 @@ class Explorer:
     def _positive(self) -> str:
         return " or ".join(map(str, self.sweeps[self._chooser].pos_labels))
 
-    def _stops(self, costs: Mapping[str, Costs]) -> Stops:
+    def _stops(self, costs: Mapping[str, Costs], most: int = MAX_PER_GROUP) -> Stops:
         axis = ScoreAxis.covering(list(self.sweeps.values()))
-        per_group = min(MAX_PER_GROUP, 10 * MAX_PER_GROUP // len(self.sweeps) ** 2)
+        # Every group is measured at every group's stops.
+        per_group = min(most, _STOPS_IN_ALL // len(self.sweeps) ** 2)
         return Stops(self.sweeps, self._chooser, self.threshold, axis, self._alpha, per_group, costs)
 
     @cached_property
@@ -189,14 +192,14 @@ class Explorer:
             raise ValueError(f"There is no chart {name!r}. Choose from {', '.join(self.chart_names)}.")
         if group not in self.sweeps:
             raise ValueError(f"There is no group {group!r}. The groups are {', '.join(map(repr, self.sweeps))}.")
-        stops = self._stops(self._costs or dict.fromkeys(self.sweeps, EVEN_COSTS))
+        stops = self._stops(self._costs or dict.fromkeys(self.sweeps, EVEN_COSTS), most=300)
         points, words = stops.points(group), TERMINOLOGIES[self._terminology]
         drawn = {column: values for column, values in points.items() if not column.endswith(("_low", "_high"))}
         tables = {"points": drawn, "bins": stops.axis.histogram(self.sweeps[group])}
         if name == "cost":
             tables["costs"] = {column: points[column] for column in ("step", "x", "cost")}
         step = stops.step(self.threshold)
-        notes = [stops.facts(group).get(name), f"{words['threshold']} {self.threshold:.6g}"]
+        notes = [stops.facts(group).get(name), f"{words['threshold']} {stops.thresholds[step]}"]
         subtitle = " \N{MIDDLE DOT} ".join(filter(None, [*notes, f"{group} rows" * (len(self.sweeps) > 1)]))
         title, define = explorer.CHARTS[name]
         parameters = {"step": step, "least": stops.step(stops.best["cost"])}

@@ -33,15 +33,19 @@ def records(table: Columns) -> list[dict[str, float | None]]:
 
 def pack(tables: dict[str, Columns], **facts: Any) -> str:
     """Tables and other JSON values as compressed text, without loss."""
-    text = json.dumps(
-        {"tables": {name: _coded(table) for name, table in tables.items()}, **facts}, separators=(",", ":")
-    )
+    coded = {name: {column: _coded(values) for column, values in table.items()} for name, table in tables.items()}
+    text = json.dumps({"tables": coded, **facts}, separators=(",", ":"))
     return base64.b64encode(zlib.compress(text.encode(), 4)).decode()
 
 
-def _coded(table: Columns) -> dict[str, Any]:
-    # Measures creep from one threshold to the next, so steps through the sorted values are small and compress well.
-    cells = np.array(list(table.values()), dtype=np.float64)
-    values, codes = np.unique(cells, return_inverse=True)
-    steps = np.diff(codes.reshape(cells.shape), prepend=0)
-    return {"values": plain(values), "steps": dict(zip(table, steps.tolist(), strict=True))}
+def _coded(values: np.ndarray) -> dict[str, Any]:
+    """Measures creep from one threshold to the next, so short decimals go as whole steps of their last place."""
+    known = np.isfinite(values)
+    numbers = values[known]
+    for scale in (1.0, 1e3, 1e4, 1e5, 1e6, 1e8, 1e10) if abs(numbers).max(initial=0) < 2**51 else ():
+        whole = (numbers * scale).round()
+        if (whole / scale == numbers).all() and abs(whole).max(initial=0) < 2**51:
+            steps = np.full(len(values), None)
+            steps[known] = np.diff(whole.astype(np.int64), prepend=0)
+            return {"scale": scale, "cells": steps.tolist()}
+    return {"cells": plain(values)}

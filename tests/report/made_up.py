@@ -53,3 +53,6 @@ def findings(models=("a", "b", "c"), techniques=("none", "smote", "tomek", "unde
         "settings": {"seed": 7, "device": "cpu", "split": [0.6, 0.2, 0.2]},
     }
     return Findings(**fields | changes)
+
+
+HOSTILE = """</script><script>alert("1")</script><img src=x onerror='alert(2)'>{{ 7 * 7 }}<<recall>>"""

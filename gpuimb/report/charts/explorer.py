@@ -41,16 +41,21 @@ def _curve(x: Any, y: Any, drag: list[str], guess: str = "datum.along", points: 
     return alt.layer(chance(x, y, guess), line, _marker(points), usermeta={"drag": drag})
 
 
-def pr(words: Words, axis: ScoreAxis) -> Chart:
-    # Where nobody is flagged there is no precision, so the last one is carried on to a recall of 0.
-    points = (
+def _held(field: str) -> Chart:
+    """Precision and lift are undefined where nobody is flagged, so their last value is carried on, as `held`."""
+    return (
         table("points")
-        .transform_calculate(known="isValid(datum.precision) ? datum.step : -1")
+        .transform_calculate(known=f"isValid(datum.{field}) ? datum.step : -1")
         .transform_joinaggregate(last="argmax(known)")
-        .transform_calculate(held="isValid(datum.precision) ? datum.precision : datum.last.precision")
+        .transform_calculate(held=f"isValid(datum.{field}) ? datum.{field} : datum.last.{field}")
     )
+
+
+def pr(words: Words, axis: ScoreAxis) -> Chart:
     x, y = share(alt.X, "recall", words["recall"]), share(alt.Y, "held", words["precision"])
-    return _curve(x, y, ["recall", "precision"], "data('points')[0].prevalence", points, interpolate="step-after")
+    return _curve(
+        x, y, ["recall", "precision"], "data('points')[0].prevalence", _held("precision"), interpolate="step-after"
+    )
 
 
 def roc(words: Words, axis: ScoreAxis) -> Chart:
@@ -64,7 +69,7 @@ def gains(words: Words, axis: ScoreAxis) -> Chart:
 
 def lift(words: Words, axis: ScoreAxis) -> Chart:
     x = share(alt.X, "share_flagged", words["share_flagged"], axis.root)
-    return _curve(x, alt.Y("lift:Q", title=words["lift"]), ["share_flagged", "lift"], guess="1")
+    return _curve(x, alt.Y("held:Q", title=words["lift"]), ["share_flagged", "lift"], "1", _held("lift"))
 
 
 def _caption(text: str, right: bool, top: bool, colour: str) -> Chart:

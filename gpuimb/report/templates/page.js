@@ -8,12 +8,12 @@ async function unpack(text) {
   const bytes = Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
   const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
   const { tables, ...unpacked } = JSON.parse(await new Response(stream).text());
-  for (const [name, { values, steps }] of Object.entries(tables)) {
-    const columns = Object.entries(steps).map(([column, moves]) => {
-      let code = 0;
-      return [column, moves.map((move) => values[(code += move)])];
-    });
-    unpacked[name] = columns[0][1].map((_, i) => Object.fromEntries(columns.map(([column, cells]) => [column, cells[i]])));
+  for (const [name, columns] of Object.entries(tables)) {
+    const rows = (unpacked[name] = []);
+    for (const [column, { cells, scale }] of Object.entries(columns)) {
+      let total = 0;
+      cells.forEach((cell, i) => ((rows[i] ??= {})[column] = scale && cell !== null ? (total += cell) / scale : cell));
+    }
   }
   return unpacked;
 }

@@ -21,26 +21,24 @@ function leastCost(price) {
   return fit.hull[totals.findIndex((total) => total <= least + 1e-14 * Math.abs(least))];
 }
 
-function readPrices() {
-  const price = Object.fromEntries(all("input", prices).map((input) => [input.name, Number(input.value)]));
-  price.prevalence = prices.elements.prevalence.value === "" ? null : price.prevalence / 100;
-  if (price.prevalence !== null && !(price.prevalence > 0 && price.prevalence < 1)) {
-    return "The prevalence must lie between 0 and 100%.";
-  }
-  return price.fp < price.tn && price.fn < price.tp ? "These costs favour both errors. Write a loss as a positive number." : price;
+function objectionTo({ tp, fp, tn, fn, prevalence }) {
+  if (prevalence !== null && !(prevalence > 0 && prevalence < 1)) return "The prevalence must lie between 0 and 100%.";
+  return fp < tn && fn < tp ? "These costs favour both errors. Write a loss as a positive number." : "";
 }
 
+// Costs that differ by row come with the page, and then the panel is disabled.
 function reprice() {
-  const price = prices.disabled ? null : readPrices();
-  const refused = typeof price === "string";
-  one("#refusal").textContent = refused ? price : "";
-  one("#totals").hidden = one("[data-criterion=cost]").disabled = refused;
-  costs = points.map((row) => ({ step: row.step, x: row.x, cost: refused ? null : price ? costOf(row, price) : row.cost }));
-  if (price) fit.best.cost = refused ? null : leastCost(price);
-  for (const [id, at] of Object.entries({ least: fit.best.cost ?? 0, nobody: costs.length - 1, everybody: 0 })) {
+  const price = Object.fromEntries(all("input", prices).map((input) => [input.name, Number(input.value)]));
+  price.prevalence = prices.elements.prevalence.value === "" ? null : price.prevalence / 100;
+  const objection = (one("#refusal").textContent = prices.disabled ? "" : objectionTo(price));
+  one("#totals").hidden = one("[data-chart=cost]").hidden = one("[data-criterion=cost]").disabled = objection !== "";
+  costs = points.map((row) => ({ step: row.step, x: row.x, cost: row.cost ?? costOf(row, price) }));
+  if (!prices.disabled) fit.best.cost = objection ? null : leastCost(price);
+  const least = fit.best.cost ?? 0;
+  for (const [id, at] of Object.entries({ least, nobody: costs.length - 1, everybody: 0 })) {
     one(`#${id}`).textContent = write(costs[at].cost, "cost");
   }
-  return plots.find((plot) => plot.element.dataset.chart === "cost").set({ least: fit.best.cost }, { costs });
+  return plots.find((plot) => plot.element.dataset.chart === "cost").set({ least }, { costs });
 }
 
 const groupOf = (element) => Number(element.closest("[data-group]")?.dataset.group ?? one("#group").value);
@@ -123,6 +121,7 @@ for (const button of all("[data-criterion]")) button.onclick = () => moveTo(fit.
 for (const plot of plots) {
   // A finger may only be scrolling past, so it moves the threshold once it taps or slides sideways.
   plot.element.onpointerdown = (event) => {
+    if (event.button !== 0) return;
     plot.element.setPointerCapture(event.pointerId);
     if (event.pointerType !== "touch") drag(plot, event);
   };

@@ -1,0 +1,156 @@
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+import gpuimb as gi
+from gpuimb.backends import to_host
+from gpuimb.report import TERMINOLOGIES, Explorer, page, spreadsheet_safe
+from tests.report.made_up import scored_rows
+
+TRUTH, SCORES = scored_rows(600, prevalence=0.2)
+SPLIT = np.tile(["Test", "train", "Valid"], 200)
+COSTS = gi.Costs(fp=1, fn=9)
+
+
+@pytest.mark.parametrize(
+    ("options", "criterion"),
+    [
+        ({}, "youden"),
+        ({"costs": COSTS}, COSTS),
+        ({"threshold": "f2"}, "f2"),
+        ({"threshold": "mcc", "costs": COSTS}, "mcc"),
+    ],
+)
+def test_the_threshold_is_chosen_on_validation_rows(options, criterion):
+    explorer = gi.explore(TRUTH, SCORES, split=SPLIT, **options)
+    assert list(explorer.sweeps) == ["train", "Valid", "Test"]
+    assert explorer.threshold == gi.sweep(TRUTH[SPLIT == "Valid"], SCORES[SPLIT == "Valid"]).best(criterion).threshold
+
+
+def test_with_no_validation_rows_it_is_chosen_on_train_rows_or_else_on_all():
+    train = SPLIT == "train"
+    two = gi.explore(TRUTH, SCORES, split=np.where(train, "train", "test"))
+    assert two.threshold == gi.sweep(TRUTH[train], SCORES[train]).best("youden").threshold
+    regions = gi.explore(TRUTH, SCORES, split=np.where(train, "north", "all"))
+    assert list(regions.sweeps) == ["all (pooled)", "all", "north"]
+    assert regions.threshold == gi.sweep(TRUTH, SCORES).best("youden").threshold
+
+
+def test_costs_per_row_follow_their_rows_into_groups():
+    amounts, rows = np.random.default_rng(0).exponential(30, 600), SPLIT == "Valid"
+    explorer = gi.explore(TRUTH, SCORES, split=SPLIT, costs=gi.Costs(fp=4, fn=amounts))
+    assert explorer.threshold == gi.sweep(TRUTH[rows], SCORES[rows]).best(gi.Costs(fp=4, fn=amounts[rows])).threshold
+
+
+@pytest.mark.parametrize("kind", ["pandas", "polars", "arrow"])
+def test_classify_adds_a_column_to_the_users_own_table(kind):
+    make = {"pandas": pd.DataFrame, "arrow": pa.table}.get(kind) or pytest.importorskip("polars").DataFrame
+    table = make({"truth": TRUTH, "score": SCORES})
+    explorer = gi.explore(table["truth"], table["score"], threshold=0.3)
+    marked = explorer.classify(table, "review")
+    assert type(marked) is type(table)
+    assert (table.shape, marked.shape) == ((600, 2), (600, 3))
+    np.testing.assert_array_equal(marked["review"], SCORES >= 0.3)
+    best = gi.sweep(TRUTH, SCORES).best("mcc").threshold
+    np.testing.assert_array_equal(explorer.classify(table, threshold="mcc")["flagged"], best <= SCORES)
+
+
+def test_classify_agrees_with_the_counts_for_float32_scores():
+    scores = np.float32([0.1, 0.7, 0.7, 0.9])  # float32(0.7) is below 0.7.
+    explorer = gi.explore([0, 0, 1, 1], scores, threshold=0.7)
+    assert explorer.classify(pd.DataFrame({"s": scores}))["flagged"].tolist() == [False, False, False, True]
+    assert explorer.sweeps["all"].at(0.7).flagged == 1
+
+
+def test_scores_on_a_gpu_give_the_same_page(gpu):
+    groups = np.arange(600) % 2
+    explorer = gi.explore(gpu.asarray(TRUTH), gpu.asarray(SCORES), split=gpu.asarray(groups), costs=COSTS)
+    assert explorer.sweeps["all"].device == "gpu"
+    assert explorer.to_html() == gi.explore(TRUTH, SCORES, split=groups, costs=COSTS).to_html()
+    flags = explorer.classify(pd.DataFrame({"score": SCORES}))["flagged"]
+    np.testing.assert_array_equal(to_host(flags.to_numpy()), explorer.threshold <= SCORES)
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({"alpha": 95}, ValueError, "alpha must lie between 0 and 1"),
+        ({"terminology": "legal"}, ValueError, "no terminology 'legal'. Choose from general"),
+        ({"threshold": "best"}, ValueError, "no measure 'best'"),
+        ({"threshold": "cost"}, ValueError, "needs costs"),
+        ({"threshold": np.nan}, ValueError, "cannot be missing"),
+        ({"costs": (1, 5)}, TypeError, r"Costs\(fp="),
+        ({"costs": gi.Costs(fp=1, fn=[1, 2]), "threshold": 0.5}, ValueError, "has 2 entries, but there are 600 rows"),
+        ({"split": ["a", "b"]}, ValueError, "600 rows, but split has 2"),
+        ({"split": np.arange(600) % 21}, ValueError, "21 groups, and the explorer shows up to 20"),
+        ({"split": np.where(TRUTH, "x", "y")}, ValueError, "'x' has no negative row"),
+    ],
+)
+def test_bad_input_is_named(options, error, message):
+    with pytest.raises(error, match=message):
+        gi.explore(TRUTH, SCORES, **options)
+
+
+def test_bad_requests_are_named():
+    explorer = gi.explore(TRUTH, SCORES)
+    with pytest.raises(ValueError, match=r"no chart 'pie'\. Choose from scores, pr"):
+        explorer.chart("pie")
+    with pytest.raises(ValueError, match=r"no group 'test'\. The groups are 'all'"):
+        explorer.chart("roc", "test")
+    with pytest.raises(ValueError, match="table has 1 rows, but there are 600 scores"):
+        explorer.classify(pd.DataFrame({"a": [1]}))
+    with pytest.raises(ValueError, match="already has a column 'flagged'"):
+        explorer.classify(pd.DataFrame({"flagged": TRUTH}))
+
+
+@pytest.mark.parametrize("name", Explorer.chart_names)
+def test_every_chart_is_valid_and_draws_its_data(name, tmp_path):
+    chart = gi.explore(TRUTH[:60], SCORES[:60], threshold=0.25, terminology="Medical").chart(name)
+    chart.to_dict(validate=True)
+    chart.save(tmp_path / "chart.svg")
+    drawing = (tmp_path / "chart.svg").read_text(encoding="utf-8")
+    assert "Cutoff 0.25" in drawing
+    assert 'aria-roledescription="point"' in drawing
+    assert "NaN" not in drawing
+
+
+def test_a_chart_saves_as_png(tmp_path):
+    gi.explore(TRUTH, SCORES).chart("roc").save(tmp_path / "roc.png")
+    assert (tmp_path / "roc.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_page_for_a_million_scores_is_small(tmp_path):
+    html = gi.explore(*scored_rows(1_000_000, prevalence=0.002)).to_html(tmp_path / "page.html")
+    assert (tmp_path / "page.html").read_text(encoding="utf-8") == html
+    assert len(html.encode()) < 1_500_000
+
+
+def test_terminologies_name_the_same_things():
+    assert {frozenset(words) for words in TERMINOLOGIES.values()} == {frozenset(TERMINOLOGIES["general"])}
+
+
+def test_the_runtime_is_bundled_once_and_needs_no_writable_folder(tmp_path, monkeypatch):
+    made = iter(["first", "second"])
+    monkeypatch.setattr("vl_convert.javascript_bundle", lambda: next(made))
+    assert [page._vega_runtime(tmp_path) for _ in range(2)] == ["first", "first"]
+    (tmp_path / "file").touch()
+    assert page._vega_runtime(tmp_path / "file") == "second"
+
+
+def test_an_explorer_loads_no_chart_library_until_it_is_drawn():
+    code = "import sys, gpuimb as gi; print(gi.explore([0, 1], [0, 1])); assert 'altair' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)
+
+
+def test_formulas_stay_text_in_a_spreadsheet():
+    frame = pd.DataFrame(
+        {"=name": ["=1+1", " @x", "-a", "a=b", None], "gain": -1.0, "kind": pd.Categorical(["+k"] * 5)}
+    )
+    before = frame.copy()
+    lines = spreadsheet_safe(frame).to_csv(index=False).splitlines()
+    assert lines == ["'=name,gain,kind", *(f"{cell},-1.0,'+k" for cell in ("'=1+1", "' @x", "'-a", "a=b", ""))]
+    pd.testing.assert_frame_equal(frame, before)

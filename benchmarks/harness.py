@@ -112,6 +112,7 @@ def describe_machine():
     kernels = {pool.get("architecture") for pool in threadpoolctl.threadpool_info() if pool["user_api"] == "blas"}
     libraries = ["numpy", "numba", "scikit-learn", "imbalanced-learn", "faiss-cpu", "rapidstats"]
     return (
-        f"{model[1] if model else platform.machine()}, {joblib.cpu_count()} cores, BLAS kernel {', '.join(map(str, kernels))}; "
+        f"{model[1] if model else platform.machine()}, {joblib.cpu_count()} cores, "
+        f"BLAS kernel {', '.join(map(str, kernels))}; "
         f"Python {platform.python_version()}, {', '.join(f'{name} {version(name)}' for name in libraries)}"
     )

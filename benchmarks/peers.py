@@ -1,4 +1,4 @@
-"""Each job through the public API, beside its fastest peer. Peers get all cores, and input in the form that suits them."""
+"""Each job through the public API, beside its fastest peer. Peers get all cores, and the input that suits them."""
 
 import faiss
 import numpy as np
@@ -65,7 +65,7 @@ def same_rows(ours, theirs):
 
 
 def same_counts(ours, theirs):
-    """New rows are random, so only the size of each class can agree; and it differs a little after cleaning or ADASYN."""
+    """New rows are random, so only the classes' sizes can agree; after cleaning or ADASYN, only roughly."""
     return np.allclose(np.bincount(ours[1]), np.bincount(theirs[1]), rtol=0.02)
 
 

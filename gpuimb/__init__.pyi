@@ -34,6 +34,7 @@ from .sampling import RandomOverSampler as RandomOverSampler
 from .sampling import RandomUnderSampler as RandomUnderSampler
 from .sampling import RepeatedEditedNearestNeighbours as RepeatedEditedNearestNeighbours
 from .sampling import Resampled as Resampled
+from .sampling import Sampler as Sampler
 from .sampling import SMOTETomek as SMOTETomek
 from .sampling import TomekLinks as TomekLinks
 from .sampling import Weighting as Weighting

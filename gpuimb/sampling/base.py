@@ -49,7 +49,23 @@ def _is_default(name: str, value: Any) -> bool:
 
 
 class Sampler(OneToOneFeatureMixin, BaseEstimator, ABC):
-    """The base of all samplers."""
+    """The base of all samplers, with the methods that they share.
+
+    Attributes
+    ----------
+    sampling_strategy_ : dict
+        By class: the rows to add, the rows to keep, or for a cleaning method the rows that it had.
+    sample_indices_ : array
+        Each output row's position in the input. Samplers that make new rows have `Resampled.origin` instead.
+    device_ : str
+        Where the work ran.
+
+    Examples
+    --------
+    >>> import gpuimb as gi
+    >>> gi.RandomOverSampler().fit([[1], [2], [3], [4]], [0, 0, 0, 1]).sampling_strategy_
+    {1: 2}
+    """
 
     _sampling_type: ClassVar[str] = NONE  # imbalanced-learn's ensembles read this name.
     _makes_rows: ClassVar[bool] = False

@@ -33,7 +33,7 @@ class Resampled:
     sample_weight : array or None
         Each row's weight, which a new row takes from its source. None if there were none, and the sampler gives none.
     device : str
-        Where the work ran: "cpu" or "gpu".
+        Where the work ran: "cpu", "gpu" or "cluster".
 
     Examples
     --------

@@ -19,7 +19,7 @@ import distributed
 
 from gpuimb.distributed import dataset, read_parquet, search, write_parquet
 
-pytestmark = [pytest.mark.filterwarnings("ignore:.*(borderline|shortlisted)"), pytest.mark.xdist_group("cluster")]
+pytestmark = pytest.mark.filterwarnings("ignore:.*(borderline|shortlisted)")
 
 N = 400
 TABLE = mixed_table(N).assign(big=np.r_[np.arange(100), 2**60 + np.arange(N - 100)], label=rare_labels(N, (0.15, 0.06)))

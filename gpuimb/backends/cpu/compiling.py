@@ -6,7 +6,9 @@ deciding sum must keep its order.
 
 import logging
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
+from zlib import crc32
 
 import numba
 import numpy as np
@@ -14,11 +16,14 @@ from numba.core import event
 from numba.extending import register_jitable
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_SOURCES = crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
 _NOTICE = "gpuimb is compiling its search for this CPU. That takes a few seconds, and the result is kept for next time."
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that Python calls. It releases the GIL."""
+    # Numba notices a change only in a kernel's own file, not in those that it calls. It names its cache by this.
+    function.__qualname__ += f"_{_SOURCES:08x}"
     try:
         return numba.njit(nogil=True, cache=True, **_OPTIONS)(function)
     except RuntimeError:  # Neither the package's folder nor the user's cache can be written to.

@@ -1,0 +1,75 @@
+"""Draw images/samplers/*.png: one small table before and after each sampler."""
+
+from pathlib import Path
+
+import altair as alt
+import numpy as np
+import pandas as pd
+
+import gpuimb as gi
+from gpuimb.sampling import SAMPLERS
+
+KINDS = {  # Colour, shape and size, so that no kind is told by colour alone.
+    "majority": ("#9aa5b1", "circle", 22),
+    "minority": ("#b3420e", "triangle-up", 55),
+    "new": ("#f0a63c", "diamond", 26),
+    "removed": ("#1f2933", "M-1,-1L1,1M-1,1L1,-1", 16),
+}
+VARIANTS = {name: kind() for name, kind in SAMPLERS.items() if name != "none"} | {
+    "smote_box": gi.SMOTE(interpolation="box"),
+    "smote_percent": gi.SMOTE(over=200, under=200),
+    "borderline_2": gi.BorderlineSMOTE(kind="borderline-2"),
+    "nearmiss_2": gi.NearMiss(version=2),
+    "nearmiss_3": gi.NearMiss(version=3),
+    "greedy": gi.GreedySelection(n_subsets=20),
+    "hybrid": gi.HybridSMOTE(n_subsets=20),
+}
+
+
+def example():
+    rng = np.random.default_rng(3)
+    points = np.r_[rng.normal(0, 1, (220, 2)), rng.normal([1.9, 1.2], [0.75, 0.9], (26, 2))]
+    return pd.DataFrame(points, columns=["a", "b"]), pd.Series(np.arange(246) >= 220, name="rare")
+
+
+def panel(result, title):
+    rows = result.annotated()
+    weight, new = rows["resample_weight"], rows["resample_source"] == "synthetic"
+    kind = np.select([weight == 0, new, rows["rare"]], ["removed", "new", "minority"], "majority")
+    size = (
+        pd.Series(kind).map({name: style[2] for name, style in KINDS.items()}) * np.where(weight > 0, weight, 1) ** 0.6
+    )
+    rows = rows[["a", "b"]].assign(kind=kind, size=size, depth=kind == "minority")
+    colours, shapes, _ = zip(*KINDS.values(), strict=True)
+    colour = alt.Scale(domain=list(KINDS), range=list(colours))
+    hidden = {"axis": None, "scale": alt.Scale(domain=[-3.4, 4.2], nice=False)}
+    return (
+        alt.Chart(
+            rows.sort_values("depth"), title=alt.Title(title, fontSize=12, fontWeight="normal"), width=190, height=190
+        )
+        .mark_point(opacity=0.85, strokeWidth=0.9)
+        .encode(
+            alt.X("a", **hidden),
+            alt.Y("b", **hidden),
+            alt.Fill("kind", scale=colour, title=None),
+            alt.Stroke("kind", scale=colour, title=None),
+            alt.Shape("kind", scale=alt.Scale(domain=list(KINDS), range=list(shapes)), title=None),
+            alt.Size("size", scale=None),
+        )
+    )
+
+
+def main():
+    folder, (X, y) = Path(__file__).with_name("images") / "samplers", example()
+    folder.mkdir(parents=True, exist_ok=True)
+    before = panel(gi.NoResampling().resample(X, y), "Before: 220 and 26")
+    for name, sampler in VARIANTS.items():
+        result = sampler.set_params(**{"random_state": 0} if "random_state" in sampler.get_params() else {}).resample(
+            X, y
+        )
+        totals = np.bincount(result.y, result.sample_weight)
+        (before | panel(result, "After: {:.0f} and {:.0f}".format(*totals))).save(folder / f"{name}.png", ppi=90)
+
+
+if __name__ == "__main__":
+    main()

@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 
 from tests.emulation.device_array import ndarray, on_device
 
-METRICS = {"cosine", "correlation", "chebyshev", "minkowski", "canberra", "sqeuclidean", "cityblock", "l1", "l2"}
+METRICS = {"cosine", "correlation", "chebyshev", "minkowski", "canberra", "sqeuclidean", "manhattan", "l2"}
 CUML = {}
 """The modules, by name."""
 

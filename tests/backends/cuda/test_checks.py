@@ -57,9 +57,13 @@ for CARD.backwards in (False, True):
     return subprocess.run([sys.executable, "-c", script], env=environment, cwd=root, capture_output=True, text=True)
 
 
-@pytest.mark.parametrize("backwards", [False, True])
-def test_the_order_of_threads_changes_nothing(emulated_gpu, card, backwards):
-    card.backwards = backwards
+def test_every_kernel_agrees_with_the_reference(gpu):
+    """On a real GPU, ci/gpu.sh runs this under compute-sanitizer too."""
+    assert agrees_with_the_reference(gpu)
+
+
+def test_the_order_of_threads_changes_nothing(emulated_gpu, card):
+    card.backwards = True
     assert agrees_with_the_reference(emulated_gpu)
 
 

@@ -10,6 +10,8 @@ check() {
   echo "== Python $1, $2"
   uv venv -q --python "$1" "$scratch/$2"
   uv pip install -q --python "$scratch/$2" --resolution "$2" -e ".[test]"
+  # imbalanced-learn, which only the tests need, may hold scikit-learn back.
+  [ "$2" != highest ] || uv pip install -q --python "$scratch/$2" --upgrade scikit-learn
   "$scratch/$2/bin/python" -m pytest -q -n auto --dist loadfile "${@:3}"
 }
 

@@ -83,6 +83,13 @@ def test_ctrl_c_stops_a_search_at_its_next_pause(monkeypatch):
     assert threading.active_count() == threads
 
 
+def test_one_job_starts_no_thread(monkeypatch):
+    monkeypatch.setattr(threading.Thread, "start", lambda _: pytest.fail("a thread was started"))
+    X = np.random.default_rng(0).random((100_000, 8))
+    assert len(gi.SMOTETomek(n_jobs=1).fit_resample(X, np.arange(100_000) < 500)[0]) > 190_000
+    assert gi.NearestNeighbors(n_jobs=1).fit(X).kneighbors(X[:5000])[1].shape == (5000, 5)
+
+
 def test_an_error_on_any_thread_reaches_the_caller():
     for failing in range(4):
         with pytest.raises(ZeroDivisionError):

@@ -12,7 +12,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from gpuimb.backends.cpu.threads import thread_count
+from gpuimb.backends.cpu.threads import thread_count, thread_limit
 
 try:
     import dask
@@ -70,7 +70,8 @@ def write_parquet(frame: Any, folder: str | os.PathLike[str]) -> None:
 
 def _apply(call: "_Call", *results: Any) -> Any:
     supplied = iter(results)
-    return call.function(*(next(supplied) if argument is _Call else argument for argument in call.arguments))
+    with thread_limit(1):  # A worker's cores are shared out as tasks already.
+        return call.function(*(next(supplied) if argument is _Call else argument for argument in call.arguments))
 
 
 class _Call:

@@ -80,11 +80,10 @@ class PartitionedDataset(Dataset):
         return blocks
 
     def among(self, rows: Array | None = None) -> Candidates:
-        metric, weights, missing, device, n_jobs = self.distance
+        metric, weights, missing, device = self.distance
         space = Space.of(*self.table.survey, {}, metric, weights, missing)
         self.devices.add("cluster")
-        # A worker's cores are shared out as tasks already.
-        scan = Scan(space.metric, device, n_jobs or 1, k=1)
+        scan = Scan(space.metric, device, k=1)
         return PartitionedCandidates(self._blocks, np.arange(self.n_rows) if rows is None else rows, scan)
 
     def values(self, rows: Array) -> Array:

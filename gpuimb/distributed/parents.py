@@ -37,7 +37,7 @@ def renumber(broods: Sequence[Brood]) -> tuple[np.ndarray, list[Brood]]:
 
 def recipes_for(broods: Sequence[Brood], selection: Selection) -> Recipes:
     """The recipes of some of a run of new rows, which `selection.offset` counts from the first new row."""
-    recipes = recipes_of(broods, selection.offset, selection.offset + selection.length, 1)
+    recipes = recipes_of(broods, selection.offset, selection.offset + selection.length)
     rows = selection.positions()
     return recipes if len(rows) == selection.length else recipes.take(rows)
 

@@ -31,7 +31,6 @@ class Scan(NamedTuple):
 
     metric: Metric
     device: str
-    n_jobs: int
     k: int
     farthest: bool = False
 
@@ -40,7 +39,7 @@ class Scan(NamedTuple):
         there = np.minimum(np.searchsorted(candidates.rows, queries.rows), len(candidates.rows) - 1)
         exclude = backend.asarray(np.where(candidates.rows[there] == queries.rows, there, -1))
         rows = backend.xp.arange(len(candidates.rows))
-        searcher = Searcher(candidates.values, rows, self.metric, self.device, self.n_jobs)
+        searcher = Searcher(candidates.values, rows, self.metric, self.device)
         return searcher, Queries(backend.asarray(queries.values), None, exclude)
 
     def _count(self, searcher: Searcher, asked: Queries, candidates: Block, k: int, rival: Neighbours) -> np.ndarray:

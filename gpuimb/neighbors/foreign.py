@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from gpuimb.backends import Array, Backend, Neighbours, optional
+from gpuimb.backends.cpu.threads import thread_count
 
 _BATCH_CELLS = 1 << 22
 
@@ -21,7 +22,7 @@ class ForeignIndex:
         else:
             from sklearn.neighbors import NearestNeighbors
 
-            self._search = NearestNeighbors(metric=metric, n_jobs=-1)
+            self._search = NearestNeighbors(metric=metric, n_jobs=thread_count(None))
         try:
             self._search.fit(values[rows])
         except ValueError as error:

@@ -3,9 +3,10 @@
 from typing import Any
 
 from gpuimb.backends import Array, Backend, Device, Metric, select_backend
+from gpuimb.backends.cpu.threads import thread_limit
 from gpuimb.backends.memory import require_memory
 from gpuimb.neighbors.space import Space
-from gpuimb.tables import Schema, open_table
+from gpuimb.tables import Schema, Table, open_table
 
 _LARGEST_BLOCK = 1 << 30
 
@@ -55,21 +56,26 @@ def gower_distances(
            [0.125, 0.   , 0.75 ],
            [1.   , 0.75 , 0.   ]])
     """
-    tables = [open_table(X)] if Y is None else [open_table(X), open_table(Y, "Y")]
+    with thread_limit(n_jobs):
+        tables = [open_table(X)] if Y is None else [open_table(X), open_table(Y, "Y")]
+        return _distances(tables, column_kinds, column_weights, device, missing)
+
+
+def _distances(tables: list[Table], column_kinds: Any, column_weights: Any, device: str, missing: str) -> Array:
     home, n, m = tables[0].backend, tables[0].n_rows, tables[-1].n_rows
     require_memory(home, 8 * n * m, f"A matrix of {n:,} x {m:,} distances", "Use NearestNeighbors, which holds none.")
     schema = Schema.fit(tables[0], column_kinds)
-    schema = schema if Y is None else schema.including(tables[1])
+    schema = schema if len(tables) == 1 else schema.including(tables[1])
     encoded = [schema.encode(table) for table in tables]
     space = Space.fit(encoded, "gower", column_weights, missing)
     placed = [space.place(table) for table in encoded]
     # A host matrix must come back over the bus, which costs more than the CPU takes to fill it from a few columns.
-    backend = select_backend(device, placed[0], float(n) * m * max(0, placed[0].shape[1] - 16), n_jobs)
+    backend = select_backend(device, placed[0], float(n) * m * max(0, placed[0].shape[1] - 16))
     if backend.name == home.name:
         distances = backend.distances(placed[0], backend.asarray(placed[-1]), space.metric)
     else:
         distances = _in_blocks(backend, home, placed[0], placed[-1], space.metric)
-    if Y is None:
+    if len(tables) == 1:
         distances.reshape(-1)[:: n + 1] = 0
     return distances
 

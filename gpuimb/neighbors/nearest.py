@@ -7,6 +7,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from gpuimb.backends import Array, Device, backend_of, select_backend
+from gpuimb.backends.cpu.threads import thread_limit
 from gpuimb.neighbors.search import Queries, Searcher
 from gpuimb.neighbors.space import Space
 from gpuimb.tables import Schema, open_table
@@ -74,12 +75,13 @@ class NearestNeighbors(BaseEstimator):
         """Learn the reference rows. A float array is held, not copied: do not change it while this is in use."""
         whole_number(self.n_neighbors, "n_neighbors")
         table = open_table(X)
-        select_backend(self.device, None, 0, self.n_jobs)
-        self._schema = Schema.fit(table, self.column_kinds)
-        encoded = self._schema.encode(table)
-        self._space = Space.fit([encoded], self.metric, self.column_weights, self.missing)
+        select_backend(self.device, None, 0)
+        with thread_limit(self.n_jobs):
+            self._schema = Schema.fit(table, self.column_kinds)
+            encoded = self._schema.encode(table)
+            self._space = Space.fit([encoded], self.metric, self.column_weights, self.missing)
         rows = table.backend.xp.arange(table.n_rows)
-        self._searcher = Searcher(self._space.place(encoded), rows, self._space.metric, self.device, self.n_jobs)
+        self._searcher = Searcher(self._space.place(encoded), rows, self._space.metric, self.device)
         self.n_samples_fit_, self.n_features_in_ = table.n_rows, len(table.names)
         return self
 
@@ -110,9 +112,10 @@ class NearestNeighbors(BaseEstimator):
             raise ValueError(f"n_neighbors={k} was asked for, but each query has only {available} rows to choose from.")
         back = home = backend_of(searcher.values)
         queries = Queries(searcher.values, exclude=searcher.rows)
-        if X is not None:
-            table = open_table(X)
-            queries, back = Queries(home.asarray(self._space.place(self._schema.encode(table)))), table.backend
-        distances, indices = searcher.search(queries, k, farthest)
+        with thread_limit(self.n_jobs):
+            if X is not None:
+                table = open_table(X)
+                queries, back = Queries(home.asarray(self._space.place(self._schema.encode(table)))), table.backend
+            distances, indices = searcher.search(queries, k, farthest)
         self.device_ = searcher.ran_on
         return (back.asarray(distances), back.asarray(indices)) if return_distance else back.asarray(indices)

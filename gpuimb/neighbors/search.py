@@ -54,9 +54,8 @@ def merge(first: Neighbours, second: Neighbours, farthest: bool) -> Neighbours:
 class Searcher:
     """Searches `values[rows]`. Queries, row numbers and results are all on the device of `values`: their home."""
 
-    def __init__(self, values: Array, rows: Array, metric: Metric, device: str, n_jobs: int | None) -> None:
-        self.values, self.rows, self.metric = values, rows, metric
-        self._device, self._n_jobs = device, n_jobs
+    def __init__(self, values: Array, rows: Array, metric: Metric, device: str) -> None:
+        self.values, self.rows, self.metric, self._device = values, rows, metric, device
         self.ran_on: str | None = None
         self._built: tuple[str, int, _Part] | None = None
 
@@ -65,7 +64,7 @@ class Searcher:
 
     @property
     def _home(self) -> Backend:
-        return backend_of(self.values, self._n_jobs)
+        return backend_of(self.values)
 
     def search(self, queries: Queries, k: int, farthest: bool = False) -> Neighbours:
         home, shape = self._home, (queries.size, k)
@@ -120,9 +119,9 @@ class Searcher:
                     f"and this one has {k:,} and {width:,}. Use device='cpu'."
                 )
             device = "cpu" if device == "auto" else device
-        backend = select_backend(device, self.values, float(n_queries) * len(self.rows) * width, self._n_jobs)
+        backend = select_backend(device, self.values, float(n_queries) * len(self.rows) * width)
         foreign = device == "auto" and backend.name == "gpu" and self.metric.name not in FUSED_METRICS
-        return select_backend("cpu", None, 0, self._n_jobs) if foreign and not optional("cuml.neighbors") else backend
+        return select_backend("cpu", None, 0) if foreign and not optional("cuml.neighbors") else backend
 
     def _run(self, work: Callable[..., None], n_queries: int, k: int) -> None:
         """Call `work` for each part of the reference rows and batch of queries, halving either until it fits."""

@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, clone
 from sklearn.utils import InputTags, Tags
 
 from gpuimb.backends import Device, select_backend, to_host
+from gpuimb.backends.cpu.threads import thread_limit
 from gpuimb.neighbors.nearest import whole_number
 from gpuimb.sampling.dataset import Dataset, Distance
 from gpuimb.sampling.draws import Draws
@@ -91,9 +92,10 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator, ABC):
         Resampled
             With `X` and `y` in their own types, `sample_weight`, and each row's `origin`.
         """
-        inputs = self._open(X, y, sample_weight)
-        plan = self._decide(inputs.data, y)
-        result = Resampled(inputs, plan)
+        with thread_limit(getattr(self, "n_jobs", None)):
+            inputs = self._open(X, y, sample_weight)
+            plan = self._decide(inputs.data, y)
+            result = Resampled(inputs, plan)
         self.device_ = result.device
         if not self._makes_rows:
             self.sample_indices_ = plan.real
@@ -112,7 +114,7 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator, ABC):
 
     def _open(self, X: Any, y: Any, sample_weight: Any) -> Inputs:
         distance = self._distance()
-        select_backend(distance.device, None, 0, distance.n_jobs)
+        select_backend(distance.device, None, 0)
         refusal = None if self._distributed else type(self).__name__
         inputs = open_inputs(X, y, sample_weight, self._column_kinds(), distance, refusal)
         self.n_features_in_ = len(inputs.names)

@@ -24,7 +24,6 @@ class Distance(NamedTuple):
     column_weights: Any = None
     missing: str = "distinct"
     device: str = "auto"
-    n_jobs: int | None = None
 
 
 class Candidates(Protocol):
@@ -41,7 +40,7 @@ class Dataset(ABC):
 
     def __init__(self, labels: Labels, distance: Distance) -> None:
         self.labels, self.distance = labels, distance
-        self.backend = backend_of(labels.codes, distance.n_jobs)
+        self.backend = backend_of(labels.codes)
         self.xp, self.n_rows = self.backend.xp, len(labels.codes)
         self.bulk, self.rarest = int(labels.counts.argmax()), int(labels.counts.argmin())
         """The classes with the most and the fewest real rows. A method should search from the bulk last, if at all."""
@@ -158,7 +157,7 @@ class LocalDataset(Dataset):
             self._placed = distance, space, space.place(self.encoded)
         _, space, values = self._placed
         rows = self.xp.arange(self.n_rows) if rows is None else rows
-        return _LocalCandidates(Searcher(values, rows, space.metric, distance.device, distance.n_jobs), self.devices)
+        return _LocalCandidates(Searcher(values, rows, space.metric, distance.device), self.devices)
 
     def values(self, rows: Array) -> Array:
         return self.encoded.values[rows]

@@ -99,7 +99,7 @@ class GreedySelection(Sampler):
         with progress("Selecting rows", n_subsets - 1, "subsets") as advance:
             while untried:
                 contenders = untried[:1] if one_pass else untried
-                run_tasks(try_merging, contenders, thread_count(self.n_jobs))
+                run_tasks(try_merging, contenders, thread_count(None))
                 candidate = max(contenders, key=scores.__getitem__)
                 merged = scores[candidate] > best
                 trials.append((candidate, scores[candidate], merged))
@@ -146,5 +146,5 @@ class HybridSMOTE(SMOTEThen):
     _distributed = False
 
     def _second(self) -> Sampler:
-        names = ("estimator", "scoring", "n_subsets", "search", "n_jobs")
+        names = ("estimator", "scoring", "n_subsets", "search")
         return GreedySelection(**{name: getattr(self, name) for name in names})

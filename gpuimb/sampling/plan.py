@@ -37,7 +37,7 @@ class Plan:
     @cached_property
     def made(self) -> Recipes | None:
         """Every new row, whether or not it stays."""
-        return recipes_of(self.broods, 0, len(self.counts) - self.n_real, 1) if self.broods else None
+        return recipes_of(self.broods, 0, len(self.counts) - self.n_real) if self.broods else None
 
     @cached_property
     def kept(self) -> Array:

@@ -39,9 +39,9 @@ class Brood(NamedTuple):
     """Steps per row."""
     draws: Draws
 
-    def fill(self, out: Recipes, start: int, n_jobs: int | None) -> None:
+    def fill(self, out: Recipes, start: int) -> None:
         """Write the recipes of the new rows from `start` on."""
-        backend, k = backend_of(self.members, n_jobs), self.toward.shape[1]
+        backend, k = backend_of(self.members), self.toward.shape[1]
         xp, picks, steps = backend.xp, self.draws.fork(1), self.draws.fork(2)
         which, toward = repeat_positions(self.shares, start, start + len(out.source)), self.toward.ravel()
 
@@ -62,7 +62,7 @@ def count_new(broods: Sequence[Brood]) -> int:
     return sum(int(brood.shares.sum()) for brood in broods)
 
 
-def recipes_of(broods: Sequence[Brood], start: int, stop: int, n_jobs: int | None) -> Recipes:
+def recipes_of(broods: Sequence[Brood], start: int, stop: int) -> Recipes:
     """The recipes of a run of the new rows, which are numbered through the broods in turn."""
     first, n = broods[0], stop - start
     xp = backend_of(first.members).xp
@@ -72,7 +72,7 @@ def recipes_of(broods: Sequence[Brood], start: int, stop: int, n_jobs: int | Non
     for brood in broods:
         begin, end = end, end + count_new([brood])
         if (low := max(begin, start)) < (high := min(end, stop)):
-            brood.fill(out.take(slice(low - start, high - start)), low - begin, n_jobs)
+            brood.fill(out.take(slice(low - start, high - start)), low - begin)
     return out
 
 

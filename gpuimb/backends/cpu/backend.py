@@ -20,7 +20,11 @@ class CpuBackend:
     name = "cpu"
 
     def __init__(self, n_jobs: int | None = None) -> None:
-        self.threads = thread_count(n_jobs)
+        self._n_jobs = None if n_jobs is None else thread_count(n_jobs)
+
+    @property
+    def threads(self) -> int:
+        return self._n_jobs or thread_count(None)
 
     @property
     def xp(self) -> Any:

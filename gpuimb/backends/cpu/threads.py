@@ -5,8 +5,10 @@ several threads call at once, and they cannot be interrupted.
 """
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from numbers import Integral
 from threading import Event
@@ -17,10 +19,13 @@ import joblib
 Task = TypeVar("Task")
 
 _cores = cache(joblib.cpu_count)
+_LIMIT: ContextVar[int | None] = ContextVar("threads", default=None)
 
 
 def thread_count(n_jobs: int | None) -> int:
-    """Read `n_jobs` as scikit-learn does, except that None means every core."""
+    """Read `n_jobs` as scikit-learn does, except that None means every core that `thread_limit` leaves."""
+    if n_jobs is None and (limit := _LIMIT.get()):
+        return limit
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
         raise ValueError(f"n_jobs must be None or a whole number other than 0, not {n_jobs!r}.")
     if n_jobs is not None and n_jobs > 0:
@@ -28,6 +33,16 @@ def thread_count(n_jobs: int | None) -> int:
     # joblib sets this variable in its workers, to each one's share of the cores.
     cores = int(os.environ.get("NUMBA_NUM_THREADS") or _cores())
     return max(1, cores + 1 + (n_jobs or -1))
+
+
+@contextmanager
+def thread_limit(n_jobs: int | None) -> Iterator[None]:
+    """Hold all work within the block, however deep, to `n_jobs` threads."""
+    token = _LIMIT.set(thread_count(n_jobs))
+    try:
+        yield
+    finally:
+        _LIMIT.reset(token)
 
 
 def run_tasks(
@@ -40,6 +55,14 @@ def run_tasks(
 
     A long task can be a generator, which is dropped at its next `yield`.
     """
+    workers = min(threads, len(tasks))
+    if workers <= 1:
+        for task in tasks:
+            for _ in work(task) or ():
+                pass
+            if done:
+                done(task)
+        return
     pending, finished, stop = iter(tasks), list[Task](), Event()
 
     def report() -> None:
@@ -48,24 +71,19 @@ def run_tasks(
 
     def drain(after_each: Callable[[], None] = lambda: None) -> None:
         try:
-            for task in pending:
-                for _ in work(task) or ():
-                    if stop.is_set():
-                        break
-                if stop.is_set():
-                    return
-                finished.append(task)
-                after_each()
+            with thread_limit(threads // workers):
+                for task in pending:
+                    if stop.is_set() or any(stop.is_set() for _ in work(task) or ()):
+                        return
+                    finished.append(task)
+                    after_each()
         except BaseException:
             stop.set()
             raise
 
-    helpers = min(threads, len(tasks)) - 1
-    if helpers < 1:
-        return drain(report)
-    with ThreadPoolExecutor(helpers) as pool:
-        futures = [pool.submit(drain) for _ in range(helpers)]
+    with ThreadPoolExecutor(workers - 1) as pool:
         try:
+            futures = [pool.submit(drain) for _ in range(workers - 1)]
             drain(report)
             for future in futures:
                 future.result()

@@ -218,7 +218,8 @@ def _enclose(nodes: np.ndarray, boxes: np.ndarray) -> None:
 def _grow(values: np.ndarray, order: np.ndarray, screen: Screen, axes: Axes, threads: int) -> list[np.ndarray]:
     """Cut `order` up in place, and return the nodes of each level."""
     metric = screen.metric
-    leaf_rows = 128 if values.shape[1] <= 12 else 256
+    # Boxes rule out less, the more columns there are; and in a small, wide table, less than they cost to build.
+    leaf_rows = 128 if values.shape[1] <= 12 else 256 if len(order) > 1024 else 1024
     levelled = metric.kinds != NUMERIC
     cap = np.where(levelled | metric.gaps, screen.weight, np.inf)
     # Where levels are nearly as many as rows, almost every pair differs, however the rows are cut.

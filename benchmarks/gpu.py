@@ -33,6 +33,8 @@ def timed(work):
 
 
 def judged(name, met):
+    if "tests.emulation.cupy_standin" in sys.modules:
+        return "not judged"
     if not met:
         MISSED.append(name)
     return "met" if met else "MISSED"
@@ -141,7 +143,7 @@ def main(emulated):
     targets(gpu, full, emulated)
     print()
     choices(three)
-    return DISAGREED + MISSED * (not emulated)
+    return DISAGREED + MISSED
 
 
 if __name__ == "__main__":

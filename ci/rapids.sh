@@ -30,7 +30,7 @@ pins() {
 
 # The CPU suite, with every pandas frame a cudf.pandas proxy.
 proxies() {
-    "$python" -m cudf.pandas -m pytest -q -m 'not browser and not emulated'
+    "$python" -m pytest -p cudf.pandas -q -m 'not browser and not emulated'
 }
 
 steps=("$@")

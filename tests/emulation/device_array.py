@@ -72,7 +72,7 @@ def checked_options(name, given):
         raise TypeError("casting and subok are not supported yet")
     if name == "unique" and given.get("axis") is not None:
         raise NotImplementedError("unique(axis=) is a Python loop in CuPy: use lexsort")
-    for size in ("shape", "axis", "kth", "start", "stop", "step", "N", "num", "reps"):
+    for size in ("shape", "axis", "kth", "start", "stop", "step", "N", "num", "reps", "repeats"):
         parts = given.get(size) if isinstance(given.get(size), tuple | list) else [given.get(size)]
         if any(isinstance(part, ndarray) for part in parts):
             raise TypeError(f"{name}: {size} must be a host integer, not a device array")

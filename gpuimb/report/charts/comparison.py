@@ -39,8 +39,8 @@ def _by_slot(channel: Any, looks: list[Any]) -> Any:
     return channel("slot:N", scale=alt.Scale(domain=list(range(len(looks))), range=looks), legend=None)
 
 
-def _curves(x: str, y: str, root: bool = False, guess: str = "datum.along", interpolate: str = "linear") -> Chart:
-    axes = share(alt.X, x, _TITLES[x], root), share(alt.Y, y, _TITLES[y])
+def _curves(x: str, y: str, guess: str = "datum.along", interpolate: str = "linear") -> Chart:
+    axes = share(alt.X, x, _TITLES[x]), share(alt.Y, y, _TITLES[y])
     name = alt.Tooltip("name:N", title="Fit")
     lines = {"detail": "fit:N", "order": "step:Q", "tooltip": [name]}
     colour = _by_slot(alt.Color, COLOURS)
@@ -76,7 +76,7 @@ def roc(axis: ScoreAxis) -> Chart:
 
 
 def gains(axis: ScoreAxis) -> Chart:
-    return _curves("share_flagged", "recall", axis.root)
+    return _curves("share_flagged", "recall")
 
 
 def scores(axis: ScoreAxis) -> Chart:

@@ -63,7 +63,8 @@ def roc(words: Words, axis: ScoreAxis) -> Chart:
 
 
 def gains(words: Words, axis: ScoreAxis) -> Chart:
-    x = share(alt.X, "share_flagged", words["share_flagged"], axis.root)
+    # Never on a square-root scale, where the straight run over tied scores would seem to beat guessing.
+    x = share(alt.X, "share_flagged", words["share_flagged"])
     return _curve(x, share(alt.Y, "recall", words["recall"]), ["share_flagged", "recall"])
 
 

@@ -85,7 +85,7 @@ def score(field: str, title: str, axis: ScoreAxis) -> Any:
 def chance(x: Any, y: Any, height: str = "datum.along") -> Chart:
     """The dashed line that guessing would give, across two axes. By default it is the diagonal."""
     x_field, y_field = (channel["shorthand"].removesuffix(":Q") for channel in (x, y))
-    along = alt.Chart(alt.sequence(0, 21)).transform_calculate(along="pow(datum.data / 20, 2)")
+    along = alt.Chart(alt.sequence(0, 2, as_="along"))
     line = along.transform_calculate(**{x_field: "datum.along", y_field: height})
     return line.mark_line(color=FAINT, strokeDash=[3, 3], strokeWidth=1).encode(x, y)
 

@@ -43,11 +43,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except CycloptsError as error:
         note(f"Error: {error}\nFor the commands and their flags, add --help.")
         return 2
+    # A plain kill, too, must unwind, so that scratch files are removed.
+    earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: note(f"Warning: {in_flags(str(message))}")
             command(*given.args, **given.kwargs)
-        sys.stdout.flush()
     except KeyboardInterrupt:
         note("Interrupted.")
         return 128 + signal.SIGINT
@@ -56,6 +57,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             raise
         note(f"Error: {_cause(error)}")
         return 1
+    finally:
+        signal.signal(signal.SIGTERM, earlier)
     return 0
 
 

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from gpuimb.cli import engine
 from gpuimb.cli.options import Reading
 from gpuimb.cli.sheet import Sheet
-from gpuimb.cli.spellings import POINT, Spelling, likely_spellings
+from gpuimb.cli.spellings import POINT, Spelling, likely_spellings, zero_padded
 from gpuimb.tables import arrow
 
 INFER = "infer"
@@ -26,6 +26,7 @@ MEASURE = "measure"
 
 _SAMPLE = 200
 _FEW = 10
+_MONTHS = 12
 _EXACT_IN_FLOAT64 = 2**53
 _COULD_BE_THOUSANDS = re.compile(r"\s*[+-]?(?:0|[1-9]\d{0,2}(?:\.\d{3})?)\s*")
 _NOUNS = {"number": "a number", "time": "a date or time", "boolean": "true or false", MEASURE: "a number"}
@@ -211,8 +212,13 @@ def _as_codes(column: _Distinct, numbers: pa.Array, wish: str) -> Typed | None:
     if pc.any(pc.not_equal(pc.floor(numbers), numbers)).as_py():
         return None
     needed = wish in ("number", MEASURE)
-    if not needed and _has_leading_zeros(column.cells):
-        return column.as_text("has leading zeros, so it is read as codes")
+    if _has_leading_zeros(column.cells):
+        widths = pc.min_max(pc.binary_length(column.cells)).as_py()
+        # Many values of two digits are ages, days or hours.
+        if not needed and not (wish == INFER and widths["max"] == 2 and len(column.cells) > _MONTHS):
+            return column.as_text("has leading zeros, so it is read as codes")
+        if not numbers.null_count and pa.types.is_integer((numbers := _narrowed(numbers)).type):
+            return Typed(numbers.take(column.rows), zero_padded(widths["min"]), column.gaps)
     digits = pc.all(pc.match_substring_regex(column.cells, r"^-?\d+$")).as_py()
     if not digits or pc.max(pc.abs(numbers)).as_py() < _EXACT_IN_FLOAT64:
         return None
@@ -241,8 +247,8 @@ def _text_or_stray(name: str, column: _Distinct, parsed: list[tuple[Spelling, pa
     if (~read).sum() > _FEW and counts[~read].sum() > counts.sum() / 10:
         return column.as_text(f"is read as codes: many cells, such as {column.first(~read)}, are not {noun}")
     raise ValueError(
-        f"Column {name!r} holds {column.first(strays)}, though most of its cells are {noun} "
-        f"like {column.cells[int(strays.argmin())].as_py()!r}. {missing} If the column holds categories, "
+        f"Column {name!r} holds {column.first(strays)}, though most of its cells hold {noun}, "
+        f"such as {column.cells[int(strays.argmin())].as_py()!r}. {missing} If the column holds categories, "
         f"pass --kind {shlex.quote(f'{name}=nominal')}. Otherwise mend the cell."
     )
 

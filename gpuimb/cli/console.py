@@ -1,7 +1,9 @@
 """What the commands say. Results go to standard output; notes, warnings and errors go to standard error."""
 
+import os
 import re
 import sys
+from typing import TextIO
 
 _FLAGS = {
     "k_neighbors": "--k",
@@ -11,6 +13,7 @@ _FLAGS = {
     "random_state": "--seed",
     "column_kinds": "--kind",
     "n_jobs": "--jobs",
+    "n_rows": "--rows",
     "min_recall": "--min-recall",
     "min_precision": "--min-precision",
     "RandomOverSampler": "oversample",
@@ -27,17 +30,21 @@ _PHRASES = {
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
-def say(text: object) -> None:
-    print(_printable(text))
+def say(text: str) -> None:
+    _print(text, sys.stdout)
 
 
-def note(text: object) -> None:
-    print(_printable(text), file=sys.stderr)
+def note(text: str) -> None:
+    _print(text, sys.stderr)
 
 
-def _printable(text: object) -> str:
-    """Names and cells come from files, and must not drive the terminal."""
-    return _CONTROLS.sub(lambda found: repr(found[0])[1:-1], str(text))
+def _print(text: str, stream: TextIO) -> None:
+    try:
+        # Names and cells come from files, and must not drive the terminal.
+        print(_CONTROLS.sub(lambda found: repr(found[0])[1:-1], text), file=stream, flush=True)
+    except BrokenPipeError:
+        # A reader such as `head` has had enough. The files are still to be written.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def in_flags(message: str) -> str:

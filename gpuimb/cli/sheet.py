@@ -28,6 +28,7 @@ EXCEL = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _HEAD_ROWS = 200
 _HEAD_CHARACTERS = 2**20
 _MEMORY_PER_BYTE = 5
+_TOTALS = re.compile(r"(grand )?totals?:?|sum:?", re.I)
 _RECORD = re.compile(r'(?:"[^"]*"|[^\n])*\n?')
 _FIELD = re.compile(r'"[^"]*"|[^,;\t|"]+')
 
@@ -41,9 +42,15 @@ def tidy(text: str) -> str:
     return unicodedata.normalize("NFC", text).strip()
 
 
+def _loosely(name: str) -> str:
+    """A column's name, whether it is written as is_fraud, IsFraud or Is Fraud."""
+    return re.sub(r"[\s_-]", "", fold(name))
+
+
 def find_column(name: str, names: Sequence[str], where: object) -> str:
     """The column that a user means, who may have typed its name in another letter case."""
-    found = [name] if name in names else [other for other in names if fold(other) == fold(name)]
+    matches = ([other for other in names if key(other) == key(name)] for key in (tidy, fold, _loosely))
+    found = [name] if name in names else next(filter(None, matches), [])
     if len(found) == 1:
         return found[0]
     folded = {fold(other): other for other in names}
@@ -86,6 +93,7 @@ def read_sheet(path: Path, expected: Sequence[str], reading: Reading) -> Sheet:
     else:
         sheet = (_read_excel if path.suffix.lower() in EXCEL else _read_text)(path, expected, reading)
         _drop_blanks(sheet)
+        _drop_totals(sheet)
     if not sheet.cells.num_rows:
         raise ValueError(f"{path} has no rows of data.")
     return sheet
@@ -115,7 +123,10 @@ def _read_parquet(path: Path) -> Sheet:
         # One file may hold whole numbers or only gaps where another holds fractions.
         schemas = [dataset.schema, *(part.physical_schema for part in dataset.fragments)]
         schema = pa.unify_schemas(schemas, promote_options="permissive")
-        return Sheet(path, pq.read_table(path, schema=schema), is_text=False, assumed=["Parquet"])
+        table = pq.read_table(path, schema=schema)
+        # Arrow cannot gather rows of string views.
+        plain = [field.with_type(pa.large_string()) if field.type == pa.string_view() else field for field in schema]
+        return Sheet(path, table.cast(pa.schema(plain, schema.metadata)), is_text=False, assumed=["Parquet"])
     except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
         raise ValueError(f"{path} cannot be read as Parquet: {error}") from None
 
@@ -129,10 +140,10 @@ def _header_row(path: Path, rows: list[list[str]], expected: Sequence[str], read
         if reading.header_row - 1 not in filled:
             raise ValueError(f"--header-row is {reading.header_row}, but {path} has no names in that row.")
         return reading.header_row - 1
-    names = set(map(fold, expected))
-    candidates = [i for i in filled if names.intersection(map(fold, rows[i]))] or filled
+    names = set(map(_loosely, expected))
     width = max(2, statistics.median(len(rows[i]) for i in filled) / 2)
-    return next((i for i in candidates if len(rows[i]) >= width), candidates[0])
+    full, short = [i for i in filled if len(rows[i]) >= width], [i for i in filled if len(rows[i]) < width]
+    return next((i for i in full + short if names.intersection(map(_loosely, rows[i]))), (full + short)[0])
 
 
 def _read_excel(path: Path, expected: Sequence[str], reading: Reading) -> Sheet:
@@ -158,9 +169,16 @@ def _read_excel(path: Path, expected: Sequence[str], reading: Reading) -> Sheet:
     ]
     head = list(zip(*(column[:_HEAD_ROWS].fill_null("").to_pylist() for column in columns), strict=True))
     start = _header_row(path, [[cell for cell in row if cell.strip()] for row in head], expected, reading)
+    table = pa.table([_without_midnight(column[start + 1 :]) for column in columns], names=list(head[start]))
     others = f" (of {len(book.sheet_names)})" * (len(book.sheet_names) > 1)
     assumed = [f"sheet {name!r}{others}", f"names in row {start + 1}"]
-    return Sheet(path, pa.table(columns, names=list(head[start]))[start + 1 :], assumed=assumed)
+    return Sheet(path, table, assumed=assumed)
+
+
+def _without_midnight(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """A workbook holds a date as a time, at midnight."""
+    dates = pc.all(pc.match_substring_regex(cells, r"^\d{4}-\d\d-\d\d 00:00:00$")).as_py()
+    return pc.utf8_slice_codeunits(cells, 0, 10) if dates else cells
 
 
 def _decode(path: Path, encoding: str | None) -> tuple[str, str]:
@@ -252,3 +270,20 @@ def _drop_blanks(sheet: Sheet) -> None:
     if len(doubtful := np.flatnonzero(~keep)):
         keep[doubtful] = reduce(pc.or_, map(_filled, table.take(doubtful).columns)).to_numpy()
     sheet.cells = table if keep.all() else table.filter(keep)
+
+
+def _drop_totals(sheet: Sheet) -> None:
+    """Leave out a last row that starts with a word such as Total, which its column holds nowhere else."""
+    if sheet.cells.num_rows < 3:
+        return
+    last = [(cells[-1].as_py() or "").strip() for cells in sheet.cells.columns]
+    j, rest = next(j for j, cell in enumerate(last) if cell), sheet.cells[:-1]
+    if not _TOTALS.fullmatch(last[j]) or pc.any(pc.equal(pc.utf8_trim_whitespace(rest[j]), last[j])).as_py():
+        return
+    if all(last):
+        raise ValueError(
+            f"The last row of {sheet.path} starts with {last[j]!r}, and may hold totals. "
+            "Remove it if it does; if it is data, move it up."
+        )
+    sheet.cells = rest
+    sheet.assumed.append(f"last row, {last[j]!r}, left out")

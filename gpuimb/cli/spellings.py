@@ -26,6 +26,7 @@ class Spelling:
     """What must be known to tell this spelling from its twin: the decimal mark, or the order in a date."""
     formats: tuple[str, ...] = ()
     unit: tuple[str, str] = ("", "")
+    padded: bool = False
 
     def read(self, cells: pa.Array) -> pa.Array:
         """Parse cells. Those that are spelled otherwise become null."""
@@ -33,8 +34,12 @@ class Spelling:
         cells = pc.if_else(pc.match_substring_regex(cells, f"^(?:{self.pattern})$", ignore_case=True), cells, None)
         return engine.evaluate(_connection().cursor(), self.reader, [cells])[0].combine_chunks()
 
-    def write(self, values: pa.Array | pa.ChunkedArray) -> pa.ChunkedArray:
-        cells = engine.evaluate(_connection().cursor(), self.writer, [values])[0]
+    def write(self, values: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+        if self.storage == "number" and not self.padded:
+            cells = values.cast(pa.string())
+            cells = pc.replace_substring(cells, ".", ",") if self.convention == "," else cells
+        else:
+            cells = engine.evaluate(_connection().cursor(), self.writer, [values])[0]
         return pc.binary_join_element_wise(self.unit[0], cells, self.unit[1], "") if any(self.unit) else cells
 
     def like(self, values: pa.Array, longest: str) -> tuple[pa.Array, "Spelling"]:
@@ -63,12 +68,17 @@ def _number(mark: str, groups: str) -> Spelling:
         "number",
         rf"[+-]?(?:(?:(?:{whole})(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[+-]?\d+)?|inf|infinity)",
         f"try_cast(translate({{c}}, '{mark}{groups.replace(chr(39), 2 * chr(39))}', '.') AS DOUBLE)",
-        f"replace({{c}}::VARCHAR, '.', '{mark}')",
         convention=mark,
     )
 
 
 POINT, COMMA = _number(".", ", '"), _number(",", ". '")
+
+
+def zero_padded(width: int) -> Spelling:
+    return replace(POINT, writer=f"printf('%0{width}d', {{c}})", convention=None, padded=True)
+
+
 _CURRENCY = "[$€£¥₹]"
 _UNIT = re.compile(rf"[-+(]?({_CURRENCY} ?|[A-Z]{{3}} )?[-+\d.,'\s]*\d(\s?(?:%|{_CURRENCY})|\s[^\d\s]{{1,12}})?\)?")
 

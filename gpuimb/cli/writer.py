@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -66,7 +67,7 @@ class Output:
         self.table = sheet.cells
         if sheet.is_text and not self.as_text:
             rest = read_columns(sheet, {name: LENIENT for name in sheet.names if name not in typed}, reading)
-            self.table = pa.table({name: _plain((typed.get(name) or rest[name]).values) for name in sheet.names})
+            self.table = pa.table({name: _stored(typed.get(name) or rest[name]) for name in sheet.names})
         commas = any(column.spelling and column.spelling.convention == "," for column in typed.values())
         self._numbers = COMMA if commas else POINT
 
@@ -78,7 +79,12 @@ class Output:
             if made is None or name not in made.column_names:
                 columns.append(cells.take(rows))
                 continue
-            new = self._spell(made[name], self.typed[name], cells) if self.spelled else made[name].cast(cells.type)
+            new = made[name]
+            if self.spelled:
+                new = self._spell(new, self.typed[name], cells)
+            elif self.sheet.is_text:
+                new = _stored(replace(self.typed[name], values=new))
+            new = new.cast(cells.type)
             columns.append(pa.chunked_array(cells.take(rows[:n_real]).chunks + new.chunks, cells.type))
         self.table = pa.table(columns, schema=self.table.schema)
 
@@ -127,7 +133,11 @@ class Output:
             raise OSError(f"{self.path} could not be written: {str(error).splitlines()[0]}") from None
 
 
-def _plain(values: Any) -> Any:
+def _stored(column: Typed) -> Any:
+    """A column for Parquet. Numbers with leading zeros may be codes, so they stay text."""
+    values = column.values
+    if column.spelling and column.spelling.padded:
+        return column.spelling.write(values)
     return values.cast(values.type.value_type) if pa.types.is_dictionary(values.type) else values
 
 

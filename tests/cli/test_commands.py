@@ -1,3 +1,5 @@
+import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -71,6 +73,15 @@ def test_the_module_exits_non_zero_with_no_traceback(tmp_path):
     assert (done.returncode, done.stderr) == (1, "Error: No such file or directory: no.csv\n")
 
 
+def test_a_closed_pipe_does_not_stop_the_work(file):
+    flags = ["--target", "fraud", "--method", "oversample", "--out", file.with_name("out.csv")]
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run([sys.executable, "-m", "gpuimb", "resample", file, *flags], stdout=writer, stderr=writer)
+    os.close(writer)
+    assert (done.returncode, len(rows_of(file.with_name("out.csv")))) == (0, 701)
+
+
 def test_info(run):
     assert f"numpy {np.__version__}" in " ".join(run("info").out.split())
 
@@ -108,6 +119,7 @@ def test_compare_writes_four_files_and_report_rebuilds_the_page(run, trained):
     findings = gi.load(trained / "results.gpuimb").findings
     assert (findings.positive, findings.ranked_by) == ("'1'", "cost")
     assert "id" not in findings.settings["predictors"]
+    assert "--kind" in " ".join(findings.notes)
     run("report", trained / "results.gpuimb", "--out", "again.html")
     assert Path("again.html").read_bytes() == (trained / "report.html").read_bytes()
     assert len(rows_of(trained / "summary.csv")) == 3
@@ -254,6 +266,27 @@ def test_resample_to_parquet_has_types_and_keeps_codes(run, file):
     assert table["id"][:400].cast(text).to_pylist() == payments()["id"].tolist()
 
 
+def test_padded_ages_are_numbers_and_keep_their_zeros(run):
+    Path("a.csv").write_text("age,y\n" + "".join(f"{age:02},{int(age in (1, 9))}\n" for age in range(30)))
+    flags = ["--target", "y", "--method", "smote", "--k", 1, "--out"]
+    for out in ("b.csv", "b.parquet"):
+        assert "numbers:    age" in run("resample", "a.csv", *flags, out).err
+    ages = [row[0] for row in rows_of("b.csv")[1:]]
+    assert ages == pq.read_table("b.parquet")["age"].to_pylist()
+    assert {"01", "09"} < set(ages[30:]) <= set(ages[1:10])
+
+
+def test_resample_carries_any_parquet_type_and_orders_numbers_as_told(run):
+    cells = {"items": [[i] for i in range(9)], "size": [1, 3, 3] * 3, "y": [1, 1, 0, 0, 0, 0, 0, 0, 0]}
+    pq.write_table(pa.table(cells | {"shop": pa.array(["a"] * 9, pa.string_view())}), "a.parquet")
+    flags = ["--kind", "items=ignore", "--kind", "size=1,2,3", "--k", 1, "--out", "b.parquet"]
+    run("resample", "a.parquet", "--target", "y", "--method", "smote", *flags)
+    table = pq.read_table("b.parquet")
+    assert table[:9].to_pylist() == pq.read_table("a.parquet").to_pylist()
+    assert set(table["size"][9:].to_pylist()) <= {1, 2, 3}
+    assert set(table["items"][9:].combine_chunks().flatten().to_pylist()) == {0, 1}
+
+
 def test_annotate_drops_nothing_and_its_weights_count_the_resampled_rows(run, file):
     flags = ("resample", file, "--target", "fraud", "--method", "smote_enn")
     run(*flags, "--out", "plain.csv")
@@ -320,10 +353,10 @@ def test_no_command_writes_over_its_input(run, file, trained):
     assert file.read_bytes() == Path("summary.csv").read_bytes() == before
 
 
-def test_an_interrupted_write_leaves_the_earlier_file(run, file, monkeypatch):
+def test_a_kill_during_a_write_leaves_the_earlier_file(run, file, monkeypatch):
     def write_half(self, path):
         path.write_text("half")
-        raise KeyboardInterrupt
+        signal.raise_signal(signal.SIGTERM)
 
     monkeypatch.setattr("gpuimb.cli.writer.Output._write_text", write_half)
     Path("out.csv").write_text("earlier")

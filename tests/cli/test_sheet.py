@@ -40,6 +40,7 @@ EXPECTED = {"amount": [12.5, 3.0, -7.0], "city": ["Zürich", "Paris, TX", "Köln
         "Y,,\n,,\n" + CLEAN,
         "# Exported: today\n# Rows: 3\n" + CLEAN,
         "sep=,\n" + CLEAN,
+        CLEAN + ",Grand Total,\n",
         'amount , city, y\n12.5, Zürich , no\n3, "Paris, TX", yes\n-7, Köln, no\n',
         '"amount";"city";"y"\n12,5;"Zürich";"no"\n3;"Paris, TX";"yes"\n-7;"Köln";"no"\n',
         "Sales, by city\namount;city;y\n12,5;Zürich;no\n3,0;Paris, TX;yes\n-7,0;Köln;no\n",
@@ -79,6 +80,10 @@ def test_a_backslash_escapes_a_quote_only_where_nothing_else_reads(read):
     assert read('x,y\n"C:\\a\\",1\n')["x"] == ["C:\\a\\"]
 
 
+def test_total_is_data_where_other_rows_have_it(read):
+    assert read("shop,y\nTotal,1\nShell,0\nTotal,\n")["shop"] == ["Total", "Shell", "Total"]
+
+
 def test_a_label_named_as_the_target_is_not_the_header(read):
     assert read(",x,y\n0,1,n\n1,2,y\n") == {"column 1": [0, 1], "x": [1, 2], "y": ["n", "y"]}
 
@@ -90,6 +95,7 @@ def test_a_label_named_as_the_target_is_not_the_header(read):
         ("Title\n" + HEADER + "4,Bern,no,x\n" + ROWS, "Line 3 .* more cells"),
         ((HEADER + "4;Bern\n" + ROWS).replace(",", ";"), "Line 2 .* fewer cells.*';'"),
         (CLEAN + '4,"Bern,no\n5,Basel,no\n', "Line 5 .* a quote out of place"),
+        (CLEAN + "Total,3,1\n", "last row .* may hold totals"),
         ("", "is empty"),
         (HEADER, "no rows of data"),
         (",,\n,,\n", "is empty"),
@@ -120,7 +126,7 @@ def test_a_file_too_large_for_memory_is_refused(read, monkeypatch):
 def test_names_match_in_any_case_but_an_exact_one_wins(tmp_path):
     (tmp_path / "a.csv").write_text("Is Fraud ,age,AGE\n1,2,3\n")
     sheet = read_sheet(tmp_path / "a.csv", ["is fraud"], Reading())
-    assert (sheet.find("is fraud"), sheet.find("AGE")) == ("Is Fraud", "AGE")
+    assert list(map(sheet.find, ["is fraud", "is_fraud", "AGE"])) == ["Is Fraud", "Is Fraud", "AGE"]
     with pytest.raises(ValueError, match="Did you mean 'age' or 'AGE'"):
         sheet.find("Age")
 

@@ -77,6 +77,8 @@ def resample(
     X = table = dataset.as_table(typed)
     if measures:
         X = table.drop_columns([target, *_identifiers(table, [target, *kinds])])
+        if not X.num_columns:
+            raise ValueError(f"{file} has no column besides {target!r} that can be measured.")
         sampler.set_params(column_kinds={name: kinds[name] for name in X.column_names if name in kinds})
     result = sampler.resample(X, table[target])
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from sklearn.utils.validation import has_fit_parameter
 
 from gpuimb.backends import Array, backend_of
 from gpuimb.classifier.calibration import Calibration
@@ -36,6 +37,11 @@ class Member:
         template = make_model(model, Size(lesson.n_real, len(codes), members), gpu) if isinstance(model, str) else model
         estimator = fresh(template, random_state=seed)
         member = cls(lesson.features, estimator, "wide" if lesson.finished else layout_of(estimator))
+        if weights is not None and isinstance(model, str) and not has_fit_parameter(estimator, "sample_weight"):
+            # scikit-learn 1.6's neural net takes no weights. Rows drawn in proportion to them have the same effect.
+            xp = backend_of(weights).xp
+            rows = xp.searchsorted(xp.cumsum(weights), (xp.arange(len(codes)) + 0.5) * weights.mean())
+            values, codes, weights = values[rows], codes[rows], None
         if member.layout == "raw":
             X = native
         else:

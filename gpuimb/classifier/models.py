@@ -46,13 +46,13 @@ def _forest(size: Size) -> Any:
     return RandomForestClassifier(trees, criterion="entropy", min_samples_leaf=_leaf(size), max_samples=_draws(size))
 
 
-def _boosting(size: Size) -> tuple[int, float, int, float, float]:
-    """Rounds, rate, leaves, penalty and share of columns. Few positives are fitted as well by few small trees."""
-    return (40, 0.18, 12, 3, 1.0) if size.members > 1 else (100, 0.1, 31, 10, 0.5)
+def _boosting(size: Size) -> tuple[int, float, int, float, float, int]:
+    """Rounds, rate, leaves, penalty, share of columns and bins. Few positives are fitted as well by few small trees."""
+    return (40, 0.18, 12, 3, 1.0, 63) if size.members > 1 else (100, 0.1, 31, 10, 0.5, 255)
 
 
 def _boosted_trees(size: Size) -> Any:
-    names = ("max_iter", "learning_rate", "max_leaf_nodes", "l2_regularization", "max_features")
+    names = ("max_iter", "learning_rate", "max_leaf_nodes", "l2_regularization", "max_features", "max_bins")
     shape = dict(zip(names, _boosting(size), strict=True))
     # Early stopping would watch resampled rows, whose twins it has trained on.
     return HistGradientBoostingClassifier(
@@ -63,7 +63,7 @@ def _boosted_trees(size: Size) -> Any:
 def _neural_net(size: Size) -> Any:
     """About the same number of steps whatever the technique, each on a batch large enough to be worth its overhead."""
     batch = min(size.rows, int(np.clip(size.rows // 20, 64, 1024)))
-    steps = int(np.clip(size.real // 40, 300, 3_000))
+    steps = int(np.clip(size.real // 40, 200, 3_000))
     return MLPClassifier(
         (32,),
         batch_size=batch,
@@ -93,7 +93,7 @@ MODELS = tuple(_ON_CPU)
 def _on_gpu(name: str, size: Size) -> Any:
     """The GPU form, or None if the model has none or its library is missing."""
     if name == "boosted_trees" and (xgboost := optional("xgboost")) and xgboost.build_info()["USE_CUDA"]:
-        names = ("n_estimators", "learning_rate", "max_leaves", "reg_lambda", "colsample_bynode")
+        names = ("n_estimators", "learning_rate", "max_leaves", "reg_lambda", "colsample_bynode", "max_bin")
         shape = dict(zip(names, _boosting(size), strict=True))
         return xgboost.XGBClassifier(**shape, max_depth=0, grow_policy="lossguide", device="cuda")
     if name == "logistic" and (module := optional("cuml.linear_model")):

@@ -1,6 +1,7 @@
 """Running the models x techniques fits of one fold, on threads or on a Dask cluster."""
 
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, TypeAlias
@@ -19,6 +20,8 @@ from gpuimb.tables import Table
 
 Key: TypeAlias = tuple[str, str]
 """A model's name and a technique's."""
+_SMALL_CELLS = 250_000
+_MANY_SMALL_STEPS = ("neural_net", "boosted_trees")
 _COPIES = 4
 """How many times the size of its features a fit may need."""
 
@@ -45,11 +48,11 @@ class Assignment:
     def __init__(self, lessons: list[Lesson], unseen: list[Rows], rows: np.ndarray, judge: Judge) -> None:
         self.lessons, self._unseen, self._rows, self._judge = lessons, unseen, rows, judge
         self.size = len(lessons[0].rows.values)
+        self.cells = self.size * lessons[0].features.width(compact=False)
 
     def fit(self, model: Any, gpu: bool, seed: int) -> Outcome:
         try:
-            # Fits run side by side, each on one thread, so no sum depends on the number of cores.
-            with _thread_pools().limit(limits=1):
+            with one_thread():
                 committee, held = Committee.fit(model, self.lessons, gpu, seed)
                 rest: Array = committee.probabilities(self._unseen)
             probabilities = np.full(len(self._judge.truth), np.nan)
@@ -62,6 +65,11 @@ class Assignment:
 
 
 _thread_pools = cache(ThreadpoolController)
+
+
+def one_thread() -> AbstractContextManager[Any]:
+    """Hold BLAS and OpenMP to one thread. Work runs side by side instead, so no sum depends on the number of cores."""
+    return _thread_pools().limit(limits=1)
 
 
 @dataclass(frozen=True)
@@ -110,14 +118,21 @@ class Grid:
         """Threads start at once and share the rows, and scikit-learn's heavy loops release the GIL."""
         outcomes: dict[Key, Outcome] = {}
 
-        def fit(key: Key) -> None:
-            outcomes[key] = assignments[key[1]].fit(self.models[key[0]], self.gpu, seed)
+        def fit(batch: list[Key]) -> None:
+            for key in batch:
+                outcomes[key] = assignments[key[1]].fit(self.models[key[0]], self.gpu, seed)
 
-        need = max((4 * _COPIES * a.size * a.lessons[0].features.width(False) for a in assignments.values()), default=1)
+        def is_light(key: Key) -> bool:
+            return assignments[key[1]].cells < _SMALL_CELLS and self.models[key[0]] in _MANY_SMALL_STEPS
+
+        # Light fits are mostly Python, and two at once only fight for the GIL. They take turns beside the others.
+        batches = [list(filter(is_light, keys)), *([key] for key in keys if not is_light(key))]
+
+        need = max((4 * _COPIES * a.cells for a in assignments.values()), default=1)
         threads = 1 if self.gpu else max(1, min(thread_count(self.n_jobs), backend_of(None).free_memory() // need))
         # BLAS has one limit for the process, which a fit that ends must not lift from one that is running.
-        with _thread_pools().limit(limits=1):
-            run_tasks(fit, keys, threads, lambda key: advance(1))
+        with one_thread():
+            run_tasks(fit, batches, threads, lambda batch: advance(len(batch)))
         return outcomes
 
     def _on_cluster(

@@ -163,30 +163,29 @@ class Comparison:
     def _repr_html_(self) -> str:
         return report.notebook_frame(self.to_html())
 
+    def _leaderboard(self) -> str:
+        ranked, priced = self.summary[self.summary["error"] == ""], self.findings.ranked_by == "cost"
+        titles = (
+            {"validation_cost": "val. cost", "cost": "cost"} if priced else {"validation_average_precision": "val. AP"}
+        )
+        titles |= {"average_precision": "AP", "average_precision_std": "AP s.d.", "roc_auc": "ROC AUC"}
+        shown = ["rank", "model", "technique", *titles, "threshold", "precision", "recall"]
+        board = ranked.filter(shown).head(_LEADERS).rename(columns=titles)
+        money = ("{:,.0f}" if priced and abs(board["cost"]).max() >= 100 else "{:.3g}").format
+        formats = {"threshold": "{:.3g}".format, "cost": money, "val. cost": money}
+        return board.to_string(index=False, formatters=formats, float_format="{:.3f}".format, na_rep="-")
+
     def __repr__(self) -> str:
-        ranked = self.summary[self.summary["error"] == ""]
-        shown = ["rank", "model", "technique", f"validation_{self.findings.ranked_by}"]
-        shown += ["cost"] * ("cost" in ranked) + ["average_precision", "roc_auc", "threshold", "precision", "recall"]
-        short = {"validation_average_precision": "val. AP", "validation_cost": "val. cost", "average_precision": "AP"}
-        formats = {"threshold": "{:.3g}".format, "cost": "{:,.6g}".format, "val. cost": "{:,.6g}".format}
-        board = ranked[shown].head(_LEADERS).rename(columns=short | {"roc_auc": "ROC AUC"})
-        lines = [board.to_string(index=False, formatters=formats, float_format="{:.3f}".format, na_rep="-")]
-        more = f" The summary has {len(ranked) - _LEADERS} more fits." * (len(ranked) > _LEADERS)
-        lines.append(f"AP is average precision. Ranked on validation rows (val.); the rest is on test rows.{more}")
-        failed = self.summary[self.summary["error"] != ""].groupby("error", sort=False)["fit"]
-        remarks = [
-            *(f"Failed: {', '.join(fits)}. {error}" for error, fits in failed),
-            *map("Note: {}".format, self.notes),
-        ]
-        headline, *detail = self.findings.verdict
-        wrap = textwrap.TextWrapper(width=110, break_on_hyphens=False).fill
-        blocks = [
-            wrap(headline),
-            wrap(" ".join(detail)),
-            f"{lines[0]}\n{wrap(lines[1])}",
-            "\n".join(map(wrap, remarks)),
-        ]
-        return "\n\n".join(filter(None, blocks))
+        wrap = textwrap.TextWrapper(width=100, break_on_hyphens=False).fill
+        (headline, *detail), failed = self.findings.verdict, self.summary[self.summary["error"] != ""]
+        more = len(self.summary) - len(failed) - _LEADERS
+        rows = "the pooled train and validation rows" if self.findings.settings["out of fold"] else "validation rows"
+        legend = f"Ranked on {rows} (val.); all else is on test rows. AP is average precision."
+        legend += f" The summary has {more} more." * (more > 0)
+        remarks = [f"Failed: {', '.join(fits)}. {error}" for error, fits in failed.groupby("error", sort=False)["fit"]]
+        remarks += [f"Note: {note}" for note in self.notes]
+        blocks = [wrap(headline), wrap(" ".join(detail)), f"{self._leaderboard()}\n{wrap(legend)}"]
+        return "\n\n".join([*blocks, *map(wrap, remarks)])
 
 
 def load(path: FilePath) -> "Comparison | ImbalancedClassifier":

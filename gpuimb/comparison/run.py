@@ -121,7 +121,7 @@ def compare(
     >>> table = gi.make_transactions(3000, random_state=0)
     >>> c = gi.compare(table, "fraud", models=["logistic", "tree"], techniques=["none", "undersample"])
     >>> len(c.summary), c.notes[0]
-    (4, "Set aside as an identifier: 'transaction_id'. To use one, give its kind in column_kinds=.")
+    (4, "Set aside as an identifier: 'transaction_id'. To use one, set its column kind.")
     """
     thread_count(n_jobs)
     if not isinstance(costs, Costs | None):
@@ -151,7 +151,7 @@ def compare(
     grid = Grid(models, samplers, kinds, runs_on_gpu(device, X), n_jobs, client, every_row=len(division) == 1)
     judges = [Judge(truth, fold.held, fold.test, criterion, floors, priced) for fold in division]
     outcomes, warned = _fit_all(grid, X, goal, division, judges, seed)
-    results = Results(division, judges, outcomes, seed)
+    results = Results(division, judges, outcomes, seed, n_jobs)
     if not results.fitted:
         key, error = next(iter(results.errors.items()))
         raise ValueError(f"Every fit failed. The first, {fit_name(*key)}, with {error}")
@@ -220,7 +220,7 @@ def _predictors(table: Table, excluded: list[Hashable], column_kinds: Any) -> tu
     listed = ", ".join(map(repr, identifiers))
     notes = [
         f"Set aside as {'identifiers' if identifiers[1:] else 'an identifier'}: {listed}. "
-        "To use one, give its kind in column_kinds=."
+        "To use one, set its column kind."
     ] * bool(identifiers)
     if not names:
         raise ValueError(" ".join(["No column is left to predict from.", *notes]))

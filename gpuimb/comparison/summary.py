@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from gpuimb.comparison.fitting import Key, Outcome
+from gpuimb.backends.cpu.threads import run_tasks, thread_count
+from gpuimb.comparison.fitting import Key, Outcome, one_thread
 from gpuimb.comparison.judging import AT_CUTOFF, Judge
 from gpuimb.comparison.splits import Fold
 from gpuimb.evaluation import Bootstrap, Resampled
@@ -29,35 +30,46 @@ class Results:
     """Each fit's outcome in each fold."""
 
     def __init__(
-        self, folds: Sequence[Fold], judges: Sequence[Judge], outcomes: dict[Key, list[Outcome]], seed: int
+        self,
+        folds: Sequence[Fold],
+        judges: Sequence[Judge],
+        outcomes: dict[Key, list[Outcome]],
+        seed: int,
+        n_jobs: int | None,
     ) -> None:
         self.folds, self.judge, self.outcomes = folds, judges[0], outcomes
         self.errors = {key: next((o.error for o in runs if o.error), "") for key, runs in outcomes.items()}
         self.fitted = [key for key, error in self.errors.items() if not error]
         self.ranked_by = "average_precision" if self.judge.costs is None else "cost"
         self._single = len(folds) == 1
-        self._bootstrap = Bootstrap(self.judge.truth[self.judge.test], True, random_state=seed, device="cpu")
-        self._resampled: dict[int, Resampled] = {}
+        # Fits that share an outcome share its resamples.
+        distinct = {id(outcomes[key][0]): outcomes[key][0] for key in self.fitted if self._single}
+        self._resampled = self._resample(list(distinct.values()), seed, n_jobs) if distinct else {}
 
     def _figure(self, key: Key, name: str) -> np.ndarray:
         return np.array([outcome.figures[name] for outcome in self.outcomes[key]])
 
-    def _resample(self, key: Key) -> Resampled:
-        outcome, test, costs = self.outcomes[key][0], self.judge.test, self.judge.costs
-        if id(outcome) not in self._resampled:
+    def _resample(self, outcomes: list[Outcome], seed: int, n_jobs: int | None) -> dict[int, Resampled]:
+        """Each outcome's measure in the same resamples of the test rows."""
+        test, found = self.judge.test, {}
+        costs = self.judge.costs and self.judge.costs.take(test)
+        bootstrap = Bootstrap(self.judge.truth[test], True, random_state=seed, device="cpu")
+
+        def measure(outcome: Outcome) -> None:
             scores = np.asarray(outcome.probabilities)[test]
-            self._resampled[id(outcome)] = (
-                self._bootstrap.average_precision(scores)
-                if costs is None
-                else self._bootstrap.cost(scores >= outcome.figures["threshold"], costs.take(test))
-            )
-        return self._resampled[id(outcome)]
+            flagged = scores >= outcome.figures["threshold"]
+            found[id(outcome)] = bootstrap.cost(flagged, costs) if costs else bootstrap.average_precision(scores)
+
+        with one_thread():
+            run_tasks(measure, outcomes, thread_count(n_jobs))
+        return found
 
     def gain(self, key: Key, over: Key) -> Gain:
         """By a paired bootstrap of the test rows, or over several folds by Nadeau and Bengio's corrected t."""
         first, second = (over, key) if self.ranked_by == "cost" else (key, over)
         if self._single:
-            difference = self._resample(first).minus(self._resample(second), ALPHA)
+            ours, theirs = (self._resampled[id(self.outcomes[side][0])] for side in (first, second))
+            difference = ours.minus(theirs, ALPHA)
             return Gain(difference.estimate, difference.low, difference.high)
         gains = self._figure(first, self.ranked_by) - self._figure(second, self.ranked_by)
         # Folds share training rows, so their spread alone would promise too much.

@@ -25,7 +25,7 @@ def verdict(results: Results, summary: pd.DataFrame) -> tuple[str, ...]:
         role = "the runner-up"
         if len(camp):
             role = "the best fit with resampling or weighting" if plain else "the best fit with no resampling"
-        lead = [f"On test rows, against {rival['fit']} ({role}), it {_describe(gain, results.ranked_by)}."]
+        lead = [f"Against {rival['fit']} ({role}), it {_describe(gain, results.ranked_by)}."]
         if gain.gain_low > 0:
             headline = f"{best['fit']} is the winner."
         elif gain.gain_high < 0:
@@ -33,7 +33,7 @@ def verdict(results: Results, summary: pd.DataFrame) -> tuple[str, ...]:
         else:
             headline = f"There is no clear winner: {best['fit']} ranks first, but {rival['fit']} may be as good."
     if _like_chance(results, best):
-        headline = f"There is no clear winner: even {best['fit']}, which ranks first, does no better than chance."
+        headline = f"There is no clear winner: even {best['fit']}, which ranks first, may be no better than chance."
     return (headline, _performance(results, best), *lead, *_techniques(ranked), _basis(results))
 
 
@@ -80,7 +80,7 @@ def _techniques(ranked: pd.DataFrame) -> list[str]:
         return []
     helped, hurt = int((paired["gain_low"] > 0).sum()), int((paired["gain_high"] < 0).sum())
     return [
-        f"Against the same model with no resampling, a technique clearly helped in {helped} of {len(paired)} fits, "
+        f"Set beside the same model with no resampling, a technique clearly helped in {helped} of {len(paired)} fits, "
         f"clearly hurt in {hurt}, and made no clear difference in {len(paired) - helped - hurt}."
     ]
 

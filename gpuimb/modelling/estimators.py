@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from inspect import signature
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import has_fit_parameter
 
 from gpuimb.backends import Array, Backend, backend_of, select_backend
 from gpuimb.modelling.svm import NystroemSVM
@@ -62,7 +62,9 @@ def fit_estimator(estimator: Any, X: Any, codes: Array, weights: Array | None, c
         last, key = estimator, "sample_weight"
         if isinstance(estimator, Pipeline):
             last, key = estimator[-1], f"{estimator.steps[-1][0]}__{key}"
-        if not (has_fit_parameter(last, "sample_weight") or has_fit_parameter(last, "params")):
+        if not any(
+            p.name == "sample_weight" or p.kind == p.VAR_KEYWORD for p in signature(last.fit).parameters.values()
+        ):
             raise TypeError(f"{type(last).__name__} takes no sample weights. Resample the rows instead.")
         options[key] = backend.asarray(weights)
     estimator.fit(X, backend.asarray(codes, np.int32), **options)

@@ -9,6 +9,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
@@ -83,6 +84,12 @@ def test_weights_follow_their_rows_through_a_sampler():
     for _, codes, weights in Spy.seen:
         assert codes.mean() == 0.5
         np.testing.assert_array_equal(weights, 1 + 2 * codes)
+
+
+def test_a_neural_net_that_takes_no_weights_is_given_rows_in_proportion(monkeypatch):
+    fit = MLPClassifier.fit
+    monkeypatch.setattr(MLPClassifier, "fit", lambda self, X, y: fit(self, X, y))
+    assert fitted("neural_net", sampler="weighting", calibrate=False).positive_probability(X).mean() > 0.15
 
 
 def test_weights_come_from_costs_on_request():

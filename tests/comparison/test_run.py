@@ -158,7 +158,7 @@ def test_an_array_is_compared_on_its_own_device(backend):
 
 def test_a_cluster_gives_the_same_result():
     distributed = pytest.importorskip("distributed")
-    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster) as client:
         spread = compare(client=client, costs=gi.Costs(fp=10, fn="amount"))
         ran = client.run(lambda dask_worker: dask_worker.state.executed_count)

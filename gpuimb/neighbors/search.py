@@ -133,6 +133,8 @@ class Searcher:
             free = backend.free_memory()
             copied = self.values.itemsize * (self._home.name != "gpu")
             part_rows, room = min(part_rows, free // 2 // (width * (copied + 8) + 64)), min(room, free // 4)
+        else:  # The more queries a batch has, the closer together they lie, and the more tiles they share.
+            room = max(room, 3 * self.values.size)
         batch_rows = max(_SMALLEST_BATCH, room // (24 * (width + k)))
         while True:
             try:

@@ -9,7 +9,7 @@ from gpuimb.backends.cpu.compiling import frozen
 from gpuimb.backends.cpu.exact import Rule
 from gpuimb.backends.cpu.scan import scan
 from gpuimb.backends.cpu.simd import WIDE
-from gpuimb.backends.cpu.state import BLOCK, GROUP, NO_ROW, STATE, Batch, Form, Scratch
+from gpuimb.backends.cpu.state import GROUP, NO_ROW, STATE, WALK, Batch, Form, Scratch
 from gpuimb.backends.cpu.threads import run_tasks, slices
 from gpuimb.backends.cpu.tree import Axes, aligned, build_tree, find_leaves
 from gpuimb.backends.metric import Metric
@@ -17,9 +17,7 @@ from gpuimb.backends.protocol import Neighbours
 from gpuimb.backends.screen import Screen
 
 _THREADED_TERMS = 1 << 24
-_TASK_CELLS = 1 << 17
-_BLOCK_TERMS = 1 << 35
-"""The most that a block may cost if nothing is skipped: a scan can be interrupted only between blocks."""
+_TASK_CELLS = 1 << 18
 
 
 class CpuIndex:
@@ -110,15 +108,13 @@ class CpuIndex:
         slots = tree.depth + 2
         scratch = Scratch(
             scores=aligned((GROUP, WIDE)),
-            active=np.empty(BLOCK + 1, np.uint32),
+            active=np.empty(len(queries) + 1, np.uint32),
             stack=np.empty((slots, 3), np.int64),
-            waiting=np.empty((slots, BLOCK + 1), np.uint32),
-            bounds=np.empty((slots, BLOCK + 1), np.float32),
-            credit=np.zeros(1, np.int64),
+            waiting=np.empty((slots, len(queries) + 1), np.uint32),
+            bounds=np.empty((slots, len(queries) + 1), np.float32),
+            walk=np.zeros(1, WALK),
         )
-        start, block = 0, min(BLOCK, max(4 * GROUP, _BLOCK_TERMS // tree.tiles.size))
-        while start < len(queries):
-            start = scan(self._values, self._rule, tree, form, batch, scratch, start, block)
+        while not scan(self._values, self._rule, tree, form, batch, scratch):
             yield
 
 

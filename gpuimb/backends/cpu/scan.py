@@ -19,36 +19,42 @@ from gpuimb.backends.cpu.state import GROUP, Batch, Form, Scratch, Search
 from gpuimb.backends.cpu.sums import box_bounds, mean_with_optional, screen_group
 from gpuimb.backends.cpu.tree import Tree
 
-_TERMS_BETWEEN_PAUSES = 10**10
+_CELLS_BETWEEN_PAUSES = 2 * 10**7
+"""Query cells brought to nodes. Each meets up to a leaf of rows, so this is some hundredths of a second."""
+_QUERIES_IN_CACHE = 128
+_FEW_COLUMNS = 8
+_NEXT_DOOR = 1 / 64
 
 
 @inner
-def _scan_leaf(search: Search, leaf: Any, count: int) -> int:
-    form, scores = search.form, search.scratch.scores
-    n_tiles = (leaf.stop - leaf.start + WIDE - 1) // WIDE
-    for tile in range(leaf.tile, leaf.tile + n_tiles):
-        first_row = search.tree.rows[tile, 0]
-        for first in range(0, count, GROUP):
-            size = GROUP if count - first > GROUP else count - first
-            if not screen_group(search, tile, first, first + size - 1):
-                continue
-            for member in range(size):
-                q = np.int64(search.scratch.active[first + member])
-                state, found = search.batch.state[q], load_wide(scores, member * WIDE)
-                if form.n_fixed < len(form.columns):
-                    found = mean_with_optional(search, q, tile, found)
-                elif form.farthest:
-                    found = wide(0) - found
-                limit = state.tie_limit if first_row > state.worst_row else state.limit
-                if any_at_most(found, narrow(limit)):
-                    store(scores, member * WIDE, found)
-                    decide(search, q, tile, member)
-    return n_tiles * count
+def _scan_tile(search: Search, tile: int, start: int, stop: int) -> None:
+    form, scores, first_row = search.form, search.scratch.scores, search.tree.rows[tile, 0]
+    for first in range(start, stop, GROUP):
+        size = GROUP if stop - first > GROUP else stop - first
+        if not screen_group(search, tile, first, first + size - 1):
+            continue
+        for member in range(size):
+            q = np.int64(search.scratch.active[first + member])
+            state, found = search.batch.state[q], load_wide(scores, member * WIDE)
+            if form.n_fixed < len(form.columns):
+                found = mean_with_optional(search, q, tile, found)
+            elif form.farthest:
+                found = wide(0) - found
+            if any_at_most(found, narrow(state.tie_limit if first_row > state.worst_row else state.limit)):
+                store(scores, member * WIDE, found)
+                decide(search, q, tile, member)
+
+
+@inner
+def _scan_leaf(search: Search, leaf: Any, count: int) -> None:
+    for start in range(0, count, _QUERIES_IN_CACHE):
+        for tile in range(leaf.tile, leaf.tile + (leaf.stop - leaf.start + WIDE - 1) // WIDE):
+            _scan_tile(search, tile, start, start + _QUERIES_IN_CACHE if count - start > _QUERIES_IN_CACHE else count)
 
 
 @inner
 def _reaches(state: Any, bound: float, first_row: int) -> bool:
-    return bound <= (state.tie_reach if first_row > state.worst_row else state.reach)
+    return (bound <= (state.tie_reach if first_row > state.worst_row else state.reach)) & (bound <= state.ceiling)
 
 
 @inner
@@ -73,52 +79,69 @@ def _branch(search: Search, left: int, count: int, top: int) -> None:
 
 
 @inner
-def _walk(search: Search, start: int, stop: int) -> int:
-    """Search for a block of queries: each in its home leaf, for a first limit, and then all from the root down."""
-    scratch, states, nodes = search.scratch, search.batch.state, search.tree.nodes
-    stack, active = scratch.stack, scratch.active
-    for slot in range(len(stack)):
-        stack[slot, 1] = slot
-    for q in range(start, stop):
-        scratch.waiting[0, q - start], scratch.bounds[0, q - start] = q, 0
-        set_limits(search.form, search.rule.metric, states[q], search.batch.keys[q, 0], search.batch.rows[q, 0])
-    stack[0, 0], stack[0, 2] = 0, stop - start
-    height, homeless, work = 1, stop if search.form.farthest else start, 0
-    while height:
-        count = 0
-        if homeless < stop:
-            at = states[homeless].home
-            while homeless < stop and states[homeless].home == at:
-                active[count] = homeless
-                count, homeless = count + 1, homeless + 1
-        else:
-            height -= 1
-            at, slot = stack[height, 0], stack[height, 1]
-            for i in range(stack[height, 2]):
-                waiter = scratch.waiting[slot, i]
-                state, active[np.uint64(count)] = states[waiter], waiter
-                count += _reaches(state, scratch.bounds[slot, i], nodes[at].first_row) & (state.home != at)
-        if count and nodes[at].child:
-            _branch(search, nodes[at].child, count, height)
-            height += 2
-        elif count:
-            work += _scan_leaf(search, nodes[at], count)
-    return work
+def _start_round(search: Search, last: bool) -> None:
+    """Put the root on the stack, with the queries that have anything left to look for."""
+    scratch, count = search.scratch, 0
+    for q in range(len(search.batch.state)):
+        state = search.batch.state[q]
+        state.floor, state.ceiling = state.ceiling, np.inf if last else state.reach * _NEXT_DOOR
+        scratch.waiting[0, count], scratch.bounds[0, count] = q, 0
+        count += state.reach > state.floor
+    for slot in range(len(scratch.stack)):
+        scratch.stack[slot, 1] = slot
+    scratch.stack[0, 0], scratch.stack[0, 2] = 0, count
+
+
+@inner
+def _visit_next(search: Search, walk: Any) -> int:
+    """Take one step: a run of queries to their home leaf, or else the node on top of the stack."""
+    scratch, states, nodes, count = search.scratch, search.batch.state, search.tree.nodes, 0
+    if walk.housed < len(states):
+        at = states[walk.housed].home
+        while walk.housed < len(states) and states[walk.housed].home == at:
+            scratch.active[count] = walk.housed
+            count, walk.housed = count + 1, walk.housed + 1
+    else:
+        if not walk.height:
+            walk.height, walk.rounds = 1, walk.rounds - 1
+            _start_round(search, walk.rounds == 0)
+        walk.height -= 1
+        at, slot = scratch.stack[walk.height, 0], scratch.stack[walk.height, 1]
+        for i in range(scratch.stack[walk.height, 2]):
+            waiter, bound = scratch.waiting[slot, i], scratch.bounds[slot, i]
+            state, scratch.active[np.uint64(count)] = states[waiter], waiter
+            unvisited = (nodes[at].child > 0) | ((bound > state.floor) & (state.home != at))
+            count += _reaches(state, bound, nodes[at].first_row) & unvisited
+    if count and nodes[at].child:
+        _branch(search, nodes[at].child, count, walk.height)
+        walk.height += 2
+    elif count:
+        _scan_leaf(search, nodes[at], count)
+    return count
 
 
 @kernel
-def scan(
-    values: np.ndarray, rule: Rule, tree: Tree, form: Form, batch: Batch, scratch: Scratch, start: int, block: int
-) -> int:
-    """Search for the queries from `start` on, sorting each heap. Pauses now and then, and says where."""
-    search, terms = Search(values, rule, tree, form, batch, scratch), 0
-    while start < len(batch.state) and terms < _TERMS_BETWEEN_PAUSES:
-        stop = start + block if start + block < len(batch.state) else len(batch.state)
-        terms += _walk(search, start, stop) * WIDE * values.shape[1]
-        for q in range(start, stop):
-            keys, rows = batch.keys[q], batch.rows[q]
-            for size in range(len(keys) - 1, 0, -1):
-                key, row, keys[size], rows[size] = keys[size], rows[size], keys[0], rows[0]
-                sink(keys, rows, size, key, row)
-        start = stop
-    return start
+def scan(values: np.ndarray, rule: Rule, tree: Tree, form: Form, batch: Batch, scratch: Scratch) -> bool:
+    """Search for a batch, and sort each heap. It pauses now and then, returning False: call it again to go on.
+
+    Each query visits its home leaf, for a first limit, and then all walk down from the root together, so that a tile is
+    fetched once for them all. With many columns, a first round takes only the leaves next door: a close neighbour just
+    across an early cut would otherwise be met last, after a walk that could skip nothing.
+    """
+    search, walk, cells = Search(values, rule, tree, form, batch, scratch), scratch.walk[0], 0
+    if not walk.begun:
+        walk.begun, walk.housed = True, len(batch.state) if form.farthest else 0
+        walk.rounds = 1 if form.farthest or values.shape[1] <= _FEW_COLUMNS else 2
+        for q in range(len(batch.state)):
+            batch.state[q].ceiling = -1
+            set_limits(form, rule.metric, batch.state[q], batch.keys[q, 0], batch.rows[q, 0])
+    while walk.height or walk.rounds:
+        if cells > _CELLS_BETWEEN_PAUSES:
+            return False
+        cells += _visit_next(search, walk) * values.shape[1]
+    for q in range(len(batch.state)):
+        keys, rows = batch.keys[q], batch.rows[q]
+        for size in range(len(keys) - 1, 0, -1):
+            key, row, keys[size], rows[size] = keys[size], rows[size], keys[0], rows[0]
+            sink(keys, rows, size, key, row)
+    return True

@@ -7,8 +7,6 @@ import numpy as np
 from gpuimb.backends.cpu.exact import Rule
 from gpuimb.backends.cpu.tree import Tree
 
-BLOCK = 128
-"""Queries that walk the tree together, so that a tile is fetched once for them all."""
 GROUP = 4
 """Queries that share each load of a tile's column."""
 NO_ROW = np.iinfo(np.int64).max
@@ -19,6 +17,8 @@ STATE = np.dtype(
         ("tie_limit", np.float32),  # The same, for rows numbered above the worst, which a tie does not admit.
         ("reach", np.float32),  # On a box's bound.
         ("tie_reach", np.float32),
+        ("floor", np.float32),  # The present round visits the leaves whose bounds are above this, up to the ceiling.
+        ("ceiling", np.float32),
         ("worst_row", np.int64),
         ("exclude", np.int64),
         ("home", np.int64),  # The leaf that is scanned first.
@@ -26,6 +26,18 @@ STATE = np.dtype(
         ("margin", np.float64),
         ("divisor", np.float64),  # The most that Gower's can be for this query, or 1.
         ("on_lattice", np.bool_),
+    ],
+    align=True,
+)
+
+
+WALK = np.dtype(
+    [
+        ("housed", np.int64),  # Queries that have been to their home leaves.
+        ("rounds", np.int64),  # Still to start.
+        ("height", np.int64),  # Of the stack.
+        ("credit", np.int64),  # Above 0 while it pays to look at a tile's sums early.
+        ("begun", np.bool_),
     ],
     align=True,
 )
@@ -64,11 +76,11 @@ class Scratch(NamedTuple):
     stack: np.ndarray
     """(height, 3): a node, the slot that lists its queries, and their count."""
     waiting: np.ndarray
-    """(slot, BLOCK) queries"""
+    """For each slot, its queries."""
     bounds: np.ndarray
-    """(slot, BLOCK) their bounds"""
-    credit: np.ndarray
-    """One number: above 0 while it pays to look at a tile's sums early."""
+    """For each slot, its queries' bounds."""
+    walk: np.ndarray
+    """One WALK, at first all zero."""
 
 
 class Search(NamedTuple):

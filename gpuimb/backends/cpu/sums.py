@@ -95,9 +95,9 @@ def _sum_group(search: Search, tile: int, first: int, last: int, begin: int, end
 @inner
 def screen_group(search: Search, tile: int, first: int, last: int) -> bool:
     """Where neighbours are close, a quarter of the columns rules most tiles out. Stop to look while that pays."""
-    n_fixed, credit = search.form.n_fixed, search.scratch.credit
-    credit[0] += credit[0] < _MOST_CREDIT
-    begin, end = 0, n_fixed // 4 + 1 if credit[0] > 0 and n_fixed >= _FEWEST_TO_SPLIT else n_fixed
+    n_fixed, walk = search.form.n_fixed, search.scratch.walk[0]
+    walk.credit += walk.credit < _MOST_CREDIT
+    begin, end = 0, n_fixed // 4 + 1 if walk.credit > 0 and n_fixed >= _FEWEST_TO_SPLIT else n_fixed
     while True:
         if search.rule.metric == EUCLIDEAN:
             within_reach = _sum_group(search, tile, first, last, begin, end, True)
@@ -105,7 +105,7 @@ def screen_group(search: Search, tile: int, first: int, last: int) -> bool:
             within_reach = _sum_group(search, tile, first, last, begin, end, False)
         if end == n_fixed:
             return within_reach
-        credit[0] += -_WASTED_LOOK if within_reach else _WASTED_LOOK * (credit[0] < _MOST_CREDIT)
+        walk.credit += -_WASTED_LOOK if within_reach else _WASTED_LOOK * (walk.credit < _MOST_CREDIT)
         if not within_reach:
             return False
         begin, end = end, n_fixed

@@ -116,13 +116,10 @@ def _plain_numbers(columns: dict[str, pa.ChunkedArray], reading: Reading) -> dic
     """The quick way, for the columns that hold nothing but numbers as a program writes them, and gaps."""
     if reading.decimal == "," or any(re.fullmatch(POINT.pattern, word, re.I) for word in reading.gaps):
         return {}
-    connection = engine.connect()
-    heads = engine.evaluate(connection, _PLAIN_NUMBER, [cells[:_SAMPLE] for cells in columns.values()])
+    heads = engine.evaluate(_PLAIN_NUMBER, [cells[:_SAMPLE] for cells in columns.values()])
     names = [name for name, head in zip(columns, heads, strict=True) if head.null_count < len(head)]
     typed = {}
-    for name, values in zip(
-        names, engine.evaluate(connection, _PLAIN_NUMBER, [columns[n] for n in names]), strict=True
-    ):
+    for name, values in zip(names, engine.evaluate(_PLAIN_NUMBER, [columns[n] for n in names]), strict=True):
         cells, values = columns[name], values.combine_chunks()
         unread = cells.filter(values.is_null()).drop_null().unique() if values.null_count else cells[:0]
         gaps = frozenset(pc.utf8_trim_whitespace(unread).to_pylist())
@@ -162,7 +159,8 @@ def _distinct(cells: pa.ChunkedArray, reading: Reading) -> _Distinct:
     if pc.any(pc.ends_with(distinct, "\0")).as_py():
         distinct = pc.utf8_rtrim(distinct, "\0 ")
     if not pc.all(pc.string_is_ascii(distinct), min_count=0).as_py():
-        distinct = pc.utf8_normalize(distinct, "NFC")
+        # Older Arrow only takes accents apart, whatever form it is asked for.
+        distinct = engine.evaluate("nfc_normalize({c})", [distinct])[0].combine_chunks()
     is_gap = pc.is_in(distinct, pa.array(reading.gaps, pa.string()))
     gaps = frozenset(distinct.filter(is_gap).to_pylist())
     if gaps or not distinct.equals(raw):

@@ -73,7 +73,7 @@ class Reading:
     header_row
         The row that holds the column names, counted from 1.
     sheet
-        The name of the Excel sheet. By default, the first.
+        The name of the Excel sheet. By default, the first that holds the columns named.
     """
 
     separator: str | None = None

@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import cached_property, reduce
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import psutil
@@ -131,6 +132,10 @@ def _read_parquet(path: Path) -> Sheet:
         raise ValueError(f"{path} cannot be read as Parquet: {error}") from None
 
 
+def _holds(row: Sequence[str], expected: Sequence[str]) -> bool:
+    return not set(map(_loosely, expected)).isdisjoint(map(_loosely, row))
+
+
 def _header_row(path: Path, rows: list[list[str]], expected: Sequence[str], reading: Reading) -> int:
     """Find the header among the first rows, given their filled cells. A title may hold a name too, but is short."""
     filled = [i for i, row in enumerate(rows) if row]
@@ -140,10 +145,9 @@ def _header_row(path: Path, rows: list[list[str]], expected: Sequence[str], read
         if reading.header_row - 1 not in filled:
             raise ValueError(f"--header-row is {reading.header_row}, but {path} has no names in that row.")
         return reading.header_row - 1
-    names = set(map(_loosely, expected))
     width = max(2, statistics.median(len(rows[i]) for i in filled) / 2)
     full, short = [i for i in filled if len(rows[i]) >= width], [i for i in filled if len(rows[i]) < width]
-    return next((i for i in full + short if names.intersection(map(_loosely, rows[i]))), (full + short)[0])
+    return next((i for i in full + short if _holds(rows[i], expected)), (full + short)[0])
 
 
 def _read_excel(path: Path, expected: Sequence[str], reading: Reading) -> Sheet:
@@ -154,25 +158,32 @@ def _read_excel(path: Path, expected: Sequence[str], reading: Reading) -> Sheet:
         book = fastexcel.read_excel(path)
         if reading.sheet is not None and reading.sheet not in book.sheet_names:
             raise ValueError(f"{path} has no sheet {reading.sheet!r}. Its sheets are {book.sheet_names}.")
-        name = reading.sheet or book.sheet_names[0]
-        text, numbers = (
-            book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype).to_arrow()
-            for dtype in ("string", "float")
-        )
+
+        def load(name: str, dtype: Any = "string") -> pa.RecordBatch:
+            return book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype).to_arrow()
+
+        sheets = [reading.sheet] if reading.sheet else book.sheet_names
+        holding = (name for name in sheets if any(_holds(row, expected) for row in _head(load(name).columns)))
+        name = next(holding, sheets[0]) if len(sheets) > 1 else sheets[0]
+        text, numbers = load(name), load(name, "float")
     except fastexcel.FastExcelError as error:
         raise ValueError(f"{path} cannot be read as a workbook: {str(error).splitlines()[0]}") from None
     # As text, fastexcel rounds numbers to nine places.
-    rounded = engine.evaluate(engine.connect(), "try_cast({c} AS DOUBLE)", text.columns)
+    rounded = engine.evaluate("try_cast({c} AS DOUBLE)", text.columns)
     columns = [
         pc.if_else(pc.not_equal(short, full).fill_null(False), full.cast(pa.string()), cells)
         for cells, short, full in zip(text.columns, rounded, numbers.columns, strict=True)
     ]
-    head = list(zip(*(column[:_HEAD_ROWS].fill_null("").to_pylist() for column in columns), strict=True))
+    head = _head(columns)
     start = _header_row(path, [[cell for cell in row if cell.strip()] for row in head], expected, reading)
     table = pa.table([_without_midnight(column[start + 1 :]) for column in columns], names=list(head[start]))
     others = f" (of {len(book.sheet_names)})" * (len(book.sheet_names) > 1)
     assumed = [f"sheet {name!r}{others}", f"names in row {start + 1}"]
     return Sheet(path, table, assumed=assumed)
+
+
+def _head(columns: list[pa.Array]) -> list[tuple[str, ...]]:
+    return list(zip(*(column[:_HEAD_ROWS].fill_null("").to_pylist() for column in columns), strict=True))
 
 
 def _without_midnight(cells: pa.ChunkedArray) -> pa.ChunkedArray:

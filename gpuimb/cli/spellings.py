@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import cache
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -32,14 +31,14 @@ class Spelling:
         """Parse cells. Those that are spelled otherwise become null."""
         cells = _bare_numbers(cells, self.unit) if self.storage == "number" else cells
         cells = pc.if_else(pc.match_substring_regex(cells, f"^(?:{self.pattern})$", ignore_case=True), cells, None)
-        return engine.evaluate(_connection().cursor(), self.reader, [cells])[0].combine_chunks()
+        return engine.evaluate(self.reader, [cells])[0].combine_chunks()
 
     def write(self, values: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
         if self.storage == "number" and not self.padded:
             cells = values.cast(pa.string())
             cells = pc.replace_substring(cells, ".", ",") if self.convention == "," else cells
         else:
-            cells = engine.evaluate(_connection().cursor(), self.writer, [values])[0]
+            cells = engine.evaluate(self.writer, [values])[0]
         return pc.binary_join_element_wise(self.unit[0], cells, self.unit[1], "") if any(self.unit) else cells
 
     def like(self, values: pa.Array, longest: str) -> tuple[pa.Array, "Spelling"]:
@@ -49,9 +48,6 @@ class Spelling:
             return values, self
         values = values if "%M" in found else values.cast(pa.date32())
         return values, replace(self, writer=f"strftime({{c}}, '{found}')")
-
-
-_connection = cache(engine.connect)
 
 
 def _parses(cell: str, form: str) -> bool:

@@ -119,7 +119,6 @@ def test_compare_writes_four_files_and_report_rebuilds_the_page(run, trained):
     findings = gi.load(trained / "results.gpuimb").findings
     assert (findings.positive, findings.ranked_by) == ("'1'", "cost")
     assert "id" not in findings.settings["predictors"]
-    assert "--kind" in " ".join(findings.notes)
     run("report", trained / "results.gpuimb", "--out", "again.html")
     assert Path("again.html").read_bytes() == (trained / "report.html").read_bytes()
     assert len(rows_of(trained / "summary.csv")) == 3
@@ -278,7 +277,8 @@ def test_padded_ages_are_numbers_and_keep_their_zeros(run):
 
 def test_resample_carries_any_parquet_type_and_orders_numbers_as_told(run):
     cells = {"items": [[i] for i in range(9)], "size": [1, 3, 3] * 3, "y": [1, 1, 0, 0, 0, 0, 0, 0, 0]}
-    pq.write_table(pa.table(cells | {"shop": pa.array(["a"] * 9, pa.string_view())}), "a.parquet")
+    text = pa.string_view() if int(pa.__version__.split(".")[0]) >= 21 else pa.string()  # Earlier ones cannot write it.
+    pq.write_table(pa.table(cells | {"shop": pa.array(["a"] * 9, text)}), "a.parquet")
     flags = ["--kind", "items=ignore", "--kind", "size=1,2,3", "--k", 1, "--out", "b.parquet"]
     run("resample", "a.parquet", "--target", "y", "--method", "smote", *flags)
     table = pq.read_table("b.parquet")

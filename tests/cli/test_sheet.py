@@ -145,7 +145,7 @@ def test_excel_keeps_precision_codes_and_dates(tmp_path):
     ):
         page.append(row)
     book.save(tmp_path / "a.xlsx")
-    assert read_values(tmp_path / "a.xlsx", sheet="Data") == {
+    assert read_values(tmp_path / "a.xlsx") == {
         "x": [0.123456789012345, None, 1e-12],
         "zip": ["007", "010", "123"],
         "day": [datetime(2024, 2, 1), datetime(2024, 2, 2, 9, 30), None],
@@ -153,7 +153,7 @@ def test_excel_keeps_precision_codes_and_dates(tmp_path):
         "Y": [1, 0, 0],
     }
     with pytest.raises(ValueError, match="is empty"):
-        read_values(tmp_path / "a.xlsx")
+        read_values(tmp_path / "a.xlsx", sheet="Sheet")
     with pytest.raises(ValueError, match=r"Its sheets are .*'Data'"):
         read_values(tmp_path / "a.xlsx", sheet="Nope")
 

@@ -2,7 +2,6 @@
 
 import shlex
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -237,7 +236,6 @@ def _prepare(out: Path, *inputs: Path) -> None:
 
 def _publish(comparison: "Comparison", out: Path) -> None:
     say(f"\n{in_flags(repr(comparison))}")
-    comparison.findings = replace(comparison.findings, notes=tuple(map(in_flags, comparison.notes)))
     page, summary, results, model = (out / name for name in _OUTPUTS)
     comparison.save(results)
     comparison.classifier().save(model)

@@ -113,6 +113,7 @@ def _check_size(path: Path, size: int) -> None:
 
 
 def _read_parquet(path: Path) -> Sheet:
+    import pyarrow.dataset as ds
     import pyarrow.parquet as pq
 
     path.stat()
@@ -124,7 +125,9 @@ def _read_parquet(path: Path) -> Sheet:
         # One file may hold whole numbers or only gaps where another holds fractions.
         schemas = [dataset.schema, *(part.physical_schema for part in dataset.fragments)]
         schema = pa.unify_schemas(schemas, promote_options="permissive")
-        table = pq.read_table(path, schema=schema)
+        # Numbers in names count as numbers, as they do for Dask: part.2 comes before part.10.
+        parts = sorted(dataset.fragments, key=lambda part: re.sub(r"\d+", lambda n: n[0].zfill(20), part.path))
+        table = ds.FileSystemDataset(parts, schema, ds.ParquetFileFormat(), dataset.filesystem).to_table()
         # Arrow cannot gather rows of string views.
         plain = [field.with_type(pa.large_string()) if field.type == pa.string_view() else field for field in schema]
         return Sheet(path, table.cast(pa.schema(plain, schema.metadata)), is_text=False, assumed=["Parquet"])

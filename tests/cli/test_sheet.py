@@ -159,9 +159,14 @@ def test_excel_keeps_precision_codes_and_dates(tmp_path):
 
 
 def test_parquet_keeps_its_types_and_a_folder_is_one_table(tmp_path):
-    pq.write_table(pa.table({"x": [1], "code": ["12"], "y": ["NA"]}), tmp_path / "part.0.parquet")
-    pq.write_table(pa.table({"x": [2.5], "code": ["13"], "y": ["b"]}), tmp_path / "part.1.parquet")
+    pq.write_table(pa.table({"x": [1], "code": ["12"], "y": ["NA"]}), tmp_path / "part.2.parquet")
+    pq.write_table(pa.table({"x": [2.5], "code": ["13"], "y": ["b"]}), tmp_path / "part.10.parquet")
     assert read_values(tmp_path) == {"x": [1.0, 2.5], "code": ["12", "13"], "y": ["NA", "b"]}
+
+
+def test_folder_names_such_as_year_2024_are_a_column(tmp_path):
+    pq.write_to_dataset(pa.table({"year": [2023, 2024], "y": [0, 1]}), tmp_path)
+    assert read_values(tmp_path) == {"y": [0, 1], "year": [2023, 2024]}
 
 
 @settings(max_examples=40, deadline=None)

@@ -7,7 +7,6 @@ from typing import Any, Self, cast
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from gpuimb.backends import Array, Device, backend_of, to_host
@@ -112,7 +111,7 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
         criterion, limits = self._goal(table)
         if criterion is not None and len(target.classes) > 2:
             raise ValueError(f"A cutoff needs two classes, but y has {len(target.classes)}. Try y == 'the rare one'.")
-        seed = int(check_random_state(self.random_state).randint(2**30))
+        seed = inputs.read_seed(self.random_state) % 2**30
         parts = self._parts(X, target, groups, seed, self.calibrate or criterion is not None)
         raw = layout_of(self.estimator) == "raw"
         lessons = [Course(table, target, part, self.column_kinds, raw).lesson(sampler, seed) for part in parts]

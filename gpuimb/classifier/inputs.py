@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.exceptions import DataConversionWarning
+from sklearn.utils import check_random_state
 
 from gpuimb.backends import to_host
 from gpuimb.classifier.training import Target
@@ -62,6 +63,17 @@ def read_groups(groups: Any, name: str, n_rows: int) -> np.ndarray:
     # Numbered as they first appear, so that the split does not depend on the type of the table.
     _, first, codes = np.unique(codes, return_index=True, return_inverse=True)
     return np.argsort(np.argsort(first))[codes]
+
+
+def read_seed(random_state: Any) -> int:
+    """A whole number as it is, or one drawn from a generator (for None, NumPy's global one)."""
+    if isinstance(random_state, int | np.integer) and random_state >= 0:
+        return int(random_state)
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(2**30))
+    if not isinstance(random_state, np.random.RandomState | None):
+        raise ValueError(f"random_state must be a whole number from 0 up, a generator or None, not {random_state!r}.")
+    return int(check_random_state(random_state).randint(2**30))
 
 
 def read_goal(criterion: Any, limits: dict[str, Any], table: Table) -> Any:

@@ -37,15 +37,20 @@ def _type_name(value: Any) -> str:
     return f"{type(value).__module__}.{type(value).__name__}"
 
 
-def to_bytes(estimator: Any) -> tuple[str, bytes]:
+def to_bytes(estimator: Any, width: int) -> tuple[str, bytes]:
     """The name of a format, and the estimator in it. What could not be loaded again is refused."""
     from skops import io
 
     if _type_name(estimator) == "xgboost.sklearn.XGBClassifier":
         return "xgboost", bytes(estimator.get_booster().save_raw("json"))
-    data = io.dumps(_for_the_cpu(estimator))
+    estimator = _for_the_cpu(estimator)
+    data = io.dumps(estimator)
     if strays := _untrusted(data):
         raise TypeError(f"{type(estimator).__name__} cannot be saved without pickle, as it holds {', '.join(strays)}.")
+    try:
+        _check(estimator, width, set())
+    except ValueError as error:
+        raise TypeError(f"{type(estimator).__name__} cannot be saved, as loading would refuse it: {error}.") from None
     return "skops", data
 
 
@@ -107,6 +112,7 @@ def _check(value: Any, width: int, seen: set[tuple[int, int]]) -> None:
             # A step refuses rows of any other width than the one it states.
             _check(step, getattr(step, "n_features_in_", 0), seen)
     elif isinstance(value, BaseEstimator):
+        width = min(width, getattr(value, "n_features_in_", width))  # An ensemble may hand on only some columns.
         if isinstance(value, SVC | NuSVC) and hasattr(value, "support_"):
             _check_svm(value, width)
         inside = vars(value).values()

@@ -27,12 +27,17 @@ def _setting(value: Any) -> Any:
     return repr(value) if hasattr(value, "get_params") or isinstance(value, Costs) else type(value).__name__
 
 
+def _width(features: Features, layout: str) -> int:
+    return len(features.schema.columns) if layout == "raw" else features.width(layout == "compact")
+
+
 def pack(model: "ImbalancedClassifier") -> Archive:
     committee, members, parts = model._committee, [], {}
-    if model._classes.dtype.kind == "O" and not all(isinstance(c, str | int | float) for c in model._classes):
-        raise TypeError(f"Only text, numbers and booleans can be saved as classes, not {model._classes.tolist()}.")
+    for name in (*model._classes.tolist(), *(column.name for column in model.schema_.columns)):
+        if not isinstance(name, str | int | float | np.number):
+            raise TypeError(f"A saved model's classes and column names must be text or numbers, and {name!r} is not.")
     for i, member in enumerate(committee.members):
-        form, parts[f"estimator{i}"] = portable.to_bytes(member.estimator)
+        form, parts[f"estimator{i}"] = portable.to_bytes(member.estimator, _width(member.features, member.layout))
         members.append({"form": form, "layout": member.layout, "features": member.features.to_dict()})
     settings = {name: _setting(value) for name, value in model.get_params(deep=False).items()}
     if isinstance(model.column_kinds, Mapping) and all(isinstance(name, str) for name in model.column_kinds):
@@ -51,8 +56,7 @@ def unpack(archive: Archive, kind: "type[ImbalancedClassifier]") -> "ImbalancedC
     content, members = archive.content, []
     for i, saved in enumerate(content["members"]):
         features = Features.from_dict(saved["features"])
-        raw = saved["layout"] == "raw"
-        width = len(features.schema.columns) if raw else features.width(saved["layout"] == "compact")
+        width = _width(features, saved["layout"])
         estimator = portable.from_bytes(saved["form"], archive.parts[f"estimator{i}"], width)
         members.append(Member(features, estimator, saved["layout"]))
     committee = Committee(members, [Calibration(**calibration) for calibration in content["calibrations"]])

@@ -3,19 +3,17 @@
 import warnings
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 import sklearn
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_random_state
 
 from gpuimb import __version__
 from gpuimb.backends import Device, backend_of, to_host
 from gpuimb.backends.cpu.threads import thread_count
 from gpuimb.classifier import ImbalancedClassifier
-from gpuimb.classifier.inputs import encode_whole, read_goal
+from gpuimb.classifier.inputs import encode_whole, read_goal, read_seed
 from gpuimb.classifier.models import runs_on_gpu
 from gpuimb.classifier.training import Target
 from gpuimb.comparison.contenders import read_contenders
@@ -132,8 +130,7 @@ def compare(
         raise TypeError(f"client must be a distributed.Client, not {type(client).__name__}.")
     models, samplers = read_contenders(models, techniques, sampler_options or {}, device=device, n_jobs=n_jobs)
     splitting = Splitting(split, group, time, folds, repeats, out_of_fold)
-    random = check_random_state(random_state)
-    seed = int(random_state if isinstance(random_state, Integral) else random.randint(2**31))
+    seed = read_seed(random_state)
 
     whole = open_table(table, "table")
     goal = _read_target(whole, target, positive)
@@ -143,7 +140,7 @@ def compare(
     criterion = objective or ("f1" if costs is None else "cost")
     read_goal(costs if criterion == "cost" and costs is not None else criterion, floors, whole)
     priced = None if costs is None else _on_host(read_goal(costs, {}, whole))
-    dropped = list(drop) if isinstance(drop, list | tuple | set) else [] if drop is None else [drop]
+    dropped = list(drop) if np.iterable(drop) and not isinstance(drop, str) else [] if drop is None else [drop]
     X, kinds, notes = _predictors(whole, [target, *dropped, *splitting.columns], column_kinds)
     division = splitting.divide(whole, truth, classes, seed)
     notes = find_leaks(encode_whole(X, kinds), truth, seed) + notes

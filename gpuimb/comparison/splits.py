@@ -1,5 +1,6 @@
 """Dividing a table's rows into train, validation and test, once or several times."""
 
+import reprlib
 from collections.abc import Hashable
 from dataclasses import dataclass
 from numbers import Integral, Real
@@ -62,17 +63,17 @@ class Splitting:
         if self._is_fixed and count > 1:
             raise ValueError(f"Column {self.columns[0]!r} gives just one split, so it takes no folds= or repeats=.")
         if self._column is None:
-            shares = list(self.split)
-            numbers = len(shares) == 3 and all(isinstance(share, Real) and share >= 0 for share in shares)
+            shares = list(self.split) if hasattr(self.split, "__iter__") and len(self.split) == 3 else []
+            numbers = bool(shares) and all(isinstance(share, Real) and share >= 0 for share in shares)
             if not (numbers and shares[TRAIN] and shares[TEST] and np.isclose(sum(shares), [1, 100], rtol=0.011).any()):
                 raise ValueError(
-                    "split must be a column, or the shares of train, validation and test, which add up to 1, such as "
-                    f"{PROPORTIONS}. It is {self.split!r}."
+                    "split must be the name of a column, or the shares of train, validation and test, which add up to "
+                    f"1, such as {PROPORTIONS}. It is {reprlib.repr(self.split)}."
                 )
 
     @property
-    def _column(self) -> Hashable | None:
-        return None if isinstance(self.split, list | tuple | np.ndarray) else self.split
+    def _column(self) -> Any:
+        return self.split if isinstance(self.split, str | Integral) else None
 
     @property
     def _is_fixed(self) -> bool:

@@ -72,6 +72,11 @@ def test_a_version_1_file_still_predicts_the_same():
     assert model.predict(rows).tolist() == expected["predictions"]
 
 
+def test_column_names_that_json_would_change_are_refused(path):
+    with pytest.raises(TypeError, match=r"must be text or numbers, and \('a', 'amount'\) is not"):
+        gi.ImbalancedClassifier().fit(pd.concat({"a": X}, axis=1), y).save(path)
+
+
 def test_what_could_not_be_loaded_is_not_saved_and_the_earlier_file_stays(path):
     before = path.read_bytes()
     with pytest.raises(TypeError, match="Spy cannot be saved without pickle"):
@@ -121,7 +126,10 @@ def test_a_file_that_names_a_function_is_refused(path):
 )
 def test_arrays_that_would_be_read_out_of_bounds_are_refused(path, name, spoil, message):
     model = gi.ImbalancedClassifier(name, cv=0.25, random_state=0).fit(X, y)
-    spoil(model.estimators_[0])
     model.save(path)
+    spoil(model.estimators_[0])
+    with pytest.raises(TypeError, match=f"loading would refuse it: .*{message}"):
+        model.save(path)
+    rewrite(path, estimator0=io.dumps(model.estimators_[0]))
     with pytest.raises(ValueError, match=message):
         gi.load(path)

@@ -183,6 +183,8 @@ def test_a_cluster_gives_the_same_result():
         ),
         (TABLE[["outcome"]], {}, "No column is left"),
         (TABLE, {"drop": ["Age"]}, "no column 'Age'"),
+        (TABLE, {"drop": TABLE.columns}, "No column is left"),
+        (TABLE, {"random_state": -1}, "random_state must be"),
         (TABLE, {"models": []}, "models is empty"),
         (TABLE, {"models": ["lasso"]}, "no model 'lasso'"),
         (TABLE, {"techniques": [object()]}, "needs fit_resample"),

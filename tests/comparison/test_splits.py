@@ -71,6 +71,8 @@ def test_k_fold_tests_each_row_once_a_repeat_and_gives_mean_and_spread():
     [
         ({"folds": 50}, "Class 'fraud' has 90 rows, .* leaves 1 of them in the test rows of fold"),
         ({"split": (0.8, 0.2)}, "shares of train, validation and test"),
+        ({"split": 0.2}, "shares of train, validation and test"),
+        ({"split": TABLE["channel"]}, "the name of a column"),
         ({"split": (0.6, 0.3, 0.3)}, "add up to 1"),
         ({"split": "channel"}, "The split column 'channel' holds 'web' at position 0"),
         ({"time": "channel"}, "holds text values"),

@@ -22,7 +22,6 @@ dependencies:
   - fastexcel>=0.14
   - jinja2>=3.1.6
   - joblib>=1.4
-  - lazy-loader>=0.4
   - narwhals>=2.0
   - numba>=0.61
   - numpy>=2.0

@@ -93,8 +93,22 @@ def task(function: Callable[..., Any], *arguments: Any) -> Any:
 def partitions(frame: Any) -> list[Any]:
     """A task for each partition of a Dask frame or series."""
     # Tuning merges files by how many columns are read, so that X and y would no longer be cut alike.
-    with dask.config.set({"optimization.tune.active": False}):
+    settings: dict[str, Any] = {"optimization.tune.active": False}
+    if _client() is None:  # The default there, a shuffle on disk, gives rows in another order each time it runs.
+        settings["dataframe.shuffle.method"] = "tasks"
+    with dask.config.set(settings):
+        if any(type(step).__name__ == "DiskShuffle" for step in frame.optimize(fuse=False).expr.walk()):
+            raise ValueError(
+                "A shuffle on disk gives rows in no fixed order. Use shuffle_method='tasks', or persist()."
+            )
         return list(frame.to_delayed())
+
+
+def _client() -> Any:
+    try:
+        return distributed.get_client()
+    except ValueError:
+        return None
 
 
 def _same(value: Any) -> Any:
@@ -125,10 +139,7 @@ def keep(tasks: Sequence[Any]) -> list[Any]:
 
 def slots() -> int:
     """How many tasks can run at once."""
-    try:
-        return max(1, sum(distributed.get_client().nthreads().values()))
-    except ValueError:
-        return thread_count(None)
+    return thread_count(None) if (client := _client()) is None else max(1, sum(client.nthreads().values()))
 
 
 def join_frames(*frames: Any) -> Any:

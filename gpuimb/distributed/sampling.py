@@ -18,17 +18,21 @@ from gpuimb.sampling.plan import Plan
 from gpuimb.tables import Labels, read_labels, read_numbers, read_weights
 from gpuimb.tables.pandas import deciding_labels
 
+_SPARE = "gpuimb target", "gpuimb weight"
+
 
 class _Vectors(NamedTuple):
     labels: Labels | None
     weights: np.ndarray | None
-    index: pd.Index
+
+
+def _read_index(part: Any) -> tuple[int, pd.Index]:
+    return len(part), deciding_labels(part.index.to_pandas() if hasattr(part.index, "to_pandas") else part.index)
 
 
 def _read_vectors(y: Any, weights: Any) -> _Vectors:
-    index = deciding_labels(y.index.to_pandas() if hasattr(y.index, "to_pandas") else y.index)
     weights = None if weights is None else to_host(read_numbers(weights, "sample_weight"))
-    return _Vectors(host_labels(y, "y"), weights, index)
+    return _Vectors(host_labels(y, "y"), weights)
 
 
 def _weigh(y: Any, given: Any, by_class: dict[Any, float] | None) -> Any:
@@ -40,42 +44,51 @@ def _weigh(y: Any, given: Any, by_class: dict[Any, float] | None) -> Any:
     return type(y)(weights, index=y.index, name="sample_weight")
 
 
+def _beside(rows: Any, *vectors: Any) -> Any:
+    rows = rows.copy(deep=False)
+    for name, vector in zip(_SPARE, vectors, strict=False):
+        vector = vector.copy(deep=False)
+        vector.index = rows.index
+        rows[name] = vector
+    return rows
+
+
 def open_partitioned(X: Any, y: Any, sample_weight: Any, column_kinds: Any, distance: Distance) -> Inputs:
     if X.ndim != 2:
         raise ValueError("X must have rows and columns, but it is a Dask series. Use X.to_frame().")
     targets = partitions_of("y", y, X)
     given = [None] * len(targets) if sample_weight is None else partitions_of("sample_weight", sample_weight, X)
-    # One column is enough to count X's rows by.
-    tasks = [task(len, part) for part in partitions(X[X.columns[0]])]
+    # One column is enough to read X's index by.
+    tasks = [task(_read_index, part) for part in partitions(X[X.columns[0]])]
     results = run(tasks + [task(_read_vectors, *pair) for pair in zip(targets, given, strict=True)])
     found = results[len(tasks) :]
     lengths = [0 if part.labels is None else len(part.labels.codes) for part in found]
-    require_same_lengths(y=lengths, X=results[: len(tasks)])
+    require_same_lengths(y=lengths, X=[length for length, _ in results[: len(tasks)]])
     labels = join_labels([part.labels for part in found], "y")
     labels.require_two("y")
     table = PartitionedTable(X, partitions(X), lengths, column_kinds)
-    data, index = PartitionedDataset(table, labels, distance), found[0].index.append([part.index for part in found[1:]])
+    data, index = (
+        PartitionedDataset(table, labels, distance),
+        results[0][1].append([some for _, some in results[1 : len(tasks)]]),
+    )
     if sample_weight is not None:
         require_same_lengths(y=lengths, sample_weight=[len(part.weights) for part in found])
         data.weights = read_weights(np.concatenate([part.weights for part in found]), table.n_rows)
 
-    def build_X(plan: Plan) -> Any:
-        known = shared(table.survey) if plan.broods else None
-        parts = rebuild(table, Source(table.parts, index), plan, lambda *rest: task(parents.new_rows, known, *rest))
-        return collection(parts, X._meta)
-
-    def vector(parts: list[Any], plan: Plan) -> list[Any]:
-        return rebuild(table, Source(parts, index), plan, partial(task, of_sources))
-
-    def build_weights(plan: Plan) -> Any:
-        if sample_weight is None and plan.class_weights is None:
-            return None
-        by_class = (
-            None if plan.class_weights is None else dict(zip(labels.classes.tolist(), plan.class_weights, strict=True))
+    def build(plan: Plan) -> tuple[Any, Any, Any]:
+        known, vectors, likes = shared(table.survey) if plan.broods else None, [targets], [y._meta]
+        if sample_weight is not None or plan.class_weights is not None:
+            factors = plan.class_weights
+            by_class = None if factors is None else dict(zip(labels.classes.tolist(), factors, strict=True))
+            vectors.append([task(_weigh, *pair, by_class) for pair in zip(targets, given, strict=True)])
+            likes.append(_weigh(y._meta, None, None))
+        rows = rebuild(table, Source(table.parts, index), plan, partial(task, parents.new_rows, known))
+        vectors = [rebuild(table, Source(parts, index), plan, partial(task, of_sources)) for parts in vectors]
+        # As columns of one frame they stay side by side. Dask would match separate ones by index labels, which repeat.
+        whole = collection(
+            [task(_beside, *parts) for parts in zip(rows, *vectors, strict=True)], _beside(X._meta, *likes)
         )
-        weights = [task(_weigh, *pair, by_class) for pair in zip(targets, given, strict=True)]
-        return collection(vector(weights, plan), _weigh(y._meta, None, None))
+        weights = whole[_SPARE[1]].rename("sample_weight") if len(likes) > 1 else None
+        return whole[list(X.columns)], whole[_SPARE[0]].rename(y.name), weights
 
-    return Inputs(
-        data, list(X.columns), y.name, build_X, lambda plan: collection(vector(targets, plan), y._meta), build_weights
-    )
+    return Inputs(data, list(X.columns), y.name, build)

@@ -64,8 +64,9 @@ def gower_distances(
 def _distances(tables: list[Table], column_kinds: Any, column_weights: Any, device: str, missing: str) -> Array:
     home, n, m = tables[0].backend, tables[0].n_rows, tables[-1].n_rows
     require_memory(home, 8 * n * m, f"A matrix of {n:,} x {m:,} distances", "Use NearestNeighbors, which holds none.")
-    schema = Schema.fit(tables[0], column_kinds)
-    schema = schema if len(tables) == 1 else schema.including(tables[1])
+    schema = (
+        Schema.fit(tables[0], column_kinds) if len(tables) == 1 else Schema.fit_both(tables[0], tables[1], column_kinds)
+    )
     encoded = [schema.encode(table) for table in tables]
     space = Space.fit(encoded, "gower", column_weights, missing)
     placed = [space.place(table) for table in encoded]

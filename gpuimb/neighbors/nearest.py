@@ -3,7 +3,9 @@
 from numbers import Integral
 from typing import Any, Self
 
+import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from gpuimb.backends import Array, Device, backend_of, select_backend
@@ -18,6 +20,15 @@ def whole_number(value: Any, name: str, least: int = 1) -> int:
     if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
         raise ValueError(f"{name} must be a whole number, {least} or more, not {value!r}.")
     return int(value)
+
+
+def note_columns(estimator: Any, names: list[Any]) -> None:
+    """Set the attributes by which scikit-learn knows what an estimator was fitted on."""
+    estimator.n_features_in_ = len(names)
+    if all(isinstance(name, str) for name in names):
+        estimator.feature_names_in_ = np.array(names, dtype=object)
+    elif hasattr(estimator, "feature_names_in_"):
+        del estimator.feature_names_in_
 
 
 class NearestNeighbors(BaseEstimator):
@@ -81,9 +92,18 @@ class NearestNeighbors(BaseEstimator):
             encoded = self._schema.encode(table)
             self._space = Space.fit([encoded], self.metric, self.column_weights, self.missing)
         rows = table.backend.xp.arange(table.n_rows)
-        self._searcher = Searcher(self._space.place(encoded), rows, self._space.metric, self.device)
-        self.n_samples_fit_, self.n_features_in_ = table.n_rows, len(table.names)
+        values = self._space.place(encoded)
+        # Frames are taken to be safe to edit afterwards.
+        values = table.backend.xp.copy(values) if table.named and values is table.matrix else values
+        self._searcher = Searcher(values, rows, self._space.metric, self.device)
+        self.n_samples_fit_ = table.n_rows
+        note_columns(self, table.names)
         return self
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = self.metric == "gower"
+        return tags
 
     def kneighbors(
         self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True, *, farthest: bool = False

@@ -79,7 +79,7 @@ class Space:
             if len(ranked[j]):
                 low[j], high[j] = to_host(_mid_ranks(ranked[j], xp.concatenate([ranked[j][:1], ranked[j][-1:]])))
         kinds = np.array([_KINDS.get(column.kind, NUMERIC) for column in schema.measured], dtype=np.int8)
-        weights = _weights(schema, column_weights)
+        kinds, weights = kinds * (name == "gower"), _weights(schema, column_weights)
         return cls(Metric(name, kinds, weights, low, high, bounds.gaps, whole, missing == "skip"), ranked)
 
     def place(self, table: Encoded) -> Array:
@@ -101,7 +101,7 @@ def _require_measurable(metric: str, schema: Schema, bounds: Bounds) -> None:
             fault = "has missing values (NaN)"
         elif column.storage == "time":
             fault = "holds times"
-        elif column.kind != "numeric":
+        elif column.kind != "numeric" and (column.kind, column.storage) != ("nominal", "boolean"):
             fault = f"is {column.kind}"
         else:
             continue

@@ -1,22 +1,22 @@
 """What every sampler shares. A method is one hook, `_plan`, from a Dataset to a Plan."""
 
+import warnings
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
 
-import numpy as np
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, clone
 from sklearn.utils import InputTags, Tags
 
 from gpuimb.backends import Device, select_backend, to_host
 from gpuimb.backends.cpu.threads import thread_limit
-from gpuimb.neighbors.nearest import whole_number
+from gpuimb.neighbors.nearest import note_columns, whole_number
 from gpuimb.sampling.dataset import Dataset, Distance
 from gpuimb.sampling.draws import Draws
 from gpuimb.sampling.inputs import Inputs, open_inputs
 from gpuimb.sampling.plan import Plan
 from gpuimb.sampling.result import Resampled
-from gpuimb.sampling.strategy import NONE, resolve
+from gpuimb.sampling.strategy import CLEAN, NONE, resolve
 
 Class = TypeVar("Class", bound=type)
 
@@ -47,6 +47,14 @@ class _SamplerTags(Tags):
 
 def _is_default(name: str, value: Any) -> bool:
     return value is None or (isinstance(value, str) and value == Distance._field_defaults[name])
+
+
+def _emptied_classes(data: Dataset, plan: Plan) -> np.ndarray:
+    """Cleaning can take every row of a class, above all where rows of different classes are identical."""
+    counts, removed = data.labels.counts, data.labels.codes[plan.counts == 0]
+    if len(removed) < counts.min():
+        return np.arange(0)
+    return np.flatnonzero(to_host(data.xp.bincount(removed, minlength=len(counts))) == counts)
 
 
 class Sampler(OneToOneFeatureMixin, BaseEstimator, ABC):
@@ -96,7 +104,7 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator, ABC):
             inputs = self._open(X, y, sample_weight)
             plan = self._decide(inputs.data, y)
             result = Resampled(inputs, plan)
-        self.device_ = result.device
+        self.device_, self.sample_weight_ = result.device, result.sample_weight
         if not self._makes_rows:
             self.sample_indices_ = plan.real
         return result
@@ -104,12 +112,11 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator, ABC):
     def fit_resample(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[Any, Any]:
         """Resample a table, and return `X` and `y`. The new rows' weights, if any, are left in `sample_weight_`."""
         result = self.resample(X, y, sample_weight)
-        self.sample_weight_ = result.sample_weight
         return result.X, result.y
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Check the data and set `sampling_strategy_`, without resampling."""
-        self._resolve(self._open(X, y, None).data, y)
+        """Set the fitted attributes, as `resample` does."""
+        self.resample(X, y)
         return self
 
     def _open(self, X: Any, y: Any, sample_weight: Any) -> Inputs:
@@ -117,11 +124,7 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator, ABC):
         select_backend(distance.device, None, 0)
         refusal = None if self._distributed else type(self).__name__
         inputs = open_inputs(X, y, sample_weight, self._column_kinds(), distance, refusal)
-        self.n_features_in_ = len(inputs.names)
-        if all(isinstance(name, str) for name in inputs.names):
-            self.feature_names_in_ = np.array(inputs.names, dtype=object)
-        elif hasattr(self, "feature_names_in_"):
-            del self.feature_names_in_
+        note_columns(self, inputs.names)
         return inputs
 
     def _distance(self) -> Distance:
@@ -139,15 +142,19 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator, ABC):
         strategy = getattr(self, "sampling_strategy", None)
         return {} if self._sampling_type == NONE else resolve(strategy, data.labels, self._sampling_type, y)
 
-    def _resolve(self, data: Dataset, y: Any) -> dict[int, int]:
-        targets = self._targets(data, y)
-        self.sampling_strategy_ = {data.labels.name_of(code): count for code, count in targets.items()}
-        return targets
-
     def _decide(self, data: Dataset, y: Any, draws: Draws | None = None) -> Plan:
         """Plan for data that is already open. `draws` stands in for a `random_state` of None."""
-        seed = getattr(self, "random_state", 0)
-        plan = self._plan(data, self._resolve(data, y), draws if draws and seed is None else Draws.seeded(seed))
+        seed, targets = getattr(self, "random_state", 0), self._targets(data, y)
+        self.sampling_strategy_ = {data.labels.name_of(code): count for code, count in targets.items()}
+        plan = self._plan(data, targets, draws if draws and seed is None else Draws.seeded(seed))
+        for code in _emptied_classes(data, plan) if self._sampling_type == CLEAN else ():
+            message = (
+                f"{type(self).__name__} removes every row of class {data.labels.name_of(code)!r}: the columns do not "
+                "set it apart. Leave it out of the cleaning's sampling_strategy, or use a method that does not clean."
+            )
+            if code == data.rarest and draws is not None:  # As a step, it undoes what the sampler was asked for.
+                raise ValueError(message)
+            warnings.warn(message, stacklevel=2)
         for name, value in plan.fitted.items():
             setattr(self, name, value)
         return plan

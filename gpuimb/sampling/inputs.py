@@ -16,9 +16,8 @@ class Inputs(NamedTuple):
     data: Dataset
     names: list[Hashable]
     target_name: str
-    build_X: Callable[[Plan], Any]
-    build_y: Callable[[Plan], Any]
-    build_weights: Callable[[Plan], Any]
+    build: Callable[[Plan], tuple[Any, Any, Any]]
+    """Gives X, y and the weights as a plan leaves them."""
 
 
 def _open_target(y: Any) -> tuple[Vector, Any]:
@@ -56,12 +55,14 @@ def open_inputs(
     labels.require_two("y")
     data = LocalDataset(table, replace(labels, codes=table.backend.asarray(labels.codes)), column_kinds, distance)
     data.weights = None if weights is None else table.backend.asarray(weights)
-    name = getattr(y, "name", None)
-    return Inputs(
-        data,
-        table.names,
-        name if isinstance(name, str) and name else "target",
-        (lambda plan: data.build(plan).tolist()) if isinstance(X, list) else data.build,
-        lambda plan: target.take(plan.sources, len(plan.kept)),
-        lambda plan: _weights(data, plan),
-    )
+
+    def build(plan: Plan) -> tuple[Any, Any, Any]:
+        rows = data.build(plan)
+        return (
+            rows.tolist() if isinstance(X, list) else rows,
+            target.take(plan.sources, len(plan.kept)),
+            _weights(data, plan),
+        )
+
+    name = target.table.names[0] if hasattr(y, "columns") else getattr(y, "name", None)
+    return Inputs(data, table.names, name if isinstance(name, str) and name else "target", build)

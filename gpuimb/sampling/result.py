@@ -10,7 +10,7 @@ from gpuimb.backends import Array, to_host
 from gpuimb.sampling.dataset import LocalDataset
 from gpuimb.sampling.inputs import Inputs
 from gpuimb.sampling.plan import Plan
-from gpuimb.tables import open_table
+from gpuimb.tables import open_table, open_vector
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -48,8 +48,7 @@ class Resampled:
 
     def __init__(self, inputs: Inputs, plan: Plan) -> None:
         self._inputs, self._data, self._plan = inputs, inputs.data, plan
-        self.X, self.y = inputs.build_X(plan), inputs.build_y(plan)
-        self.sample_weight = inputs.build_weights(plan)
+        self.X, self.y, self.sample_weight = inputs.build(plan)
         self.device = "gpu" if "gpu" in self._data.devices else next(iter(self._data.devices), self._data.backend.name)
 
     @property
@@ -90,18 +89,19 @@ class Resampled:
 
         It gains the target; a `source` column, "real" or "synthetic"; and a `weight` column: how many times the row is
         in the resampled table, times its sample weight. Tomek links add `weight_majority`, which drops only majority
-        members, and `weight_both`. The names of all but the target start with `prefix`.
+        members, and `weight_both`. The names start with `prefix`; the target's only if a column has its own.
         """
         data, plan = self._local("annotated"), self._plan
         everything = replace(plan, counts=data.xp.ones_like(plan.counts))
-        table, weights = open_table(data.build(everything)), self._inputs.build_weights(everything)
+        rows, target, weights = self._inputs.build(everything)
+        table, name = open_table(rows), self._inputs.target_name
         counts = {"weight": plan.counts} | {f"weight_{name}": variant for name, variant in plan.variants.items()}
         synthetic = (data.xp.arange(len(plan.counts)) >= plan.n_real).astype(np.int8)
-        name, target = self._inputs.target_name, self._inputs.build_y(everything)
-        if isinstance(target, np.ndarray) and target.ndim == 2:
-            target = data.labels.classes[to_host(data.labels.codes[everything.sources])]
+        if isinstance(target, np.ndarray) and target.ndim == 2 and target.shape[1] > 1:
+            target = target.argmax(axis=1)
+        labels = open_vector(target, "y").table
         return table.with_columns(
-            ({} if name in table.names and name != "target" else {name: target})
+            {prefix + name if name in table.names else name: labels.column(labels.names[0])}
             | {f"{prefix}source": table.labelled(synthetic, ["real", "synthetic"])}
             | {prefix + key: count if weights is None else count * weights for key, count in counts.items()}
         )

@@ -45,6 +45,7 @@ class Interpolator(SearchingSampler):
     def _sources(self, data: Dataset, code: int, k: int) -> Sources: ...
 
     def _plan(self, data: Dataset, targets: dict[int, int], draws: Draws) -> Plan:
+        whole_number(getattr(self, self._k_parameter), self._k_parameter)
         self._choice("interpolation", "line", "box")
         self._choice("categorical", "nearer", "vote")
         data.require_room(sum(targets.values()))

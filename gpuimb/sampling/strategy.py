@@ -86,7 +86,7 @@ def resolve(strategy: Any, labels: Labels, kind: str, y: Any) -> dict[int, int]:
     elif kind != CLEAN and isinstance(strategy, Mapping):
         totals = _from_mapping(strategy, labels, kind)
     elif kind != CLEAN and ratio is not None:
-        total = math.floor((most * ratio[0] if kind == OVER else fewest / ratio[0]) + ratio[1])
+        total = math.floor(min(2**62, most * ratio[0] if kind == OVER else fewest / ratio[0]) + ratio[1])
         totals = dict.fromkeys(_group("auto", counts, kind), max(1, total))
     else:
         others = "a list of classes" if kind == CLEAN else "a ratio (0.5, '60:40', '10%'), a dict of counts by class"

@@ -54,7 +54,9 @@ def _with_settings(sampler: Sampler, amount: float, k: int) -> Sampler:
     tuned = clone(sampler)
     first = getattr(tuned, "smote", None) or tuned
     settings = {"sampling_strategy": Percent(amount), getattr(first, "_k_parameter", "k_neighbors"): k}
-    first.set_params(**settings, **{name: None for name in ("over", "replications") if hasattr(first, name)})
+    # With no new rows, `under` would keep none of the others.
+    cleared = ["over", "replications", *["under"] * (amount == 0)]
+    first.set_params(**settings, **{name: None for name in cleared if hasattr(first, name)})
     return tuned
 
 

@@ -7,8 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
+from gpuimb.backends import backend_of, to_host
 from gpuimb.tables.levels import Factors, Levels
-from gpuimb.tables.table import Numbers, Storage
+from gpuimb.tables.table import Decimals, Numbers, Storage
 
 _TICKS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 
@@ -47,7 +48,10 @@ def numbers(column: Any) -> Numbers:
     array, tick = _plain(column), 1
     dtype = array.type
     if types.is_decimal(dtype):
-        return Numbers(array.cast(pa.float64()).to_numpy(zero_copy_only=False), digits=dtype.scale)
+        largest = pc.max(pc.abs(array)).as_py() or 0
+        if dtype.scale or not 2**53 < largest < 2**63:
+            return Numbers(array.cast(pa.float64()).to_numpy(zero_copy_only=False), digits=dtype.scale)
+        array = array.cast(pa.int64())  # A warehouse's long IDs.
     if types.is_temporal(dtype):
         tick = 86_400 * 10**9 if types.is_date32(dtype) else _TICKS[getattr(dtype, "unit", "ms")]
         array = array.view(_ticks_type(dtype))
@@ -61,17 +65,37 @@ def from_numbers(cells: Numbers, dtype: pa.DataType, nan_is_null: bool = True) -
     array = pa.array(np.ascontiguousarray(cells.values), mask=cells.missing, from_pandas=nan_is_null)
     if isinstance(dtype, pa.BaseExtensionType):
         return pa.ExtensionArray.from_storage(dtype, array)
+    if types.is_decimal(dtype):
+        array = array.cast(pa.decimal256(76, dtype.scale))
     return array.view(dtype) if types.is_temporal(dtype) else array.cast(dtype)
+
+
+def from_decimals(cells: Decimals, column: Any) -> pa.Array:
+    like, (values, _, _, digits) = _plain(column), cells.numbers
+    wide = pa.decimal256(76, max(like.type.scale, digits or 0))
+    # Digits past a float's fifteenth are noise.
+    sure = 14 - int(np.log10(np.fmax.reduce(abs(values), initial=1)))
+    made = (
+        pa.array(values, from_pandas=True).cast(pa.decimal256(76, min(wide.scale, max(0, sure)))).cast(wide, safe=False)
+    )
+    ends = [like.take(rows).cast(wide, safe=False) for rows in cells.parents]
+    within = pc.min_element_wise(pc.max_element_wise(made, pc.min_element_wise(*ends)), pc.max_element_wise(*ends))
+    return pc.if_else(made.is_null(), made, within).cast(like.type if wide.scale == like.type.scale else wide)
 
 
 def factors(column: Any) -> Factors:
     array = _plain(column)
     if types.is_null(array.type):
         return Factors(np.full(len(array), -1), Levels.of([]))
-    if types.is_dictionary(array.type):
+    if types.is_dictionary(array.type) and storage(array.type.value_type) == "other":
+        codes, levels = array.indices.cast(pa.int64()), array.dictionary
+    elif types.is_dictionary(array.type):
         # A dictionary may repeat a value, or hold a null.
         unique = pc.dictionary_encode(array.dictionary)
         codes, levels = unique.indices.take(array.indices), unique.dictionary
+    elif types.is_decimal(array.type):
+        levels = pc.unique(array).drop_null().sort()
+        codes = pc.index_in(array, levels)
     else:
         encoded = pc.dictionary_encode(array)
         codes, levels = encoded.indices, encoded.dictionary
@@ -94,4 +118,4 @@ def array_of(vector: Any) -> pa.Array | pa.ChunkedArray:
         return vector
     if hasattr(vector, "to_arrow"):
         return vector.to_arrow()
-    return pa.array(vector.get() if hasattr(vector, "__cuda_array_interface__") else vector)
+    return pa.array(to_host(vector) if backend_of(vector).name == "gpu" else vector)

@@ -1,6 +1,6 @@
 """How one column's cells become floats, and how floats become cells again."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from gpuimb.backends import Array
 from gpuimb.tables.levels import Factors, Levels
-from gpuimb.tables.table import Numbers, Storage, Table
+from gpuimb.tables.table import Decimals, NewCells, Numbers, Storage, Table
 
 KINDS = ("numeric", "nominal", "ordinal", "rank", "asymmetric", "ignore")
 _INFERRED = {"number": "numeric", "time": "numeric", "ordered": "ordinal"}
@@ -38,15 +38,18 @@ class Column:
     """The width of the narrowest float that holds every value."""
     least: int | None = None
     """For 64-bit integers, the lowest: the origin, should another part of the table turn out to need one."""
+    given_order: bool = False
+    """Whether the user listed the levels."""
 
     @classmethod
     def fit(cls, table: Table, j: int, kind: Any = None) -> "Column":
         """Learn column `j`. `kind` is one of KINDS, an ordinal's levels from low to high, or None to infer."""
         name, storage = table.names[j], table.storage(j)
-        if isinstance(kind, list | tuple):
+        if kind is not None and not isinstance(kind, str) and isinstance(kind, Iterable):
+            kind = list(kind)
             if len(set(kind)) < len(kind):
                 raise ValueError(f"The order of levels given for column {name!r} repeats a level.")
-            return cls(name, "ordinal", storage, Levels.of(kind), bits=32)
+            return cls(name, "ordinal", storage, Levels.of(kind), bits=32, given_order=True)
         kind = _INFERRED.get(storage, "nominal") if kind is None else kind
         if kind not in KINDS:
             raise ValueError(f"Column {name!r} was given the kind {kind!r}. The kinds are {', '.join(KINDS)}.")
@@ -54,7 +57,7 @@ class Column:
             return cls(name, kind, storage)
         if storage == "other":
             raise TypeError(
-                f"Column {name!r} holds lists, records or other values that have no distance. "
+                f"Column {name!r} holds lists, records or values of another type that gpuimb cannot measure. "
                 f"Drop it, or pass column_kinds={{{name!r}: 'ignore'}}."
             )
         if storage == "text" and kind in ("numeric", "ordinal", "rank"):
@@ -64,7 +67,7 @@ class Column:
             )
         if kind in ("numeric", "rank") and storage != "ordered":
             return cls(name, kind, storage) if storage == "empty" else cls(name, kind, storage)._fit_numbers(table, j)
-        levels = table.factors(j).levels
+        levels = Levels.of([False, True]) if storage == "boolean" else table.factors(j).levels
         if kind == "asymmetric":
             if storage == "time" or not all(isinstance(key, int | float) for key in levels.keys):
                 raise TypeError(f"Column {name!r} cannot be asymmetric: that needs 0 or False to mark an absence.")
@@ -98,7 +101,7 @@ class Column:
         if self.storage == "empty" or other.storage == "empty":
             return other if self.storage == "empty" else self
         levels = self.levels
-        if levels is not None and other.levels is not None:
+        if levels is not None and other.levels is not None and not self.given_order:
             if self.storage == "ordered" and self.kind == "ordinal" and not set(other.levels.keys) <= set(levels.keys):
                 raise ValueError(f"The ordered categories of column {self.name!r} must be the same throughout.")
             if self.kind not in ("ordinal", "rank"):
@@ -113,6 +116,7 @@ class Column:
             origin=min(origins + lows) if origins else None,
             least=min(lows, default=None),
             grain=min(self.grain, other.grain),
+            digits=max((column.digits for column in (self, other) if column.digits is not None), default=None),
             bits=max(self.bits, other.bits),
         )
 
@@ -162,7 +166,7 @@ class Column:
         ticks = self.grain // tick
         return _minus(values // ticks, origin // self.grain) + values % ticks / ticks
 
-    def decode(self, table: Table, j: int, values: Array, parents: tuple[Array, Array]) -> Numbers | Factors:
+    def decode(self, table: Table, j: int, values: Array, parents: tuple[Array, Array]) -> NewCells:
         """Turn new values, each between those of two rows of the table, into cells like column `j`'s."""
         xp = table.backend.xp
         missing = xp.isnan(values)
@@ -176,8 +180,12 @@ class Column:
             levels = self.levels.values if like.tick == 1 else [level // like.tick for level in self.levels.values]
             filled = table.backend.asarray(np.array(levels or [0], dtype=dtype))[filled.astype(np.int64)]
             values = filled if missing is None or dtype.kind != "f" else xp.where(missing, np.nan, filled)
+        elif self.origin is not None and dtype.kind == "f":  # Only other rows, in another partition, are that large.
+            values = values + float(self.origin)
         elif self.origin is not None:
             filled = self._back_from_origin(xp, filled, self.origin, like, parents)
+        if like.digits is not None:
+            return Decimals(like._replace(values=values.astype(dtype, copy=False), digits=self.digits), parents)
         if dtype.kind == "f":
             return like._replace(values=values.astype(dtype, copy=False))
         return like._replace(values=filled.astype(dtype, copy=False), missing=missing)

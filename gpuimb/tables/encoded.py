@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 LARGEST_VALUE = 1e150
 """Beyond this, the square of a difference overflows float64."""
+SMALLEST_RANGE = 1e-300
+"""Below this, one over a range overflows it."""
 _FOLD = 16
 
 
@@ -86,6 +88,9 @@ class Encoded:
                 f"Column {self.schema.measured[j].name!r} holds {found} at position {row}. "
                 "Replace it with a number, or with a missing value."
             )
+        for j in np.flatnonzero((bounds.high > bounds.low) & (bounds.high < bounds.low + SMALLEST_RANGE)):
+            name = self.schema.measured[j].name
+            raise ValueError(f"The values of column {name!r} differ by less than the limit of {SMALLEST_RANGE:g}.")
         return bounds
 
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 from gpuimb.backends import backend_of
 from gpuimb.tables import arrow
 from gpuimb.tables.levels import Factors
-from gpuimb.tables.table import Numbers, Storage, Table
+from gpuimb.tables.table import Decimals, Numbers, Storage, Table
 
 
 def _without_views(native: Any) -> Any:
@@ -47,6 +47,9 @@ class FrameTable(Table):
             return "other"
         return "ordered" if dtype == nw.Enum else arrow.storage(self._arrow(j).type)
 
+    def _holds_decimals(self, j: int) -> bool:
+        return pa.types.is_decimal(self._arrow(j).type)
+
     def numbers(self, j: int) -> Numbers:
         return arrow.numbers(self._arrow(j))
 
@@ -76,6 +79,9 @@ class FrameTable(Table):
     def _from_numbers(self, j: int, numbers: Numbers) -> nw.Series[Any]:
         like = self._arrow(j)
         return self._cells(j, arrow.from_numbers(numbers, like.type, nan_is_null=like.null_count > 0))
+
+    def _from_decimals(self, j: int, decimals: Decimals) -> nw.Series[Any]:
+        return self._cells(j, arrow.from_decimals(decimals, self._arrow(j)))
 
     def _from_levels(self, j: int, factors: Factors) -> nw.Series[Any]:
         return self._cells(j, arrow.from_levels(factors, self._arrow(j).type))

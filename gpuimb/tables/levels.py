@@ -1,6 +1,7 @@
 """The distinct values of a column, and codes that point to them."""
 
 from collections.abc import Callable, Sequence
+from decimal import Decimal
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -10,6 +11,12 @@ from gpuimb.backends import Array, Backend
 
 _FEW_LEVELS = 4
 _SAMPLE = 256
+
+
+def _key(value: Any) -> str | int | float:
+    if isinstance(value, Decimal):
+        return int(value) if value == value.to_integral_value() else float(value)
+    return str(value)
 
 
 class Levels:
@@ -36,7 +43,7 @@ class Levels:
     def keys(self) -> list[str | int | float]:
         """The values in a form that compares across frame types, and that JSON can hold."""
         plain = (value.item() if isinstance(value, np.generic) else value for value in self.values)
-        return [value if isinstance(value, str | int | float) else str(value) for value in plain]
+        return [value if isinstance(value, str | int | float) else _key(value) for value in plain]
 
     @cached_property
     def _codes(self) -> dict[Any, int]:

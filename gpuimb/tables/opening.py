@@ -48,6 +48,8 @@ def _open(data: Any, name: str) -> Table:
         from gpuimb.tables.frames import FrameTable
 
         return FrameTable(data)
+    if is_instance(data, "pyarrow", "RecordBatch"):
+        raise TypeError(f"{name} is an Arrow record batch. Use pyarrow.table({name}).")
     if is_instance(data, "cudf", "DataFrame"):
         from gpuimb.tables.cudf import CudfTable
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 from gpuimb.backends import Array, backend_of, to_host
 from gpuimb.tables import arrow
 from gpuimb.tables.levels import Factors, Levels
-from gpuimb.tables.table import Numbers, Storage, Table
+from gpuimb.tables.table import Decimals, Numbers, Storage, Table
 
 _TYPED_OBJECTS = {
     *("integer", "floating", "mixed-integer-float", "integer-na", "decimal", "boolean", "empty"),
@@ -33,12 +33,16 @@ def extend_index(index: pd.Index, kept: np.ndarray, n_rows: int) -> pd.Index:
 
 
 def fresh_labels(index: pd.Index, start: int, stop: int) -> pd.Index:
-    """A run of the labels that follow the greatest, if they are numbers, or else of the form "synthetic_0"."""
+    """A run of the labels that follow the greatest number or time, or else of the form "synthetic_0"."""
+    index = deciding_labels(index)
     kind = index.dtype.kind
-    if kind in "iuf" and pd.notna(last := index.max()) and abs(last) < (2**52 if kind == "f" else 2**62):
-        labels = pd.RangeIndex(int(last) + 1 + start, int(last) + 1 + stop, name=index.name)
+    if kind in "iuf" and len(index) and abs(index[0]) < (2**52 if kind == "f" else 2**63 - 2**40):
+        labels = pd.RangeIndex(int(index[0]) + 1 + start, int(index[0]) + 1 + stop, name=index.name)
         return labels.astype(np.uint64) if index.dtype == np.uint64 else labels
-    prefix, taken = "synthetic_", deciding_labels(index).astype(str)
+    if (kind in "mM" or isinstance(index, pd.PeriodIndex)) and len(index):
+        ticks = np.arange(start + 1, stop + 1)
+        return index.repeat(len(ticks)) + (ticks.astype(f"m8[{index.unit}]") if kind in "mM" else ticks)
+    prefix, taken = "synthetic_", index.astype(str)
     while taken.str.startswith(prefix).any():
         prefix += "_"
     return (prefix + pd.RangeIndex(start, stop).astype(str)).rename(index.name)
@@ -46,8 +50,12 @@ def fresh_labels(index: pd.Index, start: int, stop: int) -> pd.Index:
 
 def deciding_labels(index: pd.Index) -> pd.Index:
     """The few labels on which `fresh_labels` depends."""
-    if index.dtype.kind in "iufmMb":
-        return index.dropna().sort_values()[-1:] if index.dtype.kind in "iuf" else index[:0]
+    index = (index.categories.rename(index.name) if isinstance(index, pd.CategoricalIndex) else index).infer_objects()
+    if isinstance(index.dtype, pd.ArrowDtype) and index.dtype.kind in "mM":
+        index = (pd.DatetimeIndex if index.dtype.kind == "M" else pd.TimedeltaIndex)(index)
+    if index.dtype.kind in "iufmM" or isinstance(index, pd.PeriodIndex):
+        index = index.dropna()
+        return index[[index.argmax()]] if len(index) else index
     return index[index.astype(str).str.startswith("synthetic_")]
 
 
@@ -90,6 +98,9 @@ class PandasTable(Table):
         if dtype.kind == "c":
             return "other"
         return "text" if self._arrow(j) is None else arrow.storage(self._arrow(j).type)
+
+    def _holds_decimals(self, j: int) -> bool:
+        return not self._is_plain(j) and pa.types.is_decimal(self._arrow(j).type)
 
     def numbers(self, j: int) -> Numbers:
         return Numbers(self._series[j].to_numpy()) if self._is_plain(j) else arrow.numbers(self._arrow(j))
@@ -140,7 +151,15 @@ class PandasTable(Table):
     def _from_numbers(self, j: int, numbers: Numbers) -> Any:
         if self._is_plain(j):
             return numbers.values
-        array, dtype = arrow.from_numbers(numbers, self._arrow(j).type), self._dtypes[j]
+        return self._cells(j, arrow.from_numbers(numbers, self._arrow(j).type))
+
+    def _from_decimals(self, j: int, decimals: Decimals) -> Any:
+        return self._cells(j, arrow.from_decimals(decimals, self._arrow(j)))
+
+    def _cells(self, j: int, array: pa.Array) -> Any:
+        dtype = self._dtypes[j]
+        if isinstance(dtype, pd.PeriodDtype):
+            return array.to_pandas().astype(dtype).array
         if dtype == np.object_:
             return np.array(array.to_pylist(), dtype=object)
         return array.to_numpy(zero_copy_only=False) if isinstance(dtype, np.dtype) else dtype.__from_arrow__(array)

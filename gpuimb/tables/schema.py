@@ -1,7 +1,7 @@
 """What was learned of a table's columns, in order to encode it and other tables like it."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -70,20 +70,23 @@ class Schema:
         """The schema that covers two tables of the same columns."""
         return Schema(tuple(a.merge(b) for a, b in zip(self.columns, other.columns, strict=True)), self.named)
 
-    def including(self, table: Table) -> "Schema":
-        """The schema that also covers the levels and magnitudes of `table`."""
-        positions = iter(self.positions(table))
+    @classmethod
+    def fit_both(cls, first: Table, second: Table, column_kinds: Any) -> "Schema":
+        """The schema that covers two tables alike, whichever comes first."""
+        schema, kinds = cls.fit(first, column_kinds), per_column(column_kinds, first.names, "column_kinds")
+        positions = iter(schema.positions(second))
 
-        def widen(column: Column) -> Column:
+        def widen(i: int, column: Column) -> Column:
             if column.kind == "ignore":
                 return column
-            j = next(positions)
-            if column.storage == "empty":
-                return Column.fit(table, j)
-            same = table.storage(j) == column.storage != "text"
-            return column.merge(Column.fit(table, j, column.kind)) if same else column
+            storage = second.storage(j := next(positions))
+            if storage == column.storage:
+                return column if storage == "text" else column.merge(Column.fit(second, j, kinds[i]))
+            # A column of gaps, and plain text, tell less of a column's kind than the other table may.
+            tells_less = (column.storage, storage) == ("text", "ordered") or not (first.factors(i).codes >= 0).any()
+            return replace(Column.fit(second, j, kinds[i]), name=column.name) if tells_less else column
 
-        return Schema(tuple(map(widen, self.columns)), self.named)
+        return cls(tuple(widen(i, column) for i, column in enumerate(schema.columns)), schema.named)
 
     def positions(self, table: Table) -> list[int]:
         """Where `table` has each measured column: by name if both have names, and otherwise by position."""

@@ -31,7 +31,14 @@ class Copied(NamedTuple):
     rows: Array
 
 
-NewCells: TypeAlias = Copied | Numbers | Factors
+class Decimals(NamedTuple):
+    """New decimals. A float may hold fewer digits than they do, so each must be kept between two rows' values."""
+
+    numbers: Numbers
+    parents: tuple[Array, Array]
+
+
+NewCells: TypeAlias = Copied | Numbers | Decimals | Factors
 
 
 class Table(ABC):
@@ -55,10 +62,14 @@ class Table(ABC):
     def numbers(self, j: int) -> Numbers:
         """Read a column of numbers, times or booleans."""
 
+    def _holds_decimals(self, j: int) -> bool:
+        """Whether a column of numbers is one whose distinct values a float may merge, and `_factorize` will not."""
+        return False
+
     def factors(self, j: int) -> Factors:
         """Read a column as levels. Those of numbers, times and ordered categories are in order."""
         if j not in self._factors:
-            if self.storage(j) in ("number", "time", "boolean"):
+            if self.storage(j) in ("number", "time", "boolean") and not self._holds_decimals(j):
                 numbers = self.numbers(j)
                 self._factors[j] = factorize(self.backend, numbers.values, numbers.missing, numbers.tick)
             else:
@@ -89,8 +100,7 @@ class Table(ABC):
                 if isinstance(cells, Copied):
                     columns[j] = self._gather(j, self.backend.xp.concatenate([rows, cells.rows]))
                 else:
-                    made = self._from_numbers(j, cells) if isinstance(cells, Numbers) else self._from_levels(j, cells)
-                    columns[j] = self._join(self._gather(j, rows), made)
+                    columns[j] = self._join(self._gather(j, rows), self._make(j, cells))
 
         self.backend.for_batches(build, len(columns), 8 * len(rows))
         return self._from_columns(columns, rows[:n_kept])
@@ -119,6 +129,14 @@ class Table(ABC):
             shown = ", ".join(map(repr, self.names[:30])) + (", ..." if len(self.names) > 30 else "")
             raise ValueError(f"There is no column {name!r}. The columns are {shown}.")
         return self.names.index(name)
+
+    def _make(self, j: int, cells: Numbers | Decimals | Factors) -> Any:
+        if isinstance(cells, Decimals):
+            return self._from_decimals(j, cells)
+        return self._from_numbers(j, cells) if isinstance(cells, Numbers) else self._from_levels(j, cells)
+
+    def _from_decimals(self, j: int, decimals: Decimals) -> Any:
+        return self._from_numbers(j, decimals.numbers)
 
     def _refuse_clash(self, columns: Mapping[str, Any]) -> None:
         for name in columns:

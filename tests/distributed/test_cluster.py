@@ -161,3 +161,23 @@ def test_parquet_in_and_out_whole_or_not_at_all(client, tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in", "out"]
     with pytest.raises(FileExistsError, match="other files"):
         write_parquet(X, tmp_path)
+
+
+@pytest.mark.parametrize(
+    "reorder",
+    [lambda f: f, lambda f: f.shuffle("key"), lambda f: f.set_index("key"), lambda f: f.sort_values("key")],
+    ids=["repeated index labels", "shuffle", "set_index", "sort_values"],
+)
+def test_labels_stay_with_their_rows_on_threads(reorder, monkeypatch):
+    monkeypatch.setattr("gpuimb.distributed.cluster._client", lambda: None)
+    table = (
+        TABLE[["amount", "label"]].assign(truth=TABLE["label"], key=np.arange(N) * 7 % 20).set_axis(np.arange(N) % 50)
+    )
+    with dask.config.set(scheduler="threads"):
+        frame = reorder(partitioned(table, list(range(50, N, 50))))
+        X, y = gi.SMOTE(random_state=0).fit_resample(frame.drop(columns="label"), frame["label"])
+        rows = X.assign(label=y).compute()
+        with pytest.raises(ValueError, match="no fixed order"):
+            gi.sweep(*(frame.shuffle("truth", shuffle_method="disk")[name] for name in ("label", "amount")))
+    assert rows["label"].tolist() == rows["truth"].tolist()
+    assert rows["label"].value_counts().tolist() == [316] * 3

@@ -125,3 +125,24 @@ def test_a_matrix_that_cannot_fit_is_refused_with_its_size():
 def test_bad_input_is_named(options, error, message):
     with pytest.raises(error, match=message):
         gi.gower_distances(mixed_table(30), **options)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "kinds", "expected"),
+    [
+        ([1, 2, 3], [1], [np.array([3, 1, 2])], [0, 0.5, 0.5]),
+        (["a", "b", "d"], ordered("a"), None, [0, 1 / 3, 1]),
+        (["a", "b", "d"], [np.nan], None, [np.nan] * 3),
+    ],
+)
+def test_it_does_not_matter_which_table_comes_first(first, second, kinds, expected):
+    X, Y = pd.DataFrame({"g": first}), pd.DataFrame({"g": second})
+    assert_allclose(gi.gower_distances(X, Y, kinds).ravel(), expected)
+    assert_allclose(gi.gower_distances(Y, X, kinds).ravel(), expected)
+
+
+def test_arrow_intervals_are_levels_and_a_vanishing_range_is_refused():
+    table = pd.DataFrame({"band": pd.cut([1, 5, 9], 3)})
+    assert_array_equal(gi.gower_distances(pa.Table.from_pandas(table)), gi.gower_distances(table))
+    with pytest.raises(ValueError, match="column 0 differ by less than the limit"):
+        gi.gower_distances([[0.0], [1e-310]])

@@ -97,3 +97,10 @@ def test_too_many_neighbours_and_gaps_in_euclidean_queries_are_named():
         search.kneighbors()
     with pytest.raises(ValueError, match="column 1 has missing"):
         search.kneighbors([[0, np.nan, 0]])
+
+
+def test_editing_a_frame_after_fit_changes_no_answer():
+    table = pd.DataFrame({"x": [0.0, 1.0, 5.0]})
+    search = gi.NearestNeighbors(1).fit(table)
+    table.loc[2, "x"] = 0.1
+    assert search.kneighbors(return_distance=False).ravel().tolist() == [1, 0, 1]

@@ -1,6 +1,7 @@
 """Inputs that other libraries get wrong, and the settings of each method."""
 
 import tracemalloc
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -145,7 +146,8 @@ def test_an_ordinal_on_text_or_numbers_steps_through_its_levels(cast):
 
 def test_identical_rows_of_opposite_classes_are_links():
     sampler = gi.TomekLinks()
-    sampler.fit_resample(np.tile(X300[:50], (2, 1)), np.repeat([0, 1], 50))
+    with pytest.warns(UserWarning, match="every row of class"):
+        sampler.fit_resample(np.tile(X300[:50], (2, 1)), np.repeat([0, 1], 50))
     assert sampler.links_.tolist() == [[i, i + 50] for i in range(50)]
 
 
@@ -311,3 +313,61 @@ def test_random_samplers_do_not_look_at_the_values():
     with pytest.raises(TypeError, match="'tags'"):
         Schema.fit(open_table(table))
     assert len(gi.RandomOverSampler().fit_resample(table, Y300)[0]) == 630
+
+
+def test_cleaning_never_silently_takes_a_whole_class():
+    table = pd.DataFrame({name: rng.choice(["a", "b"], 1000) for name in "pqr"})
+    with pytest.raises(ValueError, match="removes every row of class 1"):
+        gi.SMOTEENN(random_state=0).fit_resample(table, np.arange(1000) // 900)
+    X, y = np.array([0, 1, 2, 3, 50, 51, 52, 53, 54, 90, 20, 70, 100])[:, None], [0] * 9 + [1, 1, 1, 2]
+    with pytest.warns(UserWarning, match="removes every row of class 1"):
+        gi.EditedNearestNeighbours(n_neighbors=1).fit_resample(X, y)
+
+
+@pytest.mark.parametrize("frame_type", ["arrow", "polars", "pandas"])
+def test_decimals_with_more_digits_than_a_float_stay_between_their_parents(frame_type):
+    columns = {
+        "id": pa.array([Decimal(10**18 + 4 * i) for i in range(60)], pa.decimal128(20, 0)),
+        "huge": pa.array([Decimal(10**20 + i) for i in range(60)], pa.decimal128(30, 2)),
+        "fine": pa.array([Decimal("2.3")] * 60, pa.decimal128(38, 18)),
+        "full": pa.array([Decimal("99999999999999999.9") - i % 2 for i in range(60)], pa.decimal128(18, 1)),
+    }
+    result = gi.SMOTE(random_state=0).resample(to_frame(pa.table(columns), frame_type), rare_labels(60))
+    for name, column in cells(result.X).items():
+        for row, source, neighbor, *_ in result.origin[60:].itertuples():
+            assert min(column[source], column[neighbor]) <= column[row] <= max(column[source], column[neighbor]), name
+    assert gi.gower_distances(pa.table(columns).select(["id"]))[0, 1] == 1 / 59
+    assert gi.gower_distances(pa.table(columns).select(["huge"]), column_kinds=["nominal"])[0, 1] == 1
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        pd.date_range("2020-01-01", periods=60, tz="Europe/Oslo"),
+        pd.period_range("2020-01", periods=60, freq="M"),
+        pd.to_timedelta(range(60), "s"),
+        pd.CategoricalIndex(range(60)),
+        pd.Index(range(60), dtype=object),
+        pd.Index(2**62 + np.arange(60)),
+        pd.MultiIndex.from_product([pd.date_range("2020-01-01", periods=30), ["a", "b"]]),
+    ],
+    ids=lambda index: type(index).__name__,
+)
+def test_fresh_labels_are_of_the_index_s_own_kind(index):
+    X, _ = gi.SMOTE().fit_resample(pd.DataFrame(X300[:60], index).add_prefix("x"), rare_labels(60))
+    assert X.index.is_unique
+    assert X.index[:60].tolist() == index.tolist()
+    assert pa.Table.from_pandas(X).num_rows == 96
+
+
+def test_euclidean_reads_booleans_as_0_and_1():
+    table = pd.DataFrame(X300).assign(flag=X300[:, 0] > 0, always=True)
+    expected = gi.NearestNeighbors(metric="euclidean").fit(table.astype(float)).kneighbors()
+    assert_array_equal(gi.NearestNeighbors(metric="euclidean").fit(table).kneighbors(), expected)
+
+
+@pytest.mark.parametrize("frame_type", ["arrow", "polars", "pandas"])
+@pytest.mark.parametrize(("name", "shown"), [("label", "label"), ("x", "resample_x")])
+def test_annotation_keeps_a_target_given_as_a_frame_or_named_like_a_column(frame_type, name, shown):
+    X, y = (to_frame(pa.table(columns), frame_type) for columns in ({"x": X300[:, 0]}, {name: Y300}))
+    assert cells(gi.TomekLinks().resample(X, y).annotated())[shown] == Y300.tolist()

@@ -5,14 +5,14 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import gpuimb as gi
 from tests import reference_samplers as reference
 from tests.mixed_tables import mixed_table, rare_labels
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*(borderline|shortlisted|spread evenly)")
+pytestmark = pytest.mark.filterwarnings("ignore:.*(borderline|shortlisted|spread evenly|every row of class)")
 few = settings(max_examples=15)
 
 
@@ -132,6 +132,7 @@ def test_a_combined_sampler_cleans_the_rows_as_smote_returns_them(problem, kinds
     table, y, _ = problem
     first = gi.SMOTE(random_state=3).resample(table, y)
     second = kinds[1](sampling_strategy="all").resample(first.X, first.y)
+    assume(reference.rarest(y) in second.y)
     combined = kinds[0](random_state=3).resample(table, y)
     pd.testing.assert_frame_equal(combined.X.reset_index(drop=True), second.X.reset_index(drop=True))
     pd.testing.assert_frame_equal(combined.origin, first.origin.take(second.origin["source"]).reset_index(drop=True))

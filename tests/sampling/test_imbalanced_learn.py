@@ -17,7 +17,9 @@ from imblearn.pipeline import make_pipeline
 from imblearn.under_sampling.base import BaseCleaningSampler, BaseUnderSampler
 from imblearn.utils.estimator_checks import estimator_checks_generator
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*(borderline|shortlisted|selected is larger|spread evenly)")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:.*(borderline|shortlisted|selected is larger|spread evenly|every row of)"
+)
 
 
 def problem(weights, seed=0):

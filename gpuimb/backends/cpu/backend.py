@@ -1,10 +1,10 @@
 """The Backend for host arrays. Numba is imported only when a distance is asked for."""
 
+import os
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import psutil
 
 from gpuimb.backends.cpu.threads import run_tasks, slices, thread_count
 from gpuimb.backends.metric import Metric
@@ -31,12 +31,16 @@ class CpuBackend:
         return np
 
     def asarray(self, array: Array, dtype: Any = None) -> np.ndarray:
-        return np.asarray(array.get() if hasattr(array, "__cuda_array_interface__") else array, dtype=dtype)
+        return np.asarray(array.get() if type(array).__module__ == "cupy" else array, dtype=dtype)
 
     def to_host(self, array: Array) -> np.ndarray:
         return np.asarray(array)
 
     def free_memory(self) -> int:
+        try:
+            import psutil
+        except ImportError:  # As on a bare GPU host, where ci/gpu.sh installs nothing.
+            return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
         return psutil.virtual_memory().available
 
     def for_batches(self, work: Callable[[slice], None], n_rows: int, row_bytes: int) -> None:

@@ -5,8 +5,9 @@ several threads call at once, and they cannot be interrupted.
 """
 
 import os
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -81,10 +82,15 @@ def run_tasks(
             stop.set()
             raise
 
-    with ThreadPoolExecutor(workers - 1) as pool:
+    # While the main thread is inside a call of cudf.pandas, other threads see pandas unproxied, and mistake its frames.
+    joins_in = "cudf.pandas" not in sys.modules
+    with ThreadPoolExecutor(workers) as pool:
         try:
-            futures = [pool.submit(drain) for _ in range(workers - 1)]
-            drain(report)
+            futures = [pool.submit(drain) for _ in range(workers - joins_in)]
+            if joins_in:
+                drain(report)
+            while wait(futures, timeout=0.1).not_done:
+                report()
             for future in futures:
                 future.result()
         finally:

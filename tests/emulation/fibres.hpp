@@ -1,5 +1,5 @@
 // Enough of CUDA to run kernels.cu on the host: a block at a time, with a fibre for each of its threads.
-// A fibre runs from one barrier to the next before any other moves, so a missing barrier shows in one of the two orders.
+// A fibre runs from one barrier to the next before any other moves, so a missing barrier shows in either order.
 #include <ucontext.h>
 
 #include <cmath>

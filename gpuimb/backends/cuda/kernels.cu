@@ -154,11 +154,13 @@ struct Forms {
   float fixed_weight, whole_weight;
 };
 
+struct Staged {
+  float rows[STAGE * TILE], queries[STAGE * QUERIES];
+};
+
 struct alignas(16) Shared {
   union {
-    struct {
-      float rows[STAGE * TILE], queries[STAGE * QUERIES];
-    } staged;
+    Staged staged;
     float scores[TILE][QUERIES];
   };
   float limits[QUERIES], margins[QUERIES];
@@ -443,7 +445,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, OPTIONAL ? 2 : 3) scan(
       wanting = (u64)shared.wanting[level][node % TILE][1] << 32 | shared.wanting[level][node % TILE][0];
     };
     if (at_home < n_mine) {
-      for (node = shared.homes[at_home]; at_home < n_mine && shared.homes[at_home] == node;) wanting |= 1ull << at_home++;
+      node = shared.homes[at_home];
+      while (at_home < n_mine && shared.homes[at_home] == node) wanting |= 1ull << at_home++;
     } else if (homes_only) {
       return;
     } else if ((at_tile = next_in(shared.queue[0], at_tile)) < TILE) {

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
@@ -125,6 +126,9 @@ def read_like(sheet: Sheet, schema: Schema, reading: Reading) -> tuple[pa.Table,
     typed = read_columns(sheet, wishes, reading)
     table = {}
     for name, column in columns.items():
+        # A word such as NA is no gap in a column where the model knows it as a level.
+        if known := tuple(word for word in typed[name].gaps if word in levels[name]):
+            typed |= read_columns(sheet, {name: wishes[name]}, replace(reading, not_missing=known))
         values = typed[name].values
         if column.storage == "empty":
             values = pa.nulls(len(values))

@@ -199,6 +199,7 @@ def test_predict_names_what_is_wrong_with_new_rows(run, trained):
 
 def test_predict_with_a_model_of_three_classes(run):
     table = pd.DataFrame({"x": np.arange(60.0), "grade": pd.Categorical([1, 2] * 30), "flag": [True, False] * 30})
+    table["region"] = ["NA"] * 20 + ["EU", "AS"] * 20
     model = gi.ImbalancedClassifier(random_state=0).fit(table, np.repeat(["a", "b", "c"], 20))
     model.save("m.gpuimb")
     table.assign(flag=["yes", "no"] * 30).to_csv("a.csv", index=False)

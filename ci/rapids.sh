@@ -28,9 +28,9 @@ pins() {
     "$python" -m pytest -q -m 'not browser'
 }
 
-# The CPU suite, with every pandas frame a cudf.pandas proxy.
+# The CPU suite, with every pandas frame a cudf.pandas proxy. A Dask cluster cannot pickle those.
 proxies() {
-    "$python" -m pytest -p cudf.pandas -q -m 'not browser and not emulated'
+    "$python" -m pytest -p cudf.pandas -q -m 'not browser and not emulated' --ignore-glob '*/test_cluster.py'
 }
 
 steps=("$@")

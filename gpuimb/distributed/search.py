@@ -63,6 +63,14 @@ class Scan(NamedTuple):
         found.distances[hopeful], found.rows[hopeful] = distances, np.where(rows < 0, -1, candidates.rows[rows])
         return found
 
+    def search_on(
+        self, block: Block, queries: Block, known: Neighbours | None, so_far: Neighbours | None
+    ) -> Neighbours:
+        """Improve on what other blocks gave `so_far`. What is `known` from elsewhere only limits the search."""
+        if so_far is None:
+            return self.search(block, queries, known)
+        return self.best(so_far, self.search(block, queries, so_far if known is None else self.best(known, so_far)))
+
     def search_own(self, block: Block, among: np.ndarray, some: slice) -> Neighbours:
         """Search those of a block's rows that are candidates, for some of its rows."""
         values = block.values if among.all() else block.values[backend_of(block.values).asarray(among)]
@@ -139,8 +147,12 @@ class PartitionedCandidates(NamedTuple):
             size = -(-len(rows) // max(1, min(slots(), terms // _TERMS_WORTH_A_TASK)))
             shares = [task(scan.search_own, queries, own, slice(at, at + size)) for at in range(0, len(rows), size)]
             known, others = fold(_stack, shares), np.delete(others, np.searchsorted(others, rows[own]))
-        results = [task(scan.search, block, queries, known) for block in self.blocks(others)]
-        return fold(scan.best, results if known is None else [known, *results])
+        # One chain of partitions for each worker, so that what one partition gave limits the search of the next.
+        blocks, width = self.blocks(others), slots()
+        chains: list[Any] = [None] * min(width, len(blocks))
+        for i, block in enumerate(blocks):
+            chains[i % width] = task(scan.search_on, block, queries, known, chains[i % width])
+        return fold(scan.best, chains if known is None else [known, *chains])
 
     def count_closer(self, rows: Array, k: int, rival: Neighbours) -> Array:
         scan, counts = self.scan._replace(k=k), np.zeros(len(rows), dtype=np.int64)

@@ -84,7 +84,13 @@ def read_labels(y: Any, name: str = "y") -> Labels:
         len(used) > _MAX_FRACTIONAL_CLASSES and any(isinstance(v, float) and v % 1 for v in levels.values)
     ):
         raise ValueError(f"Unknown label type: {name} has {len(used):,} distinct values, so it is continuous or an ID.")
-    order, classes = sort_classes([_plain(levels.values[i]) for i in used])
+    values = [levels.values[i] for i in used]
+    if table.storage(0) == "time":  # Its levels count nanoseconds.
+        from gpuimb.tables.arrow import array_of
+
+        examples = open_vector(table.take(xp.stack([(codes == code).argmax() for code in used.tolist()])), name).table
+        values = array_of(examples.column(examples.names[0])).to_pylist()
+    order, classes = sort_classes([_plain(value) for value in values])
     if classes.dtype.kind == "f" and not np.isfinite(classes).all():
         raise ValueError(f"{name} holds an infinite label.")
     used = used[order]

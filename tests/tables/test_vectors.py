@@ -1,3 +1,5 @@
+from datetime import datetime
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -70,3 +72,9 @@ def test_several_labels_can_be_positive():
 def test_bad_vectors_are_named(read, error, message):
     with pytest.raises(error, match=message):
         read()
+
+
+@pytest.mark.parametrize("make", [list, pa.array, pd.Series, polars_series, lambda v: np.array(v, "M8[us]")])
+def test_labels_that_are_times_stay_times(make):
+    early, late = datetime(2020, 1, 1), datetime(2021, 1, 1)
+    assert read_positives(make([late, early, late]), early).labels == (early,)

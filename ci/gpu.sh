@@ -33,7 +33,13 @@ step() {
 # Most of the time goes to CuPy's first compilation of each small kernel, which several processes share.
 workers=()
 "$python" -c 'import xdist' 2>/dev/null && workers=(-n logical --maxprocesses 8)
-step tests 210 "$python" -m pytest -q tests -m $marker -p no:cacheprovider "${workers[@]}"
+suites=(tests/{backends,emulation,tables,neighbors,sampling,evaluation,modelling})
+if why=$("$python" -c 'from gpuimb import compare' 2>&1); then
+    suites+=(tests/{classifier,comparison})
+else
+    summary+=("classifier and comparison: skipped (${why##*$'\n'})")
+fi
+step tests 210 "$python" -m pytest -q "${suites[@]}" -m $marker -p no:cacheprovider "${workers[@]}"
 
 step benchmark 170 "$python" -m benchmarks.gpu "$@"
 

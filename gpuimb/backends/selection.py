@@ -28,10 +28,10 @@ _LIBRARIES = re.compile(
 )
 
 
-def backend_of(array: Array, n_jobs: int | None = None) -> Backend:
+def backend_of(array: Array) -> Backend:
     """The backend whose device holds `array`. Anything but a CuPy array counts as on the host."""
     on_gpu = isinstance(array, getattr(sys.modules.get("cupy"), "ndarray", ()))
-    return cuda.open_gpu() if on_gpu else CpuBackend(n_jobs)
+    return cuda.open_gpu() if on_gpu else CpuBackend()
 
 
 def to_host(array: Array) -> np.ndarray:
@@ -39,22 +39,22 @@ def to_host(array: Array) -> np.ndarray:
     return backend_of(array).to_host(array)
 
 
-def select_backend(device: str, data: Array, work: float, n_jobs: int | None = None, parallel: bool = True) -> Backend:
+def select_backend(device: str, data: Array, work: float) -> Backend:
     """Choose where to run a job on `data` that costs one CPU core about `work` distance terms.
 
-    Under "auto", device data stays where it is, and host data moves only if the job would gain by it. `parallel` says
-    whether the CPU would spread the job over its cores.
+    Under "auto", device data stays where it is, and host data moves only if the job would gain by it. The CPU is taken
+    to spread the job over every thread that it may use.
     """
     if device not in get_args(Device):
         raise ValueError(f"device must be 'auto', 'cpu' or 'gpu', not {device!r}.")
-    cpu = CpuBackend(n_jobs)
+    cpu = CpuBackend()
     if device == "cpu":
         return cpu
     if device == "gpu" or backend_of(data).name == "gpu":
         return cuda.open_gpu()
     on_gpu = GPU_JOB_SECONDS + getattr(data, "nbytes", 0) / BUS_BYTES_PER_SECOND + work / GPU_TERMS_PER_SECOND
     on_gpu += 0 if cuda.was_tried() else GPU_START_SECONDS
-    if work / CORE_TERMS_PER_SECOND / (cpu.threads if parallel else 1) <= on_gpu:
+    if work / CORE_TERMS_PER_SECOND / cpu.threads <= on_gpu:
         return cpu
     obstacle = cuda.find_obstacle()
     if obstacle and obstacle.is_fault:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from gpuimb.backends import describe_devices, libraries, optional, select_backend
+from gpuimb.backends.cpu.threads import thread_limit
 from gpuimb.backends.cuda import opening
 
 HUGE = 1e16
@@ -32,8 +33,9 @@ def install(monkeypatch, tmp_path):
     return write
 
 
-def chosen(work, data=HOST, **options):
-    return select_backend("auto", data, work, **({"n_jobs": 4} | options)).name
+def chosen(work, data=HOST, threads=4):
+    with thread_limit(threads):
+        return select_backend("auto", data, work).name
 
 
 def failing(status, message):
@@ -49,7 +51,7 @@ def test_host_data_moves_only_when_the_job_gains(card):
     assert not opening.was_tried()
     assert [chosen(HUGE), chosen(medium), chosen(1e6)] == ["gpu", "gpu", "cpu"]
     assert chosen(medium, np.broadcast_to(0.0, (10**9, 2))) == "cpu"
-    assert [chosen(medium, n_jobs=256), chosen(medium, n_jobs=256, parallel=False)] == ["cpu", "gpu"]
+    assert [chosen(medium, threads=256), chosen(medium, threads=1)] == ["cpu", "gpu"]
 
 
 def test_device_data_stays_unless_told_to_move(gpu):

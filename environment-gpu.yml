@@ -16,9 +16,9 @@ dependencies:
   - cuml=26.10
   # As in pyproject.toml.
   - altair>=5.5
-  - chardet>=7.0
+  - chardet>=7.1
   - cyclopts>=4.0
-  - python-duckdb>=1.3
+  - python-duckdb>=1.4
   - fastexcel>=0.14
   - jinja2>=3.1.6
   - joblib>=1.4

@@ -87,8 +87,9 @@ def _read_target(sheet: Sheet, name: str, reading: Reading) -> Typed:
 
 
 def _relabel(values: Any, rename: Callable[[str], str]) -> pa.DictionaryArray:
+    if isinstance(values, pa.ChunkedArray):
+        values = values.cast(pa.large_string()).combine_chunks()
     values = pc.dictionary_encode(values)
-    values = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
     renamed = pa.array(map(rename, values.dictionary.to_pylist()), pa.string()).dictionary_encode()
     return pa.DictionaryArray.from_arrays(renamed.indices.take(values.indices), renamed.dictionary)
 

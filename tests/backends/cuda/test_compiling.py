@@ -13,9 +13,13 @@ VARIANTS = [(metric, False) for metric in FUSED_METRICS] + [("gower", True)]
 @pytest.fixture
 def compile_variant():
     try:
+        from cuda.pathfinder import load_nvidia_dynamic_lib
+
         from ci.kernel_report import compile_variant
-    except ImportError:
-        missing("cuda-core, for NVRTC")
+
+        load_nvidia_dynamic_lib("nvrtc")
+    except (ImportError, RuntimeError):
+        missing("cuda-core and NVRTC")
     return compile_variant
 
 

@@ -1,5 +1,5 @@
 """A deployable classifier: features, resampling, calibration and cutoff in one scikit-learn estimator."""
 
-import lazy_loader
+from gpuimb.lazy import names_from_stub
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__getattr__, __dir__, __all__ = names_from_stub(__name__, __file__)

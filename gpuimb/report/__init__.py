@@ -1,5 +1,5 @@
 """Tables to charts to one offline page: the comparison report and the threshold explorer."""
 
-import lazy_loader
+from gpuimb.lazy import names_from_stub
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__getattr__, __dir__, __all__ = names_from_stub(__name__, __file__)

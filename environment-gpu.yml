@@ -27,7 +27,7 @@ dependencies:
   - numpy>=2.0
   - pandas>=2.2.3
   - psutil>=6
-  - pyarrow>=19
+  - pyarrow>=19.0.1
   - scikit-learn>=1.6
   - scipy>=1.14
   - skops>=0.12

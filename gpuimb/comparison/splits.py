@@ -11,18 +11,14 @@ import numpy as np
 from gpuimb.backends import to_host
 from gpuimb.classifier.holdout import ENOUGH_POSITIVES, N_FOLDS, Part, deal, hold_out
 from gpuimb.classifier.inputs import read_groups
-from gpuimb.report.findings import SPLITS
+from gpuimb.report.findings import SPLITS, split_named
 from gpuimb.tables import Table
 
 TRAIN, VALIDATION, TEST = range(3)
 PROPORTIONS = (0.6, 0.2, 0.2)
 MAX_FOLDS = 1_000
 _LEAST_ROWS = {"train": 3, "validation": 2, "test": 2}
-_SPELLINGS = {
-    **dict.fromkeys(("train", "training", 0), TRAIN),
-    **dict.fromkeys(("validation", "validate", "valid", "val", "dev", 1), VALIDATION),
-    **dict.fromkeys(("test", "testing", 2), TEST),
-}
+_CODES: dict[Any, int] = {key: code for code, name in enumerate(SPLITS) for key in (name, code)}
 
 
 class Fold(NamedTuple):
@@ -154,9 +150,9 @@ class Splitting:
 
 def _from_column(table: Table, name: Hashable) -> np.ndarray:
     codes, levels = table.factors(table.position(name))
-    keys = [key.strip().lower() if isinstance(key, str) else key for key in levels.keys]
+    keys = [split_named(key) if isinstance(key, str) else key for key in levels.keys]
     codes = to_host(codes)
-    split = np.array([*(_SPELLINGS.get(key, -1) for key in keys), -1], dtype=np.int8)[codes]
+    split = np.array([*(_CODES.get(key, -1) for key in keys), -1], dtype=np.int8)[codes]
     if (strays := np.flatnonzero(split < 0)).size:
         found = "a missing value" if codes[strays[0]] < 0 else repr(levels.keys[codes[strays[0]]])
         raise ValueError(

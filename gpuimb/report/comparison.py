@@ -109,7 +109,7 @@ def _panel(findings: Findings, scored: _Scored, axis: ScoreAxis) -> dict[str, An
     groups = list(scored.sweeps[0])
     room = _STOPS_IN_ALL // (len(scored.sweeps) * len(groups)) - len(scored.sweeps[0]["test"].hull())
     per_group = int(np.clip(room, 30, MAX_PER_GROUP))
-    stops = Stops({}, groups[0], 0, axis, 0.05, per_group)
+    stops = Stops({}, groups[0], 0, axis, (0.05,), per_group)
     fits = [replace(stops, sweeps=s, start=t) for s, t in zip(scored.sweeps, scored.fits["threshold"], strict=True)]
     costs = findings.costs and Costs(**{name: findings.costs[name] for name in ("fp", "fn", "tp", "tn", "prevalence")})
     return panel(fits, "test", costs or None, "general") | {"means": bool((findings.costs or {}).get("per_row"))}

@@ -5,25 +5,23 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
-from gpuimb.backends import Array
+import numpy as np
+import pandas as pd
+
+from gpuimb.backends import Array, to_host
 from gpuimb.evaluation import Costs, Point, Sweep, sweep, sweep_groups
 from gpuimb.evaluation.costs import check_costs
 from gpuimb.evaluation.intervals import check_alpha
 from gpuimb.report.axis import ScoreAxis
-from gpuimb.report.findings import SPLITS
+from gpuimb.report.findings import SPLITS, split_named
 from gpuimb.report.page import notebook_frame, prepare_page, render, write_page
 from gpuimb.report.panel import EVEN_COSTS, panel
-from gpuimb.report.stops import MAX_PER_GROUP, Stops
+from gpuimb.report.stops import ALPHAS, MAX_PER_GROUP, Stops
 from gpuimb.report.words import TERMINOLOGIES, read_terminology
 from gpuimb.tables import open_table, read_labels, read_numbers
 
 MAX_GROUPS = 20
 _STOPS_IN_ALL = 10_000
-_ROLES = {
-    **dict.fromkeys(["train", "training"], "train"),
-    **dict.fromkeys(["validation", "validate", "valid", "val", "dev"], "validation"),
-    **dict.fromkeys(["test", "testing", "holdout"], "test"),
-}
 
 
 def explore(
@@ -47,9 +45,9 @@ def explore(
         As in `sweep`.
     split : vector, optional
         Each row's group; up to 20 groups. Cutoffs are chosen on the group named "validation", or else "train", and
-        the page opens on "test". With neither, they are chosen on all rows, which are added as the group "all".
+        the page opens on "test". With neither, they are chosen on all rows but those of "test", added as a group.
     alpha : float
-        Intervals have the confidence level 1 - alpha.
+        Intervals have the confidence level 1 - alpha. The page can switch to 90, 95 or 99%.
     costs : Costs, optional
         Fills the cost panel.
     threshold : float or str, optional
@@ -79,16 +77,24 @@ def explore(
         costs.check_rows(len(scores))
     sweeps: dict[str, Sweep] = {}
     prices: dict[str, Costs] = {}
-    if split is not None:
-        _check_split(split, len(scores))
-        groups = sweep_groups(y_true, scores, split, pos_label, sample_weight)
-        for label in sorted(groups, key=lambda label: [*SPLITS, None].index(_role(label))):
-            sweeps[str(label)] = groups[label]
+    groups = None if split is None else _read_split(split, len(scores))
+    if groups is not None:
+        found = sweep_groups(y_true, scores, groups, pos_label, sample_weight)
+        for name in sorted(groups.categories, key=lambda name: [*SPLITS, None].index(split_named(name))):
+            sweeps[name] = found[name]
             if costs is not None:
-                prices[str(label)] = groups.costs_of(label, costs)
-    roles = {_role(name): name for name in reversed(sweeps)}
+                prices[name] = found.costs_of(name, costs)
+    roles = {split_named(name): name for name in sweeps}
     chooser = roles.get("validation", roles.get("train"))
-    if chooser is None:
+    if chooser is None and "test" in roles and len(sweeps) == 2:
+        chooser = roles[None]
+    elif chooser is None and groups is not None and "test" in roles and len(sweeps) > 2:
+        chooser = "all but test (pooled)" if "all but test" in sweeps else "all but test"
+        found = sweep_groups(y_true, scores, np.asarray(groups == roles["test"]), pos_label, sample_weight)
+        sweeps = {chooser: found[False]} | sweeps
+        if costs is not None:
+            prices[chooser] = found.costs_of(False, costs)
+    elif chooser is None:
         chooser = "all (pooled)" if "all" in sweeps else "all"
         sweeps = {chooser: sweep(y_true, scores, pos_label, sample_weight)} | sweeps
         if costs is not None:
@@ -97,16 +103,17 @@ def explore(
     return Explorer(scores, sweeps, chooser, shown, prices, threshold, alpha, terminology, title)
 
 
-def _check_split(split: Any, n_rows: int) -> None:
+def _read_split(split: Any, n_rows: int) -> pd.Categorical:
+    """Each row's group by name. Spellings of one split, such as "Train" and "train", are one group."""
     labels = read_labels(split, "split")
     if len(labels.codes) != n_rows:
         raise ValueError(f"y_score has {n_rows:,} rows, but split has {len(labels.codes):,}.")
     if len(labels.classes) > MAX_GROUPS:
         raise ValueError(f"split has {len(labels.classes):,} groups, and the explorer shows up to {MAX_GROUPS}.")
-
-
-def _role(group: Any) -> str | None:
-    return _ROLES.get(str(group).strip().lower())
+    spelled = [str(labels.name_of(code)) for code in range(len(labels.classes))]
+    first = {split_named(name) or name: name for name in reversed(spelled)}
+    codes, names = pd.factorize(np.array([first[split_named(name) or name] for name in spelled], dtype=object))
+    return pd.Categorical.from_codes(codes[to_host(labels.codes)], names)
 
 
 class Explorer:
@@ -152,6 +159,8 @@ class Explorer:
         chooser = self.sweeps[self._chooser]
         if isinstance(threshold, str):
             return chooser.best(threshold, costs=self._costs.get(self._chooser))
+        if isinstance(threshold, Costs) or np.ndim(threshold):
+            raise TypeError("threshold must be one number, or a criterion such as 'f1'. Give costs as costs=.")
         return chooser.at(float(threshold))
 
     @property
@@ -162,7 +171,8 @@ class Explorer:
         axis = ScoreAxis.covering(list(self.sweeps.values()))
         # Every group is measured at every group's stops.
         per_group = min(most, _STOPS_IN_ALL // len(self.sweeps) ** 2)
-        return Stops(self.sweeps, self._chooser, self.threshold, axis, self._alpha, per_group, costs)
+        alphas = tuple(dict.fromkeys([self._alpha, *ALPHAS]))
+        return Stops(self.sweeps, self._chooser, self.threshold, axis, alphas, per_group, costs)
 
     @cached_property
     def _page(self) -> str:
@@ -194,12 +204,11 @@ class Explorer:
             raise ValueError(f"There is no group {group!r}. The groups are {', '.join(map(repr, self.sweeps))}.")
         stops = self._stops(self._costs or dict.fromkeys(self.sweeps, EVEN_COSTS), most=300)
         points, words = stops.points(group), TERMINOLOGIES[self._terminology]
-        drawn = {column: values for column, values in points.items() if not column.endswith(("_low", "_high"))}
-        tables = {"points": drawn, "bins": stops.axis.histogram(self.sweeps[group])}
+        tables = {"points": points, "bins": stops.axis.histogram(self.sweeps[group])}
         if name == "cost":
             tables["costs"] = {column: points[column] for column in ("step", "x", "cost")}
         step = stops.step(self.threshold)
-        notes = [stops.facts(group).get(name), f"{words['threshold']} {stops.thresholds[step]}"]
+        notes = [stops.facts(group, self._alpha).get(name), f"{words['threshold']} {stops.thresholds[step]}"]
         subtitle = " \N{MIDDLE DOT} ".join(filter(None, [*notes, f"{group} rows" * (len(self.sweeps) > 1)]))
         title, define = explorer.CHARTS[name]
         parameters = {"step": step, "least": stops.step(stops.best["cost"])}

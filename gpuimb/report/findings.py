@@ -6,6 +6,16 @@ from typing import Any
 import pandas as pd
 
 SPLITS = ("train", "validation", "test")
+_SPELLINGS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("validation", "validate", "valid", "val", "dev"), "validation"),
+    **dict.fromkeys(("test", "testing", "holdout"), "test"),
+}
+
+
+def split_named(label: Any) -> str | None:
+    """Which of SPLITS a user's label spells, if any."""
+    return _SPELLINGS.get(str(label).strip().lower())
 
 
 def fit_name(model: str, technique: str) -> str:

@@ -23,7 +23,7 @@ def panel(fits: Sequence[Stops], shown: str, costs: Costs | None, terminology: s
         "groups": first.sweeps,
         "shown": shown,
         "chooser": first.chooser,
-        "confidence": confidence(first.alpha),
+        "levels": [(first.alphas.index(alpha), confidence(alpha)) for alpha in sorted(first.alphas, reverse=True)],
         "criteria": CRITERIA,
         "measures": [(name, form, MEASURES[name].has_interval) for name, form in MEASURE_FORMATS.items()],
         "titles": {name: title for name, (title, _) in explorer.CHARTS.items()},

@@ -13,6 +13,7 @@ from gpuimb.report.axis import ScoreAxis
 from gpuimb.report.packing import Columns, pack, stack
 
 MAX_PER_GROUP = 2000
+ALPHAS = (0.1, 0.05, 0.01)
 CRITERIA = {
     "f1": "Best F1",
     "mcc": "Best MCC",
@@ -39,7 +40,8 @@ class Stops:
     start: float
     """The threshold that the page opens at."""
     axis: ScoreAxis
-    alpha: float
+    alphas: tuple[float, ...]
+    """Those that the page has intervals for. It opens with the first."""
     per_group: int
     """A group with no more distinct scores than this has a stop at each."""
     costs: Mapping[str, Costs] = field(default_factory=dict)
@@ -60,6 +62,9 @@ class Stops:
     def thresholds(self) -> np.ndarray:
         """Ascending, to infinity."""
         curves = [sweep.thresholds(self.per_group) for sweep in self.sweeps.values()]
+        # Each comes with its group's hull, which grows with the rows. Only the chooser's is needed whole.
+        # The steps start from the lowest score, where everybody is flagged.
+        curves = [curve[:: -max(1, len(curve) // self.per_group)] for curve in curves]
         scores = np.unique(np.concatenate([*curves, self._hull, list(self.best.values()), [self.start]]))
         return np.unique(np.concatenate([self._shortened(scores[np.isfinite(scores)]), self.axis.grid, [np.inf]]))
 
@@ -80,26 +85,32 @@ class Stops:
     def points(self, group: str) -> Columns:
         """A row per stop. `x` is where it is drawn."""
         at = self.sweeps[group].at(self.thresholds, self.costs.get(group))
-        measures = at.to_dict([*CELLS, *MEASURE_FORMATS, *(["cost", "saving"] if self.costs else [])], self.alpha)
+        measures = at.to_dict([*CELLS, *MEASURE_FORMATS, *(["cost", "saving"] if self.costs else [])])
         where = {"step": np.arange(len(self.thresholds)), "x": self.thresholds.clip(*self.axis.domain)}
         return where | {name: as_shown(name, values) for name, values in measures.items()}
 
-    def facts(self, group: str) -> dict[str, str]:
+    def intervals(self, group: str, alpha: float) -> Columns:
+        """A row per stop, with the ends of each measure's interval."""
+        ends = self.sweeps[group].at(self.thresholds).to_dict(MEASURE_FORMATS, alpha)
+        return {name: as_shown(name, values) for name, values in ends.items() if name.endswith(("_low", "_high"))}
+
+    def facts(self, group: str, alpha: float) -> dict[str, str]:
         """What does not depend on the threshold, as text."""
         sweep = self.sweeps[group]
-        low, high = sweep.roc_auc_interval(self.alpha)
-        interval = "" if np.isnan(low) else f" ({confidence(self.alpha)} CI {low:.3f} to {high:.3f})"
+        low, high = sweep.roc_auc_interval(alpha)
+        interval = "" if np.isnan(low) else f" ({confidence(alpha)} CI {low:.3f} to {high:.3f})"
         auc, ap = f"{sweep.roc_auc:.3f}", f"{sweep.average_precision:.3f}"
         return {"auc": auc, "ap": ap, "roc": f"AUC {auc}{interval}", "pr": f"AP {ap}"}
 
     def packed(self) -> str:
-        """All of it, for templates/explorer.js."""
+        """All of it, for templates/panel.js."""
         return pack(
             {
                 "points": stack([self.points(group) for group in self.sweeps], "group"),
+                "intervals": stack([self.intervals(group, a) for group in self.sweeps for a in self.alphas], "block"),
                 "bins": stack([self.axis.histogram(sweep) for sweep in self.sweeps.values()], "group"),
             },
-            facts=[self.facts(group) for group in self.sweeps],
+            facts=[[self.facts(group, alpha) for alpha in self.alphas] for group in self.sweeps],
             chooser=list(self.sweeps).index(self.chooser),
             best={name: self.step(threshold) for name, threshold in (self.best | {"start": self.start}).items()},
             hull=self.step(self._hull),

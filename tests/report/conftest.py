@@ -31,7 +31,7 @@ def browse(chromium, tmp_path):
         page = contexts[-1].new_page()
         page.on("request", lambda request: request.url == path.as_uri() or complaints.append(request.url))
         page.on("console", lambda message: complaints.append(message.text))
-        page.on("pageerror", complaints.append)
+        page.on("pageerror", lambda error: complaints.append(error))
         page.on("dialog", lambda dialog: (complaints.append(dialog.message), dialog.dismiss()))
         page.goto(path.as_uri())
         if wait:

@@ -83,6 +83,7 @@ def test_scores_on_a_gpu_give_the_same_page(gpu):
         ({"threshold": "best"}, ValueError, "no measure 'best'"),
         ({"threshold": "cost"}, ValueError, "needs costs"),
         ({"threshold": np.nan}, ValueError, "cannot be missing"),
+        ({"threshold": COSTS}, TypeError, "Give costs as costs="),
         ({"costs": (1, 5)}, TypeError, r"Costs\(fp="),
         ({"costs": gi.Costs(fp=1, fn=[1, 2]), "threshold": 0.5}, ValueError, "has 2 entries, but there are 600 rows"),
         ({"split": ["a", "b"]}, ValueError, "600 rows, but split has 2"),
@@ -154,3 +155,28 @@ def test_formulas_stay_text_in_a_spreadsheet():
     lines = spreadsheet_safe(frame).to_csv(index=False).splitlines()
     assert lines == ["'=name,gain,kind", *(f"{cell},-1.0,'+k" for cell in ("'=1+1", "' @x", "'-a", "a=b", ""))]
     pd.testing.assert_frame_equal(frame, before)
+
+
+@pytest.mark.parametrize(
+    ("names", "groups"),
+    [
+        (["test", "fit", "fit"], ["test", "fit"]),
+        (["test", "north", "south"], ["all but test", "test", "north", "south"]),
+        (["test", "Train", "train "], ["Train", "test"]),
+    ],
+)
+def test_test_rows_never_choose_the_cutoff_while_there_are_others(names, groups):
+    split, amounts = np.tile(names, 200), np.arange(600.0) / 30
+    explorer = gi.explore(TRUTH, SCORES, split=split, costs=gi.Costs(fp=1, fn=amounts))
+    others = split != "test"
+    assert list(explorer.sweeps) == groups
+    assert (
+        explorer.threshold == gi.sweep(TRUTH[others], SCORES[others]).best(gi.Costs(fp=1, fn=amounts[others])).threshold
+    )
+
+
+def test_twenty_large_groups_fit_the_size_limit():
+    truth, scores = scored_rows(600_000, prevalence=0.2)
+    weights = np.random.default_rng(0).random(len(truth))
+    explorer = gi.explore(truth, scores, sample_weight=weights, split=np.arange(len(truth)) % 20, alpha=0.2)
+    assert len(explorer.to_html()) < 4e6

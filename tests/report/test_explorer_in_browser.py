@@ -54,6 +54,23 @@ def test_the_penguins_figures_come_out(browse):
         assert counts(page) == expected(gi.sweep(PENGUINS["response"], PENGUINS["score"]).best(criterion))
 
 
+def test_the_level_of_the_intervals_can_be_switched_in_each_group(browse):
+    truth, scores = scored_rows(2_000)
+    split = np.tile(["validation", "test"], 1_000)
+    explorer = gi.explore(truth, scores, split=split, alpha=0.2)
+    page = browse(explorer.to_html())
+    assert page.locator("#level option").all_text_contents() == ["80%", "90%", "95%", "99%"]
+    for group, level, alpha in [("test", "99%", 0.01), ("validation", "90%", 0.1), ("test", "80%", 0.2)]:
+        page.select_option("#group", label=group)
+        page.select_option("#level", label=level)
+        sweep = explorer.sweeps[group]
+        low, high = sweep.roc_auc_interval(alpha)
+        assert f"({level} CI {low:.3f} to {high:.3f})" in page.inner_text("[data-fact=roc]")
+        assert f"With {level} intervals" in page.inner_text(".measures")
+        ends = [float(end) / 100 for end in re.findall(r"[\d.]+", page.inner_text("[data-interval=recall]"))]
+        assert ends == pytest.approx(sweep.at(explorer.threshold).interval("recall", alpha), abs=5.1e-4)
+
+
 def test_every_figure_is_pythons_at_the_threshold_shown(browse):
     truth, scores = scored_rows(60_000)
     weights = np.random.default_rng(1).integers(1, 5, len(truth)) / 2

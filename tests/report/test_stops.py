@@ -15,7 +15,7 @@ from tests.report.made_up import scored_rows
 
 
 def stops_of(per_group=2000, start=0.5, **sweeps):
-    return Stops(sweeps, next(iter(sweeps)), start, ScoreAxis.covering(list(sweeps.values())), 0.05, per_group)
+    return Stops(sweeps, next(iter(sweeps)), start, ScoreAxis.covering(list(sweeps.values())), (0.05,), per_group)
 
 
 def counted(truth, scores, thresholds):
@@ -35,7 +35,7 @@ def test_a_small_table_has_a_stop_for_every_outcome_with_exact_counts(rows, dtyp
     points = stops.points("all")
     shown = list(zip(points["tp"], points["fp"], strict=True))
     assert shown == counted(truth, scores, points["threshold"])
-    assert set(shown) == set(counted(truth, scores, np.append(scores, np.inf)))
+    assert set(shown) == set(counted(truth, scores, np.append(scores.astype(float), np.inf)))
     bins = stops.axis.histogram(sweep)
     assert (bins["positives"].sum(), bins["negatives"].sum()) == (truth.sum(), (~truth).sum())
     assert (bins["low"] < bins["high"]).all()

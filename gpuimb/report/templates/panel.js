@@ -2,9 +2,9 @@
 
 const panel = one("#explorer");
 const explorer = JSON.parse(one("#explorer-data").textContent);
-const [slider, box, prices] = ["#slider", "#threshold", "#costs"].map((id) => one(id));
+const [slider, box, prices, level] = ["#slider", "#threshold", "#costs", "#level"].map((id) => one(id));
 const plots = all(".chart", panel).map((element) => new Chart(element, explorer.charts));
-let fit, groups, points, step, costs;
+let fit, groups, points, intervals, step, costs;
 
 // The total cost of a confusion matrix, in a population of its size with the prevalence in use.
 function costOf({ tp, fp, tn, fn }, price) {
@@ -52,7 +52,7 @@ function moveTo(stop, typing = false) {
     cell.textContent = write(groups[groupOf(cell)][step][cell.dataset.value], cell.dataset.form);
   }
   for (const cell of all("[data-interval]", panel)) {
-    const ends = ["_low", "_high"].map((end) => row[cell.dataset.interval + end]);
+    const ends = ["_low", "_high"].map((end) => intervals[step][cell.dataset.interval + end]);
     cell.textContent = ends.includes(null) ? "" : ends.map((end) => write(end, cell.dataset.form)).join(" – ").replace("% ", " ");
   }
   one("#cost").textContent = write(costs[step].cost, "cost");
@@ -63,8 +63,11 @@ function moveTo(stop, typing = false) {
 async function showGroup(stop = step) {
   const group = groupOf(panel);
   points = groups[group];
+  const block = group * level.length + Number(level.value);
+  intervals = fit.intervals.filter((row) => row.block === block);
+  one("#confidence").textContent = `With ${level.selectedOptions[0].text} intervals`;
   for (const cell of all("[data-fact]", panel)) {
-    cell.textContent = fit.facts[groupOf(cell)][cell.dataset.fact] ?? cell.textContent;
+    cell.textContent = fit.facts[groupOf(cell)][level.value][cell.dataset.fact] ?? cell.textContent;
   }
   const bins = fit.bins.filter((bin) => bin.group === group);
   await Promise.all([...plots.map((plot) => plot.set({ step: stop }, { points, bins })), reprice(), moveTo(stop)]);
@@ -114,7 +117,7 @@ box.onkeydown = (event) => {
 };
 prices.oninput = () => Promise.all([reprice(), moveTo(fit.best.cost ?? step)]);
 one("#fit").onchange = (event) => openFit(Number(event.target.value));
-one("#group").onchange = () => showGroup();
+one("#group").onchange = level.onchange = () => showGroup();
 one("#terminology").onchange = relabel;
 one("#rates").onchange = () => all(".tradeoff .chart").forEach((chart) => (chart.hidden = !chart.hidden));
 for (const button of all("[data-criterion]")) button.onclick = () => moveTo(fit.best[button.dataset.criterion]);

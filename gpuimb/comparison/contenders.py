@@ -1,6 +1,6 @@
 """The models and techniques of a comparison, each under a name."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from sklearn.pipeline import Pipeline
@@ -17,9 +17,11 @@ def _named(given: Any, parameter: str) -> dict[str, Any]:
     """A dict as it is. In a list, a name stands for itself and an object goes by its class."""
     named = {str(name): item for name, item in given.items()} if isinstance(given, Mapping) else {}
     if not isinstance(given, Mapping):
-        for item in given if isinstance(given, list | tuple) else sorted(given) if isinstance(given, set) else [given]:
+        # A pipeline or an ensemble can be iterated too.
+        single = isinstance(given, str) or hasattr(given, "fit") or not isinstance(given, Iterable)
+        for item in [given] if single else sorted(given, key=repr) if isinstance(given, set) else given:
             inner = item[-1] if isinstance(item, Pipeline) else item
-            name = stem = "none" if item is None else item if isinstance(item, str) else type(inner).__name__
+            name = stem = "none" if item is None else str(item) if isinstance(item, str) else type(inner).__name__
             count = 1
             while name in named and not isinstance(item, str | None):
                 name = f"{stem} {(count := count + 1)}"

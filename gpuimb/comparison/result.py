@@ -83,9 +83,9 @@ class Comparison:
 
     def _pooled(self) -> pd.DataFrame:
         """The predictions, with every row that choices were made on as a validation row."""
-        split = self.predictions["split"]
-        pooled = self.findings.settings["out of fold"]
-        return self.predictions.assign(split=split.where(split == "test", "validation")) if pooled else self.predictions
+        # A row that several folds tested counts once, or the intervals would be too narrow.
+        rows, pooled = self.predictions.drop_duplicates("row"), self.findings.settings["out of fold"]
+        return rows.assign(split=rows["split"].where(rows["split"] == "test", "validation")) if pooled else rows
 
     def classifier(self, model: str | None = None, technique: str | None = None) -> "ImbalancedClassifier":
         """The very model that was measured, with its calibration and cutoff. Of several folds, it is the first's."""
@@ -94,7 +94,7 @@ class Comparison:
         return self._classifiers[fit_name(*self._fit(model, technique)[["model", "technique"]])]
 
     def sweep(self, model: str | None = None, technique: str | None = None, split: str = "test") -> Sweep:
-        """A fit's scores on one split, for any curve, measure or cutoff. Several folds' test rows are pooled."""
+        """A fit's scores on one split, for any curve, measure or cutoff. Folds are pooled, with each row once."""
         pooled = self._pooled()
         rows = pooled[pooled["split"] == split]
         if rows.empty:
@@ -103,9 +103,9 @@ class Comparison:
         return sweep(rows["truth"], rows[self._fit(model, technique)["fit"]], True)
 
     def explore(self, model: str | None = None, technique: str | None = None) -> "report.Explorer":
-        """Open a fit in the threshold explorer."""
+        """Open a fit in the threshold explorer. A cost that differs by row is there its mean."""
         best, costs = self._fit(model, technique), self.findings.costs
-        rows = self._pooled().drop_duplicates("row")
+        rows = self._pooled()
         return report.explore(
             rows["truth"].map({True: self.findings.positive, False: self.findings.negative}),
             rows[best["fit"]],

@@ -126,6 +126,16 @@ def compare(
         raise TypeError(f"costs must be Costs(fp=..., fn=...), not {type(costs).__name__}.")
     if isinstance(objective, Costs):
         raise TypeError("Give costs as costs=. The objective is the name of a measure, such as 'f1'.")
+    if objective == "cost" and costs is None:
+        raise ValueError("The objective 'cost' needs costs=Costs(fp=..., fn=...).")
+    for parameter, name in {"target": target, "group": group, "time": time}.items():
+        if np.iterable(name) and not isinstance(name, str | tuple):
+            raise TypeError(
+                f"{parameter} must be the name of one column of the table, not {type(name).__name__}. "
+                "Add the values to the table as a column, and give its name."
+            )
+    if not isinstance(sampler_options, Mapping | None):
+        raise TypeError(f"sampler_options must be a dict, such as {{'k_neighbors': 3}}, not {sampler_options!r}.")
     if client is not None and not hasattr(client, "submit"):
         raise TypeError(f"client must be a distributed.Client, not {type(client).__name__}.")
     models, samplers = read_contenders(models, techniques, sampler_options or {}, device=device, n_jobs=n_jobs)
@@ -141,9 +151,9 @@ def compare(
     read_goal(costs if criterion == "cost" and costs is not None else criterion, floors, whole)
     priced = None if costs is None else _on_host(read_goal(costs, {}, whole))
     dropped = list(drop) if np.iterable(drop) and not isinstance(drop, str) else [] if drop is None else [drop]
-    X, kinds, notes = _predictors(whole, [target, *dropped, *splitting.columns], column_kinds)
+    X, names, kinds, notes = _predictors(whole, [target, *dropped, *splitting.columns], column_kinds)
     division = splitting.divide(whole, truth, classes, seed)
-    notes = find_leaks(encode_whole(X, kinds), truth, seed) + notes
+    notes = find_leaks(encode_whole(X, kinds), names, truth, seed) + notes
 
     grid = Grid(models, samplers, kinds, runs_on_gpu(device, X), n_jobs, client, every_row=len(division) == 1)
     judges = [Judge(truth, fold.held, fold.test, criterion, floors, priced) for fold in division]
@@ -156,7 +166,7 @@ def compare(
     summary = results.summary()
     settings = {
         "rows": whole.n_rows,
-        "predictors": [str(name) for name in X.names],
+        "predictors": [str(name) for name in names],
         "split": str(splitting),
         "out of fold": len(division[0].parts) > 1,
         "cutoff": ", ".join([criterion, *(f"{name}={floor:g}" for name, floor in floors.items())]),
@@ -206,8 +216,10 @@ def _read_target(table: Table, target: Hashable, positive: Any) -> Target:
     return Target(is_positive[labels.codes], classes)
 
 
-def _predictors(table: Table, excluded: list[Hashable], column_kinds: Any) -> tuple[Table, Any, list[str]]:
-    """The columns to learn from, the kinds given for them, and a note on those set aside."""
+def _predictors(
+    table: Table, excluded: list[Hashable], column_kinds: Any
+) -> tuple[Table, list[Hashable], Any, list[str]]:
+    """The columns to learn from, what the user calls them, the kinds given, and a note on those set aside."""
     kinds = dict(zip(table.names, per_column(column_kinds, table.names, "column_kinds"), strict=True))
     for name in excluded:
         table.position(name)
@@ -222,7 +234,7 @@ def _predictors(table: Table, excluded: list[Hashable], column_kinds: Any) -> tu
     if not names:
         raise ValueError(" ".join(["No column is left to predict from.", *notes]))
     given = {name if table.named else j: kinds[name] for j, name in enumerate(names) if kinds[name] is not None}
-    return open_table(table.select(names)), given or None, notes
+    return open_table(table.select(names)), names, given or None, notes
 
 
 def _on_host(costs: Costs) -> Costs:

@@ -1,7 +1,7 @@
 """Columns that would make a comparison lie: identifiers, and those that give the answer away."""
 
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
@@ -38,13 +38,13 @@ def is_identifier(table: Table, name: Hashable) -> bool:
     return distinct > FEW_LEVELS and distinct >= share * present
 
 
-def find_leaks(encoded: Encoded, truth: np.ndarray, seed: int) -> list[str]:
+def find_leaks(encoded: Encoded, names: Sequence[Hashable], truth: np.ndarray, seed: int) -> list[str]:
     """A note for each column that alone tells the classes apart, judged on a sample of each class."""
     random = np.random.default_rng(seed)
     rows = np.concatenate([random.permutation(np.flatnonzero(truth == side))[:_SAMPLE] for side in (True, False)])
     sample = to_host(encoded.values[backend_of(encoded.values).asarray(rows)])
     truth, notes = truth[rows], []
-    for column, values in zip(encoded.schema.measured, sample.T, strict=True):
+    for name, column, values in zip(names, encoded.schema.measured, sample.T, strict=True):
         gaps = np.isnan(values)
         auc = _held_out_auc(values, truth, ordered=column.kind not in ("nominal", "asymmetric"))
         if auc >= LEAK_AUC:
@@ -54,7 +54,7 @@ def find_leaks(encoded: Encoded, truth: np.ndarray, seed: int) -> list[str]:
         else:
             continue
         notes.append(
-            f"Column {column.name!r} is a likely leak: {found}. If it is not known when the prediction is needed, "
+            f"Column {name!r} is a likely leak: {found}. If it is not known when the prediction is needed, "
             "drop it and run again."
         )
     return notes

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.metrics import average_precision_score, roc_auc_score
 from sklearn.neighbors import KNeighborsClassifier
 
@@ -192,9 +193,35 @@ def test_a_cluster_gives_the_same_result():
         (TABLE, {"costs": (1, 5)}, "costs must be Costs"),
         (TABLE, {"objective": "cost"}, "needs costs"),
         (TABLE, {"min_recall": 1, "min_precision": 1}, "Every fit failed.*No cutoff meets"),
+        (TABLE, {"group": TABLE["age"]}, "group must be the name of one column of the table, not Series"),
+        (TABLE, {"time": np.arange(len(TABLE))}, "time must be the name of one column"),
+        (TABLE, {"sampler_options": [3]}, "sampler_options must be a dict"),
         (TABLE, {"device": "tpu"}, "device must be"),
     ],
 )
 def test_bad_input_names_its_cause(table, options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         compare(table, **options)
+
+
+def test_labels_in_place_of_the_targets_name_are_refused():
+    with pytest.raises(TypeError, match="target must be the name of one column"):
+        gi.compare(TABLE.drop(columns="outcome"), TABLE["outcome"])
+
+
+def test_models_may_be_any_collection_and_an_ensemble_is_one_model():
+    named = compare(models=np.array(["tree"]), techniques=pd.Index(["none"]))
+    assert named.winner == ("tree", "none")
+    assert compare(models=ExtraTreesClassifier(5), techniques="none").winner == ("ExtraTreesClassifier", "none")
+
+
+def test_an_arrays_columns_are_named_by_their_place_in_the_users_array():
+    truth, noise = TABLE["outcome"] == "fraud", np.random.default_rng(0).random((2, len(TABLE)))
+    found = gi.compare(np.column_stack([truth, noise[0], truth + noise[1] / 2]), 0, **QUICK)
+    assert found.notes[0].startswith("Column 2 is a likely leak")
+    assert found.findings.settings["predictors"] == ["1", "2"]
+
+
+def test_a_row_that_repeats_test_twice_is_swept_once():
+    found = compare(folds=2, repeats=3, models="logistic", techniques="none")
+    assert found.sweep().at(0.5).total == len(TABLE)

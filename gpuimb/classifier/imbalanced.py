@@ -14,7 +14,7 @@ from gpuimb.classifier import inputs, saving
 from gpuimb.classifier.archive import Archive, FilePath, damage_in
 from gpuimb.classifier.committee import Committee
 from gpuimb.classifier.holdout import ENOUGH_POSITIVES, N_FOLDS, Part, hold_out
-from gpuimb.classifier.models import check_model, runs_on_gpu
+from gpuimb.classifier.models import check_model, gives_probabilities, runs_on_gpu
 from gpuimb.classifier.training import Course, Target, make_sampler
 from gpuimb.evaluation import Costs, sweep
 from gpuimb.modelling.estimators import layout_of
@@ -104,6 +104,8 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit to a table and its labels. Rows of one of the `groups` are never on both sides of a split."""
         check_model(self.estimator)
+        if not self.calibrate and not gives_probabilities(self.estimator):
+            raise ValueError(f"{self.estimator!r} has no probabilities of its own, so it needs calibrate=True.")
         sampler = make_sampler(self.sampler, device=self.device)
         table = inputs.read_table(X)
         target = inputs.read_target(y, table, self.pos_label, sample_weight)
@@ -149,14 +151,21 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
             return [Part(rows, rows[:0])]
         if cv is None:
             cv = _HELD_OUT if fewest * _HELD_OUT >= ENOUGH_POSITIVES else min(N_FOLDS, fewest)
+        grouping = None if groups is None else inputs.read_groups(groups, "groups", len(codes))
         if (isinstance(cv, int | np.integer) and cv >= 2) or (isinstance(cv, float) and 0 < cv < 1):
-            grouping = None if groups is None else inputs.read_groups(groups, "groups", len(codes))
             parts = hold_out(rows, codes, cast(float, cv), np.random.default_rng(seed), grouping)
         elif isinstance(cv, str) or not (hasattr(cv, "split") or hasattr(cv, "__iter__")):
             raise ValueError(f"cv must be a share between 0 and 1, 2 or more folds, or a splitter, not {cv!r}.")
         else:
             splits = cv.split(np.empty((len(codes), 0)), codes, groups) if hasattr(cv, "split") else cv
-            parts = [Part(*(np.asarray(side)[live[side]] for side in split)) for split in splits]
+            every = np.arange(len(codes))
+            parts = [Part(*(every[side][live[side]] for side in split)) for split in splits]
+            if not parts:
+                raise ValueError("cv gave no splits. A generator is used up by one fit, so give a list or a splitter.")
+            if any(np.isin(part.held, part.train).any() for part in parts):
+                raise ValueError("A split in cv holds out rows that it also trains on.")
+            if grouping is not None and any(np.isin(grouping[held], grouping[train]).any() for train, held in parts):
+                raise ValueError("A split in cv has one of the groups on both sides. Use cv=3, or GroupKFold.")
         for part in parts:
             for side, name in zip(part, ("train on", "hold out"), strict=True):
                 if not (found := np.bincount(codes[side], minlength=len(counts))).all():

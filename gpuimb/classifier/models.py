@@ -127,6 +127,11 @@ def make_model(name: str, size: Size, gpu: bool) -> Any:
     return _ON_CPU[name](size) if model is None else model
 
 
+def gives_probabilities(model: Any) -> bool:
+    """Whether a model, or a built-in model's name, gives probabilities without calibration."""
+    return model != "svm" if isinstance(model, str) else hasattr(model, "predict_proba")
+
+
 def check_model(model: Any) -> None:
     """Refuse what is neither a built-in model's name nor a classifier that gives scores."""
     if isinstance(model, str):

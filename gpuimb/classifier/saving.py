@@ -45,7 +45,8 @@ def pack(model: "ImbalancedClassifier") -> Archive:
     content = {
         "settings": settings,
         "classes": model._classes.tolist(),
-        "threshold": model.threshold_,
+        # As text, since JSON has no number for the infinite cutoff that flags nobody.
+        "threshold": None if model.threshold_ is None else repr(float(model.threshold_)),
         "calibrations": [calibration._asdict() for calibration in committee.calibrations],
         "members": members,
     }
@@ -64,4 +65,5 @@ def unpack(archive: Archive, kind: "type[ImbalancedClassifier]") -> "ImbalancedC
     if isinstance(settings["objective"], dict):
         settings["objective"] = Costs(**settings["objective"])
     classes = np.array(labels, dtype=object if any(isinstance(label, str) for label in labels) else None)
-    return kind(**settings)._adopt(committee, classes, content["threshold"])
+    threshold = None if content["threshold"] is None else float(content["threshold"])
+    return kind(**settings)._adopt(committee, classes, threshold)

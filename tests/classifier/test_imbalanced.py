@@ -200,6 +200,9 @@ def test_a_dask_frame_is_scored_a_partition_at_a_time():
         ({"objective": gi.Costs(fp=1, fn=[1, 2])}, "2 entries, but there are 1,500 rows"),
         ({"min_recall": 80}, "min_recall must lie between 0 and 1"),
         ({"min_recall": 1, "min_precision": 0.99}, "No cutoff meets"),
+        ({"estimator": "svm", "calibrate": False}, "no probabilities of its own, so it needs calibrate=True"),
+        ({"cv": iter([])}, "cv gave no splits"),
+        ({"cv": [(np.arange(1_000), np.arange(900, 1_500))]}, "holds out rows that it also trains on"),
         ({"cv": 1}, "cv must be"),
         ({"cv": 200}, "Class 'fraud' has 90 rows, and a split leaves none of them to hold out"),
         ({"pos_label": "Fraud"}, "'Fraud' does not occur"),
@@ -213,3 +216,11 @@ def test_bad_settings_name_their_cause(options, message):
 def test_too_few_positives_is_an_error_with_the_count():
     with pytest.raises(ValueError, match="Class 'fraud' has 1 row, too few to hold any out"):
         gi.ImbalancedClassifier().fit(X[:50], ["fraud"] + ["ok"] * 49)
+
+
+def test_a_split_may_be_masks_and_may_not_divide_a_group():
+    early = np.arange(len(y)) < 1_000
+    by_mask, by_position = fitted(cv=[(early, ~early)]), fitted(cv=[(np.flatnonzero(early), np.flatnonzero(~early))])
+    np.testing.assert_array_equal(by_mask.predict_proba(X), by_position.predict_proba(X))
+    with pytest.raises(ValueError, match="one of the groups on both sides"):
+        by_mask.fit(X, y, groups=np.arange(len(y)) % 50)

@@ -133,3 +133,12 @@ def test_arrays_that_would_be_read_out_of_bounds_are_refused(path, name, spoil, 
     rewrite(path, estimator0=io.dumps(model.estimators_[0]))
     with pytest.raises(ValueError, match=message):
         gi.load(path)
+
+
+@pytest.mark.parametrize("threshold", [np.inf, np.float32(0.3), 0.1 + 0.2])
+def test_any_cutoff_is_kept_exactly_in_strict_json(tmp_path, threshold):
+    model = gi.ImbalancedClassifier(random_state=0).fit(X, y)
+    model.threshold_ = threshold
+    model.save(tmp_path / "model")
+    json.loads(zipfile.ZipFile(tmp_path / "model").read("gpuimb.json"), parse_constant=pytest.fail)
+    assert gi.load(tmp_path / "model").threshold_ == float(threshold)

@@ -81,7 +81,7 @@ def _least_cost(columns: list[Array], costs: np.ndarray) -> Array:
 
 
 def _read_columns(probabilities: Any) -> dict[Any, Array]:
-    table = open_table(probabilities)
+    table = open_table(probabilities, "probabilities")
     columns = {name: read_numbers(table.column(name), f"Column {name!r} of probabilities") for name in table.names}
     for name, column in columns.items():
         refuse_gaps(column, f"Column {name!r} of probabilities")

@@ -78,6 +78,7 @@ def test_areas_and_curves_match_scikit_learn(backend, sample):
     y, score, weights = sample
     s = gi.sweep(*on(backend, y, score), True, *on(backend, weights))
     assert s.device == backend.name
+    score = score.astype(float)  # From 1.10, scikit-learn works in the scores' own precision.
     assert s.roc_auc == pytest.approx(metrics.roc_auc_score(y, score, sample_weight=weights), abs=1e-12)
     expected = metrics.average_precision_score(y, score, sample_weight=weights)
     assert s.average_precision == pytest.approx(expected, abs=1e-12)
@@ -94,6 +95,7 @@ def test_many_batches_match_scikit_learn(backend, weighted):
     y, score = large(500_000, 0.45, np.float32)
     weights = np.random.default_rng(1).random(len(y)) if weighted else None
     s = gi.sweep(*on(backend, y, score), True, *on(backend, weights))
+    score = score.astype(float)
     fpr, tpr, thresholds = metrics.roc_curve(y, score, sample_weight=weights, drop_intermediate=False)
     np.testing.assert_allclose(s.curve("roc", None), np.column_stack([thresholds, fpr, tpr]), rtol=0, atol=1e-12)
     assert s.roc_auc == pytest.approx(metrics.auc(fpr, tpr), abs=1e-12)
@@ -107,6 +109,7 @@ def test_counts_stay_exact_past_float32s_whole_numbers():
     copies = 2**24 // 850 | 1
     s = gi.sweep(np.tile(y, copies), np.tile(score, copies))
     assert s.at(-np.inf).fp == (~y).sum() * copies > 2**24
+    score = score.astype(float)
     assert s.roc_auc == pytest.approx(metrics.roc_auc_score(y, score), abs=1e-12)
     assert s.average_precision == pytest.approx(metrics.average_precision_score(y, score), abs=1e-12)
 

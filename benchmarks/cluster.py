@@ -35,7 +35,7 @@ def job(name, frame, out):
     sampler = gi.TomekLinks() if name == "Tomek" else getattr(gi, name)(sampling_strategy=0.1, random_state=0)
     result = sampler.resample(frame.drop(columns="y"), frame["y"])
     if isinstance(frame, pd.DataFrame):
-        result.X.assign(y=result.y).to_parquet(out.with_suffix(".parquet"), index=False)
+        result.X.assign(y=result.y).to_parquet(out.with_suffix(".parquet"), index=False, use_dictionary=["y"])
     else:
         write_parquet(result.X.assign(y=result.y), out)
     return repr(result).partition(":")[2]

@@ -29,10 +29,10 @@ _FAN_IN = 8
 def connect(address: str | None = None) -> Iterator[Any]:
     """A client for the scheduler at `address`, or for a `LocalCluster` on loopback that lasts as long as the block."""
     if address is not None:
-        with distributed.Client(address) as client:
+        with distributed.Client(address, timeout=10) as client:
             yield client
         return
-    options: dict[str, Any] = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    options: dict[str, Any] = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
     with distributed.LocalCluster(n_workers=thread_count(None), **options) as local, local.get_client() as client:
         yield client
 
@@ -54,11 +54,19 @@ def write_parquet(frame: Any, folder: str | os.PathLike[str]) -> None:
     target = Path(folder).absolute()
     if target.exists() and not (target.is_dir() and all(path.match("part.*.parquet") for path in target.iterdir())):
         raise FileExistsError(f"{os.fspath(folder)!r} holds other files than an earlier result. Name a new folder.")
+    # Dask cannot tell the type of categories that it has not seen. Parquet gives back only text ones.
+    unseen = {
+        name: pa.dictionary(pa.int32(), pa.large_string(), dtype.ordered)
+        for name, dtype in frame.dtypes.items()
+        if isinstance(dtype, pd.CategoricalDtype) and not len(dtype.categories)
+    }
+    repetitive = [str(name) for name, dtype in frame.dtypes.items() if dtype.kind != "f"]
+    options = {"schema": unseen or "infer", "use_dictionary": repetitive}
     target.parent.mkdir(parents=True, exist_ok=True)
     scratch = Path(tempfile.mkdtemp(prefix=f".{target.name}.", dir=target.parent))
     try:
         # Padded numbers keep the rows in order for readers that sort file names as text.
-        frame.to_parquet(scratch / "new", write_index=False, name_function="part.{:06}.parquet".format)
+        frame.to_parquet(scratch / "new", write_index=False, name_function="part.{:06}.parquet".format, **options)
         if target.exists():
             target.rename(scratch / "old")
         (scratch / "new").rename(target)

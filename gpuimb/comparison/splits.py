@@ -159,6 +159,11 @@ def _from_column(table: Table, name: Hashable) -> np.ndarray:
             f"The split column {name!r} holds {found} at position {strays[0]}. "
             f"Each row needs one of {', '.join(SPLITS)} (or 0, 1, 2)."
         )
+    for code in (TRAIN, TEST):
+        if not (split == code).any():
+            raise ValueError(
+                f"The split column {name!r} has no {SPLITS[code]} rows. Mark them {SPLITS[code]!r} or {code}."
+            )
     return split
 
 

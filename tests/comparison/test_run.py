@@ -195,6 +195,7 @@ def test_a_cluster_gives_the_same_result():
         (TABLE, {"min_recall": 1, "min_precision": 1}, "Every fit failed.*No cutoff meets"),
         (TABLE, {"group": TABLE["age"]}, "group must be the name of one column of the table, not Series"),
         (TABLE, {"time": np.arange(len(TABLE))}, "time must be the name of one column"),
+        (TABLE.assign(part=TABLE.index > 999), {"split": "part"}, "'part' has no test rows. Mark them 'test' or 2"),
         (TABLE, {"sampler_options": [3]}, "sampler_options must be a dict"),
         (TABLE, {"device": "tpu"}, "device must be"),
     ],

@@ -76,6 +76,7 @@ def awkward_columns(n, seed=0):
         "clock": column([dt.time(8, int(minute) % 60) for minute in small]),
         "duration": column(small * 1_000_001, pa.duration("us")),
         "decimal": column([Decimal(int(cents) * 7) / 100 for cents in small], pa.decimal128(9, 2)),
+        "whole decimal": column([Decimal(int(value)) for value in small], pa.decimal128(5, 0)),
         "bytes": column([bytes([value % 3]) for value in small]),
         "flag": column(small < 30),
         "nothing": pa.nulls(n),

@@ -48,8 +48,7 @@ def numbers(column: Any) -> Numbers:
     array, tick = _plain(column), 1
     dtype = array.type
     if types.is_decimal(dtype):
-        largest = pc.max(pc.abs(array)).as_py() or 0
-        if dtype.scale or not 2**53 < largest < 2**63:
+        if dtype.scale or not 2**53 < (pc.max(pc.abs(array.cast(pa.decimal256(76, 0)))).as_py() or 0) < 2**63:
             return Numbers(array.cast(pa.float64()).to_numpy(zero_copy_only=False), digits=dtype.scale)
         array = array.cast(pa.int64())  # A warehouse's long IDs.
     if types.is_temporal(dtype):
@@ -94,6 +93,7 @@ def factors(column: Any) -> Factors:
         unique = pc.dictionary_encode(array.dictionary)
         codes, levels = unique.indices.take(array.indices), unique.dictionary
     elif types.is_decimal(array.type):
+        array = array.cast(pa.decimal256(76, array.type.scale))  # The narrow types lack these functions.
         levels = pc.unique(array).drop_null().sort()
         codes = pc.index_in(array, levels)
     else:

@@ -82,3 +82,11 @@ def test_columns_are_added_by_position_and_never_overwritten(frame_type):
 def test_tables_that_cannot_be_read_are_named(data, error, message):
     with pytest.raises(error, match=message):
         encode(data)
+
+
+@pytest.mark.parametrize("dtype", [pa.decimal32(5, 0), pa.decimal64(9, 2), pa.decimal256(50, 3)])
+def test_every_width_of_decimal_is_read_and_made(dtype):
+    table = pa.table({"x": pa.array(range(60), dtype)})
+    X, _ = gi.SMOTE(random_state=0).fit_resample(table, rare_labels(60))
+    assert (X.schema, len(X)) == (table.schema, 96)
+    assert gi.gower_distances(table, column_kinds=["nominal"]).sum() == 60 * 59

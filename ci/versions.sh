@@ -11,7 +11,7 @@ check() {
   uv venv -q --python "$1" "$scratch/$2"
   uv pip install -q --python "$scratch/$2" --resolution "$2" -e ".[test]"
   # imbalanced-learn, which only the tests need, may hold scikit-learn back.
-  [ "$2" != highest ] || uv pip install -q --python "$scratch/$2" --upgrade scikit-learn
+  [ "$2" != highest ] || uv pip install -q --python "$scratch/$2" --upgrade-package scikit-learn scikit-learn
   "$scratch/$2/bin/python" -m pytest -q -n auto --dist loadfile "${@:3}"
 }
 

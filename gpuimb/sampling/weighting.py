@@ -1,5 +1,6 @@
 """The two techniques that leave the rows as they are."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -83,7 +84,7 @@ class Weighting(Sampler):
         if isinstance(costs, dict):
             by_code = {data.labels.code_of(label): cost for label, cost in costs.items()}
             errors = [by_code.get(code, np.nan) for code in range(n_classes)]
-        elif hasattr(costs, "fn") and all(np.ndim(getattr(costs, cell)) == 0 for cell in ("tp", "tn", "fp", "fn")):
+        elif hasattr(costs, "fn") and all(isinstance(getattr(costs, cell), Real) for cell in ("tp", "tn", "fp", "fn")):
             positive = choose_positives(data.labels, self.pos_label, "y")
             errors = [costs.fn - costs.tp if code in positive else costs.fp - costs.tn for code in range(n_classes)]
         else:

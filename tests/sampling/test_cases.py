@@ -262,6 +262,8 @@ def test_weighting_by_costs_weighs_what_an_error_adds():
     sampler.fit_resample(X300, Y300 > 0)
     assert sampler.class_weight_[True] / sampler.class_weight_[False] == pytest.approx(10)
     assert sampler.sample_weight_.sum() == pytest.approx(300)
+    with pytest.raises(TypeError, match="per-row costs as sample_weight"):
+        gi.Weighting(costs=gi.Costs(fp=1, fn="amount")).fit(X300, Y300 > 0)
 
 
 @pytest.mark.parametrize("make", [int, np.random.RandomState, np.random.default_rng])

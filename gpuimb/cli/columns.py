@@ -79,7 +79,7 @@ def read_columns(sheet: Sheet, wishes: Mapping[str, str], reading: Reading) -> d
         if sheet.is_text or _needs_parsing(cells.type, wish):
             text[name] = cells.cast(pa.string())
         else:
-            typed[name] = Typed(cells)
+            typed[name] = Typed(_without_marked(cells, reading))
     typed |= _plain_numbers({name: text[name] for name in text if wishes[name] in (INFER, LENIENT, "number")}, reading)
     rest = [name for name in text if name not in typed]
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
@@ -89,7 +89,10 @@ def read_columns(sheet: Sheet, wishes: Mapping[str, str], reading: Reading) -> d
     # Where a column reads two ways, the file's other columns may settle which is meant.
     sure = [*typed.values(), *(choices[0] for choices in found.values() if len(choices) == 1)]
     seen = {column.spelling.convention for column in sure if column.spelling}
-    if not seen & {".", ","} and sheet.separator in (",", None):
+    for family in ({".", ","}, {"dmy", "mdy", "ymd"}):
+        seen |= set() if seen & family else sheet.usual & family
+    # A workbook's numeric cells come with a point, whatever was typed in its text cells.
+    if sheet.separator is None or (sheet.separator == "," and "," not in seen):
         seen.add(".")
     for name, choices in found.items():
         fitting = [choice for choice in choices if choice.spelling and choice.spelling.convention in seen]
@@ -104,6 +107,18 @@ def read_columns(sheet: Sheet, wishes: Mapping[str, str], reading: Reading) -> d
 
 def storage_of(dtype: pa.DataType) -> str:
     return arrow.storage(dtype).replace("ordered", "text")
+
+
+def _without_marked(cells: pa.ChunkedArray, reading: Reading) -> pa.ChunkedArray:
+    """Parquet has gaps of its own, so only what --missing names is taken for one."""
+    storage = storage_of(cells.type)
+    if storage == "number" and reading.gap_numbers:
+        marked = pc.is_in(cells.cast(pa.float64(), safe=False), pa.array(reading.gap_numbers))
+    elif storage == "text" and reading.missing:
+        marked = pc.is_in(cells.cast(pa.large_string()), pa.array(reading.missing, pa.large_string()))
+    else:
+        return cells
+    return cells.take(pa.array(np.arange(len(cells)), mask=marked.to_numpy()))
 
 
 def _needs_parsing(dtype: pa.DataType, wish: str) -> bool:
@@ -162,6 +177,11 @@ def _distinct(cells: pa.ChunkedArray, reading: Reading) -> _Distinct:
         # Older Arrow only takes accents apart, whatever form it is asked for.
         distinct = engine.evaluate("nfc_normalize({c})", [distinct])[0].combine_chunks()
     is_gap = pc.is_in(distinct, pa.array(reading.gaps, pa.string()))
+    for number in reading.gap_numbers:
+        # The code -999 is -999.0 in a column of fractions. But 99,000 is not 99.
+        zeros = "0+" if number <= 0 or number >= 1000 else "(0|00|0000+)"
+        if number.is_integer():
+            is_gap = pc.or_(is_gap, pc.match_substring_regex(distinct, f"^{number:.0f}([.,]{zeros})?$"))
     gaps = frozenset(distinct.filter(is_gap).to_pylist())
     if gaps or not distinct.equals(raw):
         again = pc.if_else(is_gap, None, distinct).dictionary_encode()
@@ -202,7 +222,8 @@ def _typed(column: _Distinct, spelling: Spelling, values: pa.Array, telling: boo
         longest = column.cells[int(pc.binary_length(column.cells).to_numpy().argmax())].as_py()
         values, spelling = spelling.like(values, longest)
     spelling = spelling if telling else replace(spelling, convention=None)
-    return Typed(values.take(column.rows), spelling, column.gaps)
+    remark = "has years of two digits, which are read as 1950 to 2049" if "%y" in spelling.reader else None
+    return Typed(values.take(column.rows), spelling, column.gaps, remark)
 
 
 def _as_codes(column: _Distinct, numbers: pa.Array, wish: str) -> Typed | None:

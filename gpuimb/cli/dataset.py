@@ -1,5 +1,6 @@
 """From a sheet and the user's flags to the typed table that the library takes."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -10,11 +11,12 @@ import pyarrow.compute as pc
 
 from gpuimb.cli.columns import INFER, LENIENT, MEASURE, Typed, describe, read_columns, storage_of
 from gpuimb.cli.console import note
+from gpuimb.cli.habits import Habits
 from gpuimb.cli.options import Reading, number_or_text, pair
 from gpuimb.cli.sheet import Sheet, fold, tidy
 from gpuimb.tables import KINDS, Schema
 
-_WISHES = {"numeric": MEASURE, "rank": MEASURE, "ordinal": MEASURE, "nominal": LENIENT, "asymmetric": "boolean"}
+_WISHES = {"numeric": MEASURE, "rank": MEASURE, "ordinal": MEASURE, "nominal": "text", "asymmetric": "boolean"}
 _MAX_LABELS = 10_000
 
 
@@ -114,7 +116,7 @@ def find_labels(typed: Sequence[str], values: Any, target: str) -> list[Any] | N
     return [find(text) for text in typed]
 
 
-def read_like(sheet: Sheet, schema: Schema, reading: Reading) -> tuple[pa.Table, dict[str, Typed]]:
+def read_like(sheet: Sheet, schema: Schema, habits: Habits, reading: Reading) -> tuple[pa.Table, dict[str, Typed]]:
     """Read the columns that a model was trained on, under its names and with its types, whatever they look like."""
     columns = {sheet.find(tidy(str(column.name))): column for column in schema.measured}
     levels = {name: column.levels.keys if column.levels else [] for name, column in columns.items()}
@@ -124,6 +126,8 @@ def read_like(sheet: Sheet, schema: Schema, reading: Reading) -> tuple[pa.Table,
         # A category of pandas may have numbers or truth values for its levels.
         if wishes[name] == "text" and levels[name] and not isinstance(levels[name][0], str):
             wishes[name] = "boolean" if isinstance(levels[name][0], bool) else "number"
+    habits.lend(sheet)
+    reading = habits.reading(reading)
     typed = read_columns(sheet, wishes, reading)
     table = {}
     for name, column in columns.items():
@@ -133,6 +137,8 @@ def read_like(sheet: Sheet, schema: Schema, reading: Reading) -> tuple[pa.Table,
         values = typed[name].values
         if column.storage == "empty":
             values = pa.nulls(len(values))
+        elif wishes[name] == "number":
+            habits.check_unit(str(column.name), name, typed[name])
         elif wishes[name] == "text" and storage_of(values.type) == "text":
             values = _relabel(values, _nearest_level(levels[name]))
         table[str(column.name)] = values
@@ -140,10 +146,11 @@ def read_like(sheet: Sheet, schema: Schema, reading: Reading) -> tuple[pa.Table,
 
 
 def _nearest_level(levels: Sequence[Any]) -> Callable[[str], str]:
-    """Undo what a trip through a spreadsheet does to a level: a change of case, or the loss of leading zeros."""
+    """Undo what a trip through a spreadsheet does to a level: a change of case, lost leading zeros, 3.0 for 3."""
 
     def key(level: str) -> str:
-        return level.lstrip("0") if level.isdigit() else fold(level)
+        digits = re.fullmatch(r"0*(\d+?)(?:\.0)?", level)
+        return digits[1] if digits else fold(level)
 
     known, keys = set(levels), Counter(map(key, levels))
     by_key = {key(level): level for level in levels if keys[key(level)] == 1}

@@ -96,6 +96,12 @@ class Reading:
     def gaps(self) -> frozenset[str]:
         return GAPS.union(word.strip() for word in self.missing).difference(filter(None, self.not_missing))
 
+    @cached_property
+    def gap_numbers(self) -> list[float]:
+        """The codes, such as -999, among the words for a missing value."""
+        words = (word for word in self.missing if word.strip() in self.gaps)
+        return [number for number in map(number_or_text, words) if isinstance(number, float)]
+
     def allows(self, convention: str | None) -> bool:
         chosen = self.decimal if convention in (".", ",") else self.date_order
         return convention is None or chosen in (None, convention)

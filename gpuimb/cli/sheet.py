@@ -71,6 +71,8 @@ class Sheet:
     separator: str | None = None
     encoding: str = "utf-8"
     assumed: list[str] = field(default_factory=list)
+    usual: frozenset[str] = frozenset()
+    """The decimal mark and date order of earlier files from the same source."""
 
     @cached_property
     def names(self) -> list[str]:
@@ -94,6 +96,7 @@ def read_sheet(path: Path, expected: Sequence[str], reading: Reading) -> Sheet:
     else:
         sheet = (_read_excel if path.suffix.lower() in EXCEL else _read_text)(path, expected, reading)
         _drop_blanks(sheet)
+        _drop_repeated_headers(sheet)
         _drop_totals(sheet)
     if not sheet.cells.num_rows:
         raise ValueError(f"{path} has no rows of data.")
@@ -150,7 +153,15 @@ def _header_row(path: Path, rows: list[list[str]], expected: Sequence[str], read
         return reading.header_row - 1
     width = max(2, statistics.median(len(rows[i]) for i in filled) / 2)
     full, short = [i for i in filled if len(rows[i]) >= width], [i for i in filled if len(rows[i]) < width]
-    return next((i for i in full + short if _holds(rows[i], expected)), (full + short)[0])
+    # A label, typed where its column's name was wanted, must not make a header of the first row that holds it.
+    holding = (i for i in full + short if _holds(rows[i], expected))
+    return next((i for i in holding if not (full and i > full[0] and _is_data(rows[i], rows))), (full + short)[0])
+
+
+def _is_data(row: list[str], rows: list[list[str]]) -> bool:
+    """Whether most of a row's cells start as numbers and dates do, or are found in other rows."""
+    others = {cell for other in rows if other != row and len(other) >= len(row) for cell in other}
+    return 2 * sum(cell in others or bool(re.match(r"\W*\d", cell)) for cell in row) > len(row)
 
 
 def _read_excel(path: Path, expected: Sequence[str], reading: Reading) -> Sheet:
@@ -182,7 +193,8 @@ def _read_excel(path: Path, expected: Sequence[str], reading: Reading) -> Sheet:
     table = pa.table([_without_midnight(column[start + 1 :]) for column in columns], names=list(head[start]))
     others = f" (of {len(book.sheet_names)})" * (len(book.sheet_names) > 1)
     assumed = [f"sheet {name!r}{others}", f"names in row {start + 1}"]
-    return Sheet(path, table, assumed=assumed)
+    # Its text goes back to a spreadsheet, which needs the byte-order mark.
+    return Sheet(path, table, encoding="utf-8-sig", assumed=assumed)
 
 
 def _head(columns: list[pa.Array]) -> list[tuple[str, ...]]:
@@ -284,6 +296,18 @@ def _drop_blanks(sheet: Sheet) -> None:
     if len(doubtful := np.flatnonzero(~keep)):
         keep[doubtful] = reduce(pc.or_, map(_filled, table.take(doubtful).columns)).to_numpy()
     sheet.cells = table if keep.all() else table.filter(keep)
+
+
+def _drop_repeated_headers(sheet: Sheet) -> None:
+    """Files that were joined end to end repeat their header, whose cell would be a class of its own."""
+    table, rows = sheet.cells, np.arange(sheet.cells.num_rows)
+    for name, cells in reversed(list(zip(table.column_names, table.columns, strict=True))):
+        cells = cells if len(rows) == len(cells) else cells.take(rows)
+        rows = rows[pc.equal(pc.utf8_trim(cells.fill_null(""), ' \ufeff"'), name.strip()).to_numpy()]
+        if not len(rows):
+            return
+    sheet.cells = table.take(np.delete(np.arange(table.num_rows), rows))
+    sheet.assumed.append(f"{len(rows):,} repeated header{'s' * (len(rows) > 1)} left out")
 
 
 def _drop_totals(sheet: Sheet) -> None:

@@ -59,7 +59,9 @@ def _parses(cell: str, form: str) -> bool:
 
 
 def _number(mark: str, groups: str) -> Spelling:
-    whole = rf"[1-9]\d{{0,2}}(?:[{groups}]\d{{2,3}})*[{groups}]\d{{3}}|\d+"
+    # Only India's commas part pairs of digits. With points, that is an address such as 10.20.30.100.
+    lakhs = r"[1-9]\d?(?:,\d\d)+,\d{3}|" * ("," in groups)
+    whole = rf"[1-9]\d{{0,2}}(?:[{groups}]\d{{3}})+|{lakhs}\d+"
     return Spelling(
         "number",
         rf"[+-]?(?:(?:(?:{whole})(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[+-]?\d+)?|inf|infinity)",
@@ -82,6 +84,10 @@ _UNIT = re.compile(rf"[-+(]?({_CURRENCY} ?|[A-Z]{{3}} )?[-+\d.,'\s]*\d(\s?(?:%|{
 def _bare_numbers(cells: pa.Array, unit: tuple[str, str]) -> pa.Array:
     """Take off the unit, and put any minus sign in front. Accountants write -5 as (5) or 5-."""
     for affix in filter(None, unit):
+        if not re.search(_CURRENCY, affix):
+            # Beside 1.2 M or 12%, a bare 500 or 0.5 is on another scale. Zero is on every scale.
+            alike = pc.or_(pc.match_substring(cells, affix), pc.match_substring_regex(cells, "^[0.,]+$"))
+            cells = pc.if_else(alike, cells, "")
         cells = pc.replace_substring(cells, affix, "", max_replacements=1)
     cells = pc.replace_substring(pc.utf8_normalize(cells, "NFKC"), "\N{MINUS SIGN}", "-")
     return pc.replace_substring_regex(cells, r"^\((.+)\)$|^(.+)-$", r"-\1\2")
@@ -105,6 +111,9 @@ def _date(form: str, order: str | None = None) -> Spelling:
     pattern = pattern.replace("?", "") if form.endswith(".%y") else pattern
     formats = tuple(form + tail for tail in _TAILS)
     reader = f"try_strptime({{c}}, {list(formats)})"
+    if "%y" in form:
+        # As spreadsheets do. DuckDB's own window would put a birth in 68 a century after one in 69.
+        reader = f"{reader} - to_years(CASE WHEN year({reader}) >= 2050 THEN 100 ELSE 0 END)"
     return Spelling("time", rf"{pattern}(?:(?:,? |T){_CLOCK}(?: [ap]m)?)?", reader, convention=order, formats=formats)
 
 

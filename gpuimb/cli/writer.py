@@ -12,12 +12,15 @@ import pyarrow.compute as pc
 
 from gpuimb.cli import engine
 from gpuimb.cli.columns import LENIENT, Typed, read_columns, storage_of
+from gpuimb.cli.console import note
 from gpuimb.cli.options import Reading
 from gpuimb.cli.sheet import PARQUET, Sheet, fold
 from gpuimb.cli.spellings import COMMA, POINT
 from gpuimb.files import replacing
 
 _TEXT = (".csv", ".tsv", ".txt")
+_FORMULA = r"^\s*[=+@-]"
+_SIGNED_NUMBER = r"(?i)^\s*[+-][\d.,\s]*(e[+-]?\d+|%|inf)?\s*$"
 
 
 def check_output(out: Path, *inputs: Path, folder: bool = False) -> None:
@@ -40,6 +43,12 @@ def check_table_output(out: Path, *inputs: Path) -> None:
     check_output(out, *inputs)
     if not is_table_name(out):
         raise ValueError(f"{out.name} must end in .csv or .tsv, either with .gz, or .parquet, to say what to write.")
+
+
+def check_page_output(out: Path, *inputs: Path) -> None:
+    check_output(out, *inputs)
+    if out.suffix.lower() not in (".html", ".htm"):
+        raise ValueError(f"{out.name} must end in .html, as it will be a page.")
 
 
 def is_table_name(path: Path) -> bool:
@@ -120,9 +129,14 @@ class Output:
         header = io.StringIO()
         # Spreadsheets take UTF-8 for their own legacy encoding unless it is marked.
         header.write("\ufeff" * (self.sheet.encoding not in ("ascii", "utf-8")))
-        csv.writer(header, delimiter=separator, lineterminator="\n").writerow(self.table.column_names)
+        # The cells of delimited text are as live as they were. All other text was inert, and must stay so.
+        n_kept = len(self.sheet.names) if self.sheet.separator else 0
+        names, columns = self.table.column_names, self.table.columns
+        names[n_kept:] = _inert(pa.chunked_array([names[n_kept:]], pa.string()), "The header").to_pylist()
+        columns[n_kept:] = [_inert(columns[j], f"Column {names[j]!r}") for j in range(n_kept, len(names))]
+        csv.writer(header, delimiter=separator, lineterminator="\n").writerow(names)
         connection = engine.connect()
-        connection.register("cells", engine.numbered(self.table.columns))
+        connection.register("cells", engine.numbered(columns))
         compression = "gzip" if path.suffix.lower() == ".gz" else "none"
         try:
             connection.execute(
@@ -131,6 +145,18 @@ class Output:
             )
         except engine.Error as error:
             raise OSError(f"{self.path} could not be written: {str(error).splitlines()[0]}") from None
+
+
+def _inert(cells: pa.ChunkedArray, where: str) -> pa.ChunkedArray:
+    """Put an apostrophe before text that a spreadsheet would run."""
+    if storage_of(cells.type) != "text":
+        return cells
+    text = cells.cast(pa.string())
+    live = pc.and_not(pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, _SIGNED_NUMBER))
+    if not pc.any(live).as_py():
+        return cells
+    note(f"  {where} has text that a spreadsheet would run, so it gets an apostrophe. Parquet would keep it as it is.")
+    return pc.if_else(live, pc.binary_join_element_wise("'", text, ""), text)
 
 
 def _stored(column: Typed) -> Any:

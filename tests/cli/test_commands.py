@@ -328,8 +328,10 @@ def test_weighting_adds_a_column(run, file):
 )
 def test_errors_name_their_cause_and_write_nothing(run, file, flags, message):
     command, *flags = flags.split()
-    assert message in run(command, file, *flags, "--out", "out.csv", status=1).err
-    assert not Path("out.csv").exists()
+    assert (
+        message in run(command, file, *flags, "--out", "out.html" if command == "explore" else "out.csv", status=1).err
+    )
+    assert not list(Path().glob("out.*"))
 
 
 def test_wrong_usage_exits_with_two(run):

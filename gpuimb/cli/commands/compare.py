@@ -28,6 +28,7 @@ from gpuimb.cli.options import (
 )
 
 if TYPE_CHECKING:
+    from gpuimb.cli.habits import Habits
     from gpuimb.comparison import Comparison
 
 Models = Annotated[
@@ -111,6 +112,7 @@ def compare(
     """
     from gpuimb.cli import dataset
     from gpuimb.cli.columns import LENIENT
+    from gpuimb.cli.habits import Habits
     from gpuimb.cli.sheet import read_sheet
 
     _prepare(out, file)
@@ -124,7 +126,8 @@ def compare(
     wishes |= {name: LENIENT for name in (group, shares) if isinstance(name, str)}
     wishes |= {time: dataset.wish_for_kind(sheet, "numeric")} if time else {}
     wishes |= dict.fromkeys(costs.columns if costs else (), "number")
-    table = dataset.as_table(dataset.read_typed(sheet, wishes, reading, target))
+    typed = dataset.read_typed(sheet, wishes, reading, target)
+    table, habits = dataset.as_table(typed), Habits.of(sheet, typed, reading)
     del sheet
     with cluster(scheduler) as client:
         comparison = gi.compare(
@@ -150,7 +153,7 @@ def compare(
             client=client,
             random_state=seed,
         )
-    _publish(comparison, out)
+    _publish(comparison, habits, out)
 
 
 def demo(
@@ -171,6 +174,7 @@ def demo(
     rows
         How many transactions to make.
     """
+    from gpuimb.cli.habits import Habits
     from gpuimb.cli.writer import check_output
     from gpuimb.files import replacing
 
@@ -183,7 +187,7 @@ def demo(
     )
     with replacing(file) as scratch:
         table.to_csv(scratch, index=False)
-    _publish(comparison, out)
+    _publish(comparison, Habits(), out)
     scoring = ["gpuimb", "predict", out / "model.gpuimb", file, "--out", out / "scored.csv"]
     say(f"The data is in {file}. To score it:\n  {shlex.join(map(str, scoring))}")
 
@@ -198,11 +202,11 @@ def report(results: Path, /, *, out: Path) -> None:
     out
         The HTML file to write.
     """
-    from gpuimb.cli.writer import check_output
+    from gpuimb.cli.writer import check_page_output
     from gpuimb.comparison import Comparison
     from gpuimb.report import prepare_page
 
-    check_output(out, results)
+    check_page_output(out, results)
     prepare_page()
     comparison = Comparison.load(results)
     comparison.to_html(out)
@@ -234,11 +238,13 @@ def _prepare(out: Path, *inputs: Path) -> None:
     prepare_page()
 
 
-def _publish(comparison: "Comparison", out: Path) -> None:
+def _publish(comparison: "Comparison", habits: "Habits", out: Path) -> None:
+    from gpuimb.cli.habits import save_model
+
     say(f"\n{in_flags(repr(comparison))}")
     page, summary, results, model = (out / name for name in _OUTPUTS)
     comparison.save(results)
-    comparison.classifier().save(model)
+    save_model(comparison.classifier(), habits, model)
     comparison.to_csv(summary)
     comparison.to_html(page)
     say(f"\nWrote {', '.join(_OUTPUTS)} to {out}. Open {page} in a browser.")

@@ -61,14 +61,12 @@ def explore(
     """
     from gpuimb.cli import dataset
     from gpuimb.cli.sheet import read_sheet
-    from gpuimb.cli.writer import Output, check_new_names, check_output, check_table_output
+    from gpuimb.cli.writer import Output, check_new_names, check_page_output, check_table_output
     from gpuimb.report import prepare_page
 
-    check_output(out, file)
+    check_page_output(out, file)
     if classified is not None:
         check_table_output(classified, file)
-        if classified.resolve() == out.resolve():
-            raise ValueError(f"--out and --classified both name {out}. Give each a file of its own.")
     prepare_page()
     sheet = read_sheet(file, [truth], reading)
     check_new_names(sheet.names, [column] if classified else [], file, "--column")

@@ -11,6 +11,7 @@ from gpuimb.cli.options import Reading, Scheduler
 if TYPE_CHECKING:
     from gpuimb.classifier import ImbalancedClassifier
     from gpuimb.cli.columns import Typed
+    from gpuimb.cli.habits import Habits
     from gpuimb.cli.sheet import Sheet
 
 
@@ -43,23 +44,25 @@ def predict(
     prefix
         How the names of the two columns start.
     """
-    from gpuimb.classifier import ImbalancedClassifier
     from gpuimb.cli.columns import describe
+    from gpuimb.cli.habits import load_model
     from gpuimb.cli.sheet import read_sheet
     from gpuimb.cli.writer import Output, check_table_output
 
-    classifier = ImbalancedClassifier.load(model)
+    classifier, habits = load_model(model)
     if is_partitioned(file, out, scheduler):
         from gpuimb.distributed import write_parquet
 
         with open_folder(file, out, scheduler, model) as frame:
-            score = partial(_score_partition, folder=file, classifier=classifier, reading=reading, prefix=prefix)
+            score = partial(
+                _score_partition, folder=file, classifier=classifier, habits=habits, reading=reading, prefix=prefix
+            )
             write_parquet(frame.map_partitions(score, meta=score(frame._meta)), out)
         say(f"Wrote {frame.npartitions:,} files to {out}")
         return
     check_table_output(out, model, file)
     sheet = read_sheet(file, [str(column.name) for column in classifier.schema_.measured], reading)
-    typed, added = _score(sheet, classifier, reading, prefix)
+    typed, added = _score(sheet, classifier, habits, reading, prefix)
     note(describe(sheet, typed))
     output = Output(sheet, typed, out, reading)
     output.add(added)
@@ -71,7 +74,9 @@ def predict(
     say(f"Wrote {out}, with the columns {', '.join(added)}")
 
 
-def _score_partition(part: Any, folder: Path, classifier: "ImbalancedClassifier", reading: Reading, prefix: str) -> Any:
+def _score_partition(
+    part: Any, folder: Path, classifier: "ImbalancedClassifier", habits: "Habits", reading: Reading, prefix: str
+) -> Any:
     import pandas as pd
     import pyarrow as pa
 
@@ -80,20 +85,20 @@ def _score_partition(part: Any, folder: Path, classifier: "ImbalancedClassifier"
     sheet = Sheet(folder, pa.Table.from_pandas(part, preserve_index=False), is_text=False)
     # An empty partition must give labels the type that the others do.
     label_type = pa.array(classifier.classes_).type
-    for name, values in _score(sheet, classifier, reading, prefix)[1].items():
+    for name, values in _score(sheet, classifier, habits, reading, prefix)[1].items():
         array = pa.array(values, label_type if name == f"{prefix}prediction" else pa.float64())
         part = part.assign(**{name: pd.arrays.ArrowExtensionArray(array)})
     return part
 
 
 def _score(
-    sheet: "Sheet", classifier: "ImbalancedClassifier", reading: Reading, prefix: str
+    sheet: "Sheet", classifier: "ImbalancedClassifier", habits: "Habits", reading: Reading, prefix: str
 ) -> "tuple[dict[str, Typed], dict[str, Any]]":
     """The columns that the model read, and those to add."""
     from gpuimb.cli.dataset import read_like
     from gpuimb.cli.writer import check_new_names
 
-    table, typed = read_like(sheet, classifier.schema_, reading)
+    table, typed = read_like(sheet, classifier.schema_, habits, reading)
     classes = classifier.classes_
     if classifier.threshold_ is None:
         probabilities = classifier.predict_proba(table)

@@ -63,8 +63,10 @@ def resample(
 
     sampler = _make_sampler(method, sampling, seed, device)
     if is_partitioned(file, out, scheduler):
-        if annotate or summary:
-            raise ValueError("--annotate and --summary need the rows in memory. Give --out a file, not a folder.")
+        if annotate or summary or reading.missing:
+            raise ValueError(
+                "--missing, --annotate and --summary need the rows in memory. Give --out a file, not a folder."
+            )
         with open_folder(file, out, scheduler) as frame:
             _resample_partitions(frame, file, out, sampler, target, kind, f"{prefix}weight")
         return

@@ -24,6 +24,7 @@ LENIENT = "lenient"
 MEASURE = "measure"
 """Read numbers or times, even from what looks like codes. The other wishes are a storage, such as "number"."""
 
+MAX_LABELS = 10_000
 _SAMPLE = 200
 _FEW = 10
 _MONTHS = 12

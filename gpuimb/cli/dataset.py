@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpuimb.cli.columns import INFER, LENIENT, MEASURE, Typed, describe, read_columns, storage_of
+from gpuimb.cli.columns import INFER, LENIENT, MAX_LABELS, MEASURE, Typed, describe, read_columns, storage_of
 from gpuimb.cli.console import note
 from gpuimb.cli.habits import Habits
 from gpuimb.cli.options import Reading, number_or_text, pair
@@ -17,7 +17,6 @@ from gpuimb.cli.sheet import Sheet, fold, tidy
 from gpuimb.tables import KINDS, Schema
 
 _WISHES = {"numeric": MEASURE, "rank": MEASURE, "ordinal": MEASURE, "nominal": "text", "asymmetric": "boolean"}
-_MAX_LABELS = 10_000
 
 
 def read_kinds(settings: Sequence[str], find: Callable[[str], str]) -> dict[str, Any]:
@@ -77,7 +76,7 @@ def refuse_gaps(sheet: Sheet, name: str, column: Typed, noun: str) -> None:
 def _read_target(sheet: Sheet, name: str, reading: Reading) -> Typed:
     column = read_columns(sheet, {name: LENIENT}, reading)[name]
     refuse_gaps(sheet, name, column, "label")
-    if sheet.is_text and pa.types.is_dictionary(column.values.type) and len(column.values.dictionary) <= _MAX_LABELS:
+    if sheet.is_text and pa.types.is_dictionary(column.values.type) and len(column.values.dictionary) <= MAX_LABELS:
         counts = pc.value_counts(column.values).to_pylist()
         commonest = {fold(item["values"]): item["values"] for item in sorted(counts, key=lambda item: item["counts"])}
         if len(commonest) < len(counts):
@@ -100,7 +99,7 @@ def find_labels(typed: Sequence[str], values: Any, target: str) -> list[Any] | N
     """The labels that the user means, which they typed as text, perhaps without a label's own quotes."""
     if not typed:
         return None
-    labels = pc.unique(values)[:_MAX_LABELS].to_pylist()
+    labels = pc.unique(values)[:MAX_LABELS].to_pylist()
 
     def loosely(label: Any) -> float | str:
         return number_or_text(fold(str(label)).strip("'\""))

@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import numpy as np
 import pyarrow.compute as pc
 
 from gpuimb.classifier import ImbalancedClassifier, saving
 from gpuimb.classifier.archive import Archive, damage_in
-from gpuimb.cli.columns import Typed
+from gpuimb.cli.columns import MAX_LABELS, Typed, storage_of
 from gpuimb.cli.options import Reading
 from gpuimb.cli.sheet import Sheet, fold
 
@@ -20,15 +21,26 @@ class Habits:
     conventions: list[str] = field(default_factory=list)
     units: dict[str, str] | None = None
     """Of the columns that have one. None for a model that was not trained from text."""
+    labels: dict[str, str] = field(default_factory=dict)
+    """How each class was written, such as TRUE or 1.0."""
 
     @classmethod
-    def of(cls, sheet: Sheet, typed: Mapping[str, Typed], reading: Reading) -> "Habits":
+    def of(cls, sheet: Sheet, typed: Mapping[str, Typed], target: str, reading: Reading) -> "Habits":
         conventions = {column.spelling.convention for column in typed.values() if column.spelling}
         units = {name: _unit(column) for name, column in typed.items() if _unit(column)} if sheet.is_text else None
-        return cls(list(reading.missing), sheet.separator, sorted(filter(None, conventions)), units)
+        values, labels = typed[target].values, {}
+        if sheet.is_text and storage_of(values.type) in ("number", "boolean"):
+            classes = values.unique()[:MAX_LABELS]
+            cells = sheet.column(target).take(pc.index_in(classes, values)).to_pylist()
+            labels = {str(label): cell.strip() for label, cell in zip(classes.to_pylist(), cells, strict=True)}
+        return cls(list(reading.missing), sheet.separator, sorted(filter(None, conventions)), units, labels)
 
     def reading(self, given: Reading) -> Reading:
         return replace(given, missing=(*self.missing, *given.missing))
+
+    def spell(self, predicted: np.ndarray) -> np.ndarray:
+        classes, rows = np.unique(predicted, return_inverse=True)
+        return np.array([self.labels.get(str(label), str(label)) for label in classes.tolist()], object)[rows]
 
     def lend(self, sheet: Sheet) -> None:
         """A file with another separator comes from another program, whose conventions may differ."""

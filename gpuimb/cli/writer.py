@@ -75,7 +75,9 @@ class Output:
         self.spelled = self.as_text and sheet.is_text
         self.table = sheet.cells
         if sheet.is_text and not self.as_text:
-            rest = read_columns(sheet, {name: LENIENT for name in sheet.names if name not in typed}, reading)
+            rest = read_columns(
+                sheet, {name: _carried(sheet.column(name)) for name in sheet.names if name not in typed}, reading
+            )
             self.table = pa.table({name: _stored(typed.get(name) or rest[name]) for name in sheet.names})
         commas = any(column.spelling and column.spelling.convention == "," for column in typed.values())
         self._numbers = COMMA if commas else POINT
@@ -157,6 +159,11 @@ def _inert(cells: pa.ChunkedArray, where: str) -> pa.ChunkedArray:
         return cells
     note(f"  {where} has text that a spreadsheet would run, so it gets an apostrophe. Parquet would keep it as it is.")
     return pc.if_else(live, pc.binary_join_element_wise("'", text, ""), text)
+
+
+def _carried(cells: pa.ChunkedArray) -> str:
+    """How to read a column that is only carried along. As numbers, the phone +4917 and the code 2E3 would be lost."""
+    return "text" if pc.any(pc.match_substring_regex(cells, r"^\s*(\+\d+|\d+E\d+)\s*$")).as_py() else LENIENT
 
 
 def _stored(column: Typed) -> Any:

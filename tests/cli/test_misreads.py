@@ -136,3 +136,19 @@ def test_a_page_is_not_written_over_a_table_or_model(run, trained):
         ("explore", trained / "a.csv", "--truth", "y", "--score", "age", "--out", "scored.csv"),
     ):
         assert "must end in .html" in run(*command, status=1).err
+
+
+@pytest.mark.parametrize("labels", [("False", "True"), ("0.0", "1.0"), ("-1", "+1")])
+def test_a_prediction_is_spelled_as_the_labels_were(run, labels):
+    rare = np.arange(200) % 4 == 0
+    x = np.random.default_rng(0).random(200) + 0.9 * rare
+    pd.DataFrame({"x": x, "y": np.where(rare, *labels[::-1])}).to_csv("a.csv", index=False)
+    run("compare", "a.csv", "--target", "y", "--models", "logistic", "--techniques", "none", "--out", ".")
+    run("predict", "model.gpuimb", "a.csv", "--out", "b.csv")
+    assert np.mean([row[1] == row[-1] for row in rows_of("b.csv")[1:]]) > 0.9
+
+
+def test_codes_that_are_carried_to_parquet_are_kept(run):
+    Path("a.csv").write_text("phone,part,n,y\n+4917,2E3,1,a\n+4918,1E5,2,b\n")
+    run("resample", "a.csv", "--target", "y", "--method", "oversample", "--out", "b.parquet")
+    assert pq.read_table("b.parquet").to_pylist()[0] == {"phone": "+4917", "part": "2E3", "n": 1, "y": "a"}

@@ -127,7 +127,7 @@ def compare(
     wishes |= {time: dataset.wish_for_kind(sheet, "numeric")} if time else {}
     wishes |= dict.fromkeys(costs.columns if costs else (), "number")
     typed = dataset.read_typed(sheet, wishes, reading, target)
-    table, habits = dataset.as_table(typed), Habits.of(sheet, typed, reading)
+    table, habits = dataset.as_table(typed), Habits.of(sheet, typed, target, reading)
     del sheet
     with cluster(scheduler) as client:
         comparison = gi.compare(

@@ -65,10 +65,11 @@ def predict(
     typed, added = _score(sheet, classifier, habits, reading, prefix)
     note(describe(sheet, typed))
     output = Output(sheet, typed, out, reading)
-    output.add(added)
+    column = f"{prefix}prediction"
+    output.add(added | {column: habits.spell(added[column])} if output.as_text and habits.labels else added)
     output.write()
     if classifier.threshold_ is not None:
-        flagged, n_rows = (added[f"{prefix}prediction"] == classifier.pos_label_).sum(), sheet.cells.num_rows
+        flagged, n_rows = (added[column] == classifier.pos_label_).sum(), sheet.cells.num_rows
         label, cutoff = classifier.pos_label_, classifier.threshold_
         say(f"{flagged:,} of {n_rows:,} rows are predicted {label!r}, at the cutoff {cutoff:.6g}.")
     say(f"Wrote {out}, with the columns {', '.join(added)}")

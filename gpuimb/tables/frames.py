@@ -1,6 +1,7 @@
 """Arrow tables and Polars frames, through narwhals."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -22,30 +23,36 @@ def _without_views(native: Any) -> Any:
 
 
 class FrameTable(Table):
+    """narwhals handles the frame as a whole. Columns are handled natively, as its cost for each call adds up."""
+
     def __init__(self, native: Any) -> None:
         # Repeated names get our message rather than narwhals'.
         super().__init__(native, getattr(native, "column_names", None) or native.columns, len(native), backend_of(None))
-        self._frame = nw.from_native(_without_views(native), eager_only=True)
-        self._columns: dict[int, Any] = {}
-
-    def _series(self, j: int) -> nw.Series[Any]:
-        return self._frame.get_column(str(self.names[j]))
+        self._is_arrow, plain = isinstance(native, pa.Table), _without_views(native)
+        self._frame = nw.from_native(plain, eager_only=True)
+        self._series = plain.columns if self._is_arrow else plain.get_columns()
+        self._arrows: dict[int, Any] = {}
 
     def _arrow(self, j: int) -> Any:
-        if j not in self._columns:
-            self._columns[j] = arrow.array_of(self._series(j).to_native())
-        return self._columns[j]
+        if j not in self._arrows:
+            self._arrows[j] = arrow.array_of(self._series[j])
+        return self._arrows[j]
 
-    def _cells(self, j: int, array: pa.Array) -> nw.Series[Any]:
-        made = nw.from_arrow(pa.table({str(self.names[j]): array}), backend=self._frame.implementation)[:, 0]
-        dtype = self._series(j).dtype
-        return made if made.dtype == dtype else made.cast(dtype)
+    def _cells(self, j: int, array: pa.Array) -> Any:
+        like = self._series[j]
+        if self._is_arrow:
+            return array
+        made = type(like)(like.name, array)
+        return made if made.dtype == like.dtype else made.cast(like.dtype)
+
+    @cached_property
+    def _dtypes(self) -> list[Any]:
+        return self._frame.schema.dtypes()
 
     def storage(self, j: int) -> Storage:
-        dtype = self._series(j).dtype
-        if dtype in (nw.Object, nw.Int128, nw.UInt128):
+        if isinstance(self._dtypes[j], nw.Object | nw.Int128 | nw.UInt128):
             return "other"
-        return "ordered" if dtype == nw.Enum else arrow.storage(self._arrow(j).type)
+        return "ordered" if isinstance(self._dtypes[j], nw.Enum) else arrow.storage(self._arrow(j).type)
 
     def _holds_decimals(self, j: int) -> bool:
         return pa.types.is_decimal(self._arrow(j).type)
@@ -57,7 +64,7 @@ class FrameTable(Table):
         return self._frame[:, [self.position(name) for name in names]].to_native()
 
     def column(self, name: Hashable) -> Any:
-        return self._series(self.position(name)).to_native()
+        return self._series[self.position(name)]
 
     def with_columns(self, columns: Mapping[str, Any]) -> Any:
         self._refuse_clash(columns)
@@ -73,25 +80,22 @@ class FrameTable(Table):
         taken = self._frame[rows].to_native()
         return taken.cast(self.native.schema) if isinstance(taken, pa.Table) else taken
 
-    def _gather(self, j: int, rows: np.ndarray) -> nw.Series[Any]:
-        return self._series(j)[rows]
+    def _gather(self, j: int, rows: np.ndarray) -> Any:
+        return self._series[j].take(rows) if self._is_arrow else self._series[j][rows]
 
-    def _from_numbers(self, j: int, numbers: Numbers) -> nw.Series[Any]:
+    def _from_numbers(self, j: int, numbers: Numbers) -> Any:
         like = self._arrow(j)
         return self._cells(j, arrow.from_numbers(numbers, like.type, nan_is_null=like.null_count > 0))
 
-    def _from_decimals(self, j: int, decimals: Decimals) -> nw.Series[Any]:
+    def _from_decimals(self, j: int, decimals: Decimals) -> Any:
         return self._cells(j, arrow.from_decimals(decimals, self._arrow(j)))
 
-    def _from_levels(self, j: int, factors: Factors) -> nw.Series[Any]:
+    def _from_levels(self, j: int, factors: Factors) -> Any:
         return self._cells(j, arrow.from_levels(factors, self._arrow(j).type))
 
-    def _join(self, first: nw.Series[Any], second: nw.Series[Any]) -> nw.Series[Any]:
-        return nw.concat([first.to_frame(), second.to_frame()])[:, 0]
+    def _join(self, first: Any, second: Any) -> Any:
+        return pa.chunked_array([*first.chunks, second]) if self._is_arrow else first.append(second)
 
-    def _from_columns(self, columns: list[nw.Series[Any]], kept: np.ndarray) -> Any:
-        natives = [column.to_native() for column in columns]
-        if isinstance(self.native, pa.Table):
-            # The schema also holds metadata and whether each field may be null; and views are cast back to it.
-            return pa.table(natives, schema=self.native.schema)
-        return type(self.native)(natives)
+    def _from_columns(self, columns: list[Any], kept: np.ndarray) -> Any:
+        # An Arrow schema also holds metadata and whether each field may be null; and views are cast back to it.
+        return pa.table(columns, schema=self.native.schema) if self._is_arrow else type(self.native)(columns)

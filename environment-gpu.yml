@@ -28,7 +28,7 @@ dependencies:
   - pandas>=2.2.3
   - psutil>=6
   - pyarrow>=19.0.1
-  - scikit-learn>=1.6
+  - scikit-learn>=1.6.1
   - scipy>=1.14
   - skops>=0.12
   - threadpoolctl>=3.5

@@ -179,7 +179,7 @@ def demo(
     from gpuimb.files import replacing
 
     _prepare(out)
-    check_output(file := out / "transactions.csv")
+    check_output(file := out / "demo-transactions.csv")
     table = gi.make_transactions(rows, random_state=seed)
     note(f"Made {len(table):,} transactions, of which {table['fraud'].sum():,} are fraud.")
     comparison = gi.compare(

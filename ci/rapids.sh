@@ -28,9 +28,11 @@ pins() {
     "$python" -m pytest -q -m 'not browser'
 }
 
-# The CPU suite, with every pandas frame a cudf.pandas proxy. A Dask cluster cannot pickle those.
+# The CPU suite, with every pandas frame a cudf.pandas proxy. A Dask cluster cannot pickle those, and cuDF's own
+# `dtype`, which the signature checks call, cannot read all of their dtypes.
 proxies() {
-    "$python" -m pytest -p cudf.pandas -q -m 'not browser and not emulated' --ignore-glob '*/test_cluster.py'
+    "$python" -m pytest -p cudf.pandas -q -m 'not browser and not emulated' --ignore-glob '*/test_cluster.py' \
+        --ignore tests/emulation/test_rapids.py
 }
 
 steps=("$@")

@@ -132,7 +132,7 @@ class PandasTable(Table):
         if self._arrow(j) is not None:
             return arrow.factors(self._arrow(j))
         try:
-            codes, levels = pd.factorize(np.asarray(array) if isinstance(self._dtypes[j], np.dtype) else array)
+            codes, levels = self._series[j].factorize()
         except TypeError as error:
             raise TypeError(
                 f"Column {self.names[j]!r} holds values that cannot be compared ({error}). "

@@ -12,7 +12,7 @@ import numpy as np
 
 from gpuimb.backends import Array, Metric, Neighbours, backend_of, to_host
 from gpuimb.distributed.cluster import fold, run, shared, slots, task
-from gpuimb.neighbors.search import Queries, Searcher, merge
+from gpuimb.neighbors.search import Queries, Searcher, merge, place_rivals
 from gpuimb.progress import progress
 
 WAVE_BYTES = 1 << 26
@@ -44,7 +44,7 @@ class Scan(NamedTuple):
 
     def _count(self, searcher: Searcher, asked: Queries, candidates: Block, k: int, rival: Neighbours) -> np.ndarray:
         put = backend_of(searcher.values).asarray
-        places = np.where(rival.rows < 0, len(candidates.rows), np.searchsorted(candidates.rows, rival.rows))
+        places = place_rivals(rival.rows, candidates.rows, self.metric)
         return to_host(searcher.count_closer(asked, k, Neighbours(put(rival.distances), put(places))))
 
     def count_closer(self, candidates: Block, queries: Block, rival: Neighbours) -> np.ndarray:

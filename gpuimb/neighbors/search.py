@@ -51,6 +51,16 @@ def merge(first: Neighbours, second: Neighbours, farthest: bool) -> Neighbours:
     return Neighbours(xp.take_along_axis(distances, best, 1), xp.take_along_axis(rows, best, 1))
 
 
+def place_rivals(rivals: Array, rows: Array, metric: Metric) -> Array:
+    """Number rivals as a part of the table numbers its ascending `rows`, which need not hold them."""
+    xp = backend_of(rows).xp
+    places = xp.where(rivals < 0, len(rows), xp.searchsorted(rows, rivals))
+    if metric.name in FUSED_METRICS:  # The number only breaks ties.
+        return places
+    # Another library's result is searched for the rival itself, which no other row may be taken for.
+    return xp.where(rows[xp.minimum(places, len(rows) - 1)] == rivals, places, len(rows))
+
+
 class Searcher:
     """Searches `values[rows]`. Queries, row numbers and results are all on the device of `values`: their home."""
 
@@ -89,7 +99,7 @@ class Searcher:
 
         def count(backend: Backend, part: _Part, first: bool, batch: slice, advance: Callable[[int], None]) -> None:
             values, exclude = self._send(backend, part, queries, batch)
-            rows = rival.rows[batch] if part.rows is None else home.xp.searchsorted(part.rows, rival.rows[batch])
+            rows = rival.rows[batch] if part.rows is None else place_rivals(rival.rows[batch], part.rows, self.metric)
             there = Neighbours(backend.asarray(rival.distances[batch]), backend.asarray(rows))
             closer = home.asarray(part.searchable.count_closer(values, k, exclude, there, advance))
             counts[batch] = closer if first else home.xp.minimum(counts[batch] + closer, k)

@@ -181,3 +181,14 @@ def test_labels_stay_with_their_rows_on_threads(reorder, monkeypatch):
             gi.sweep(*(frame.shuffle("truth", shuffle_method="disk")[name] for name in ("label", "amount")))
     assert rows["label"].tolist() == rows["truth"].tolist()
     assert rows["label"].value_counts().tolist() == [316] * 3
+
+
+@pytest.mark.parametrize("kind", [gi.TomekLinks, gi.EditedNearestNeighbours, gi.NearMiss])
+def test_another_librarys_metric_gives_the_rows_of_memory(kind):
+    table = (
+        pd.DataFrame(np.random.default_rng(0).normal(size=(120, 3)))
+        .add_prefix("x")
+        .assign(label=rare_labels(120, (0.4,)))
+    )
+    with dask.config.set(scheduler="synchronous"):
+        check(kind(metric="cosine"), table, partitioned(table, list(range(10, 120, 10))))

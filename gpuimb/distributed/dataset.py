@@ -38,8 +38,8 @@ def _host_values(block: Block) -> np.ndarray:
 class PartitionedTable:
     """A Dask frame with its rows numbered. What is learned of it is learned once, when first needed."""
 
-    def __init__(self, frame: Any, parts: list[Any], lengths: Sequence[int], column_kinds: Any) -> None:
-        self.frame, self.parts, self._column_kinds = frame, parts, column_kinds
+    def __init__(self, parts: list[Any], lengths: Sequence[int], column_kinds: Any) -> None:
+        self.parts, self._column_kinds = parts, column_kinds
         self.edges = np.concatenate([[0], np.cumsum(lengths)])
         self.n_rows = int(self.edges[-1])
 

@@ -66,7 +66,7 @@ def open_partitioned(X: Any, y: Any, sample_weight: Any, column_kinds: Any, dist
     require_same_lengths(y=lengths, X=[length for length, _ in results[: len(tasks)]])
     labels = join_labels([part.labels for part in found], "y")
     labels.require_two("y")
-    table = PartitionedTable(X, partitions(X), lengths, column_kinds)
+    table = PartitionedTable(partitions(X), lengths, column_kinds)
     data, index = (
         PartitionedDataset(table, labels, distance),
         results[0][1].append([some for _, some in results[1 : len(tasks)]]),

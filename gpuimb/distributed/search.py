@@ -12,7 +12,7 @@ import numpy as np
 
 from gpuimb.backends import Array, Metric, Neighbours, backend_of, to_host
 from gpuimb.distributed.cluster import fold, run, shared, slots, task
-from gpuimb.neighbors.search import Queries, Searcher, merge, place_rivals
+from gpuimb.neighbors.search import Queries, Searcher, find_rows, merge, place_rivals
 from gpuimb.progress import progress
 
 WAVE_BYTES = 1 << 26
@@ -36,8 +36,7 @@ class Scan(NamedTuple):
 
     def _prepare(self, candidates: Block, queries: Block) -> tuple[Searcher, Queries]:
         backend = backend_of(candidates.values)
-        there = np.minimum(np.searchsorted(candidates.rows, queries.rows), len(candidates.rows) - 1)
-        exclude = backend.asarray(np.where(candidates.rows[there] == queries.rows, there, -1))
+        exclude = backend.asarray(find_rows(queries.rows, candidates.rows))
         rows = backend.xp.arange(len(candidates.rows))
         searcher = Searcher(candidates.values, rows, self.metric, self.device)
         return searcher, Queries(backend.asarray(queries.values), None, exclude)
@@ -108,10 +107,6 @@ def _add(*counts: np.ndarray) -> np.ndarray:
     return reduce(np.add, counts)
 
 
-def _contains(ascending: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    return ascending[np.minimum(np.searchsorted(ascending, rows), len(ascending) - 1)] == rows
-
-
 class PartitionedCandidates(NamedTuple):
     """`blocks` gives, for ascending row numbers, a task for each partition's Block of them."""
 
@@ -141,7 +136,7 @@ class PartitionedCandidates(NamedTuple):
 
     def _search_wave(self, scan: Scan, rows: np.ndarray, queries: Any) -> Any:
         """Search the wave itself first: new rows lie by their siblings, whose distance rules out most partitions."""
-        own, known, others = _contains(self.rows, rows), None, self.rows
+        own, known, others = find_rows(rows, self.rows) >= 0, None, self.rows
         if own.any():
             terms = len(rows) * int(own.sum()) * len(scan.metric.kinds)
             size = -(-len(rows) // max(1, min(slots(), terms // _TERMS_WORTH_A_TASK)))

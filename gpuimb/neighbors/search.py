@@ -51,6 +51,13 @@ def merge(first: Neighbours, second: Neighbours, farthest: bool) -> Neighbours:
     return Neighbours(xp.take_along_axis(distances, best, 1), xp.take_along_axis(rows, best, 1))
 
 
+def find_rows(wanted: Array, rows: Array) -> Array:
+    """The position of each wanted row number among the ascending `rows`, or -1."""
+    xp = backend_of(rows).xp
+    there = xp.minimum(xp.searchsorted(rows, wanted), len(rows) - 1)
+    return xp.where(rows[there] == wanted, there, -1)
+
+
 def place_rivals(rivals: Array, rows: Array, metric: Metric) -> Array:
     """Number rivals as a part of the table numbers its ascending `rows`, which need not hold them."""
     xp = backend_of(rows).xp
@@ -58,7 +65,7 @@ def place_rivals(rivals: Array, rows: Array, metric: Metric) -> Array:
     if metric.name in FUSED_METRICS:  # The number only breaks ties.
         return places
     # Another library's result is searched for the rival itself, which no other row may be taken for.
-    return xp.where(rows[xp.minimum(places, len(rows) - 1)] == rivals, places, len(rows))
+    return xp.where(find_rows(rivals, rows) >= 0, places, len(rows))
 
 
 class Searcher:
@@ -116,8 +123,7 @@ class Searcher:
             values = gather_rows(home, queries.values, queries.rows[batch], out)
         exclude = xp.full(len(values), -1, dtype=np.int64) if queries.exclude is None else queries.exclude[batch]
         if part.rows is not None:
-            there = xp.minimum(xp.searchsorted(part.rows, exclude), len(part.rows) - 1)
-            exclude = xp.where(part.rows[there] == exclude, there, -1)
+            exclude = find_rows(exclude, part.rows)
         return backend.asarray(values), backend.asarray(exclude)
 
     def _choose_backend(self, n_queries: int, k: int) -> Backend:

@@ -6,7 +6,7 @@ import numpy as np
 import gpuimb as gi
 from benchmarks.harness import header, measure, row
 from gpuimb.backends.cpu.simd import WIDE, load_wide, multiply_add, total, wide
-from gpuimb.backends.cpu.threads import run_tasks, thread_count
+from gpuimb.backends.threads import run_tasks, thread_count
 
 ROUNDS = 20_000_000
 

@@ -15,6 +15,7 @@ TOPICS = {
     "evaluation": "Measures and cutoffs",
     "report": "The explorer",
     "datasets": "Example data",
+    "errors": "Errors",
 }
 
 

@@ -4,6 +4,7 @@ from .comparison import Comparison as Comparison
 from .comparison import compare as compare
 from .comparison import load as load
 from .datasets import make_transactions as make_transactions
+from .errors import InputError as InputError
 from .evaluation import Bootstrap as Bootstrap
 from .evaluation import Costs as Costs
 from .evaluation import Point as Point

@@ -18,7 +18,7 @@ import pytest
 import gpuimb as gi
 from gpuimb import files, progress
 from gpuimb.backends.cpu import index
-from gpuimb.backends.cpu.threads import run_tasks
+from gpuimb.backends.threads import run_tasks
 
 ROOT = Path(__file__).parents[1]
 

@@ -7,7 +7,7 @@ from scipy.optimize import nnls
 from scipy.special import expit
 
 from gpuimb.backends import Array, backend_of, to_host
-from gpuimb.modelling.features import draw_in
+from gpuimb.models.features import draw_in
 
 _LEAST_SLOPES = np.array([0, 0, 1e-3, 1e-3])
 _BINS_PER_UNIT = 64

@@ -16,8 +16,8 @@ from gpuimb.backends import Array, backend_of
 from gpuimb.classifier.calibration import Calibration
 from gpuimb.classifier.models import Size, make_model
 from gpuimb.classifier.training import Lesson, Rows
-from gpuimb.modelling.estimators import Layout, backend_for, fit_estimator, fresh, layout_of, scores_of
-from gpuimb.modelling.features import Features
+from gpuimb.models.estimators import Layout, backend_for, fit_estimator, fresh, layout_of, scores_of
+from gpuimb.models.features import Features
 from gpuimb.tables import Table
 
 _BATCH_CELLS = 2**23

@@ -11,13 +11,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from gpuimb.backends import Array, Device, backend_of, to_host
 from gpuimb.classifier import inputs, saving
-from gpuimb.classifier.archive import Archive, FilePath, damage_in
 from gpuimb.classifier.committee import Committee
 from gpuimb.classifier.holdout import ENOUGH_POSITIVES, N_FOLDS, Part, hold_out
 from gpuimb.classifier.models import check_model, gives_probabilities, runs_on_gpu
 from gpuimb.classifier.training import Course, Target, make_sampler
 from gpuimb.evaluation import Costs, sweep
-from gpuimb.modelling.estimators import layout_of
+from gpuimb.models.estimators import layout_of
+from gpuimb.persistence.archive import Archive, FilePath, damage_in
 from gpuimb.tables import Schema, Table, open_table
 from gpuimb.tables.vectors import sort_classes
 
@@ -176,6 +176,7 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
     def _adopt(self, committee: Committee, classes: np.ndarray, threshold: float | None) -> Self:
         """Become fitted. `classes` are in the order of their codes."""
         self._committee, self._classes, self.threshold_ = committee, classes, threshold
+        self.source_format_: dict[str, Any] | None = None
         self._order = sort_classes(classes.tolist())[0]
         self.classes_, self.pos_label_ = classes[self._order], classes.tolist()[1] if len(classes) == 2 else None
         self.estimators_ = [member.estimator for member in committee.members]

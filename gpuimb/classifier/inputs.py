@@ -11,9 +11,8 @@ from sklearn.utils import check_random_state
 from gpuimb.backends import to_host
 from gpuimb.classifier.training import Target
 from gpuimb.evaluation import Costs, sweep
-from gpuimb.modelling.features import Features
+from gpuimb.models.features import Features
 from gpuimb.tables import Encoded, Schema, Table, open_table, open_vector, read_labels, read_weights
-from gpuimb.tables.vectors import choose_positives
 
 
 def read_table(X: Any) -> Table:
@@ -47,7 +46,7 @@ def read_target(y: Any, table: Table, pos_label: Any, sample_weight: Any) -> Tar
     codes, classes = table.backend.asarray(labels.codes, np.int32), labels.classes
     if len(classes) > 2 and pos_label is not None:
         raise ValueError(f"pos_label needs two classes, but y has {len(classes)}. Try y == {pos_label!r}.")
-    if len(classes) == 2 and choose_positives(labels, pos_label, "y") == [0]:
+    if len(classes) == 2 and labels.with_positive(pos_label, "y").positives == (0,):
         codes, classes = 1 - codes, classes[::-1]
     weights = read_weights(sample_weight, table.n_rows)
     return Target(codes, classes, None if weights is None else table.backend.asarray(weights))

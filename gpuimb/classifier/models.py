@@ -13,7 +13,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from gpuimb.backends import optional, select_backend
-from gpuimb.modelling.svm import NystroemSVM
+from gpuimb.models.svm import NystroemSVM
 from gpuimb.tables import Table
 
 EXACT_SVM_ROWS = 2_000

@@ -10,14 +10,14 @@ from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC, NuSVC
 
 from gpuimb.backends import optional, to_host
-from gpuimb.modelling.svm import NystroemSVM
+from gpuimb.models.svm import NystroemSVM
 
 _TREE = "sklearn.tree._tree.Tree"
 _BOOSTED_TREE = "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor"
 TRUSTED = (
     _TREE,
     _BOOSTED_TREE,
-    "gpuimb.modelling.svm.NystroemSVM",
+    "gpuimb.models.svm.NystroemSVM",
     "numpy.dtype",
     "sklearn._loss._loss.CyHalfBinomialLoss",
     "sklearn._loss._loss.CyHalfMultinomialLoss",

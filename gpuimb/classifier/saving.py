@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpuimb.classifier import portable
-from gpuimb.classifier.archive import Archive
 from gpuimb.classifier.calibration import Calibration
 from gpuimb.classifier.committee import Committee, Member
 from gpuimb.evaluation import Costs
-from gpuimb.modelling.features import Features
+from gpuimb.models.features import Features
+from gpuimb.persistence.archive import Archive
 
 if TYPE_CHECKING:
     from gpuimb.classifier.imbalanced import ImbalancedClassifier
@@ -49,6 +49,7 @@ def pack(model: "ImbalancedClassifier") -> Archive:
         "threshold": None if model.threshold_ is None else repr(float(model.threshold_)),
         "calibrations": [calibration._asdict() for calibration in committee.calibrations],
         "members": members,
+        "reading": model.source_format_,
     }
     return Archive("model", content, parts)
 
@@ -66,4 +67,6 @@ def unpack(archive: Archive, kind: "type[ImbalancedClassifier]") -> "ImbalancedC
         settings["objective"] = Costs(**settings["objective"])
     classes = np.array(labels, dtype=object if any(isinstance(label, str) for label in labels) else None)
     threshold = None if content["threshold"] is None else float(content["threshold"])
-    return kind(**settings)._adopt(committee, classes, threshold)
+    model = kind(**settings)._adopt(committee, classes, threshold)
+    model.source_format_ = content.get("reading")
+    return model

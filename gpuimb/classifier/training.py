@@ -7,8 +7,8 @@ import numpy as np
 
 from gpuimb.backends import Array, backend_of, to_host
 from gpuimb.classifier.holdout import Part
-from gpuimb.modelling.estimators import fresh
-from gpuimb.modelling.features import Features
+from gpuimb.models.estimators import fresh
+from gpuimb.models.features import Features
 from gpuimb.sampling import SAMPLERS
 from gpuimb.tables import Table, open_table, read_labels
 

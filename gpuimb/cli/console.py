@@ -26,7 +26,6 @@ _PHRASES = {
     r"(?:a list of classes|a dict of counts by class), a function of y, (?:or )?": "",
     r"does not run on Dask frames\. Use X\.compute\(\)": "does not run on a cluster. Give --out a file",
     r"set its column kind": "give its kind with --kind",
-    r"the positive one must be named": "the positive one must be named with --positive",
 }
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 

@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow.compute as pc
 
 from gpuimb.classifier import ImbalancedClassifier, saving
-from gpuimb.classifier.archive import Archive, damage_in
 from gpuimb.cli.columns import MAX_LABELS, Typed, storage_of
 from gpuimb.cli.options import Reading
 from gpuimb.cli.sheet import Sheet, fold
+from gpuimb.persistence.archive import Archive, damage_in
 
 
 @dataclass(frozen=True)
@@ -70,4 +70,4 @@ def save_model(classifier: ImbalancedClassifier, habits: Habits, path: Path) -> 
 def load_model(path: Path) -> tuple[ImbalancedClassifier, Habits]:
     archive = Archive.read(path, "model")
     with damage_in(path):
-        return saving.unpack(archive, ImbalancedClassifier), Habits(**archive.content.get("reading", {}))
+        return saving.unpack(archive, ImbalancedClassifier), Habits(**archive.content.get("reading") or {})

@@ -7,7 +7,7 @@ from sklearn.pipeline import Pipeline
 
 from gpuimb.classifier.models import check_model
 from gpuimb.classifier.training import make_sampler
-from gpuimb.report.findings import fit_name
+from gpuimb.evaluation.findings import fit_name
 
 DEFAULT_MODELS = ("logistic", "naive_bayes", "neural_net", "random_forest", "boosted_trees", "svm")
 DEFAULT_TECHNIQUES = ("none", "weighting", "undersample", "oversample", "smote", "tomek", "smote_tomek")

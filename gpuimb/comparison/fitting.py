@@ -10,12 +10,12 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from gpuimb.backends import Array, backend_of, to_host
-from gpuimb.backends.cpu.threads import run_tasks, thread_count
+from gpuimb.backends.threads import run_tasks, thread_count
 from gpuimb.classifier.committee import Committee
 from gpuimb.classifier.training import Course, Lesson, Rows, Target
 from gpuimb.comparison.judging import Judge
 from gpuimb.comparison.splits import Fold
-from gpuimb.modelling.estimators import layout_of
+from gpuimb.models.estimators import layout_of
 from gpuimb.tables import Table
 
 Key: TypeAlias = tuple[str, str]

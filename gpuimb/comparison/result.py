@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from gpuimb import report
-from gpuimb.classifier.archive import Archive, FilePath, damage_in
 from gpuimb.evaluation import Costs, Sweep, sweep
+from gpuimb.evaluation.findings import SPLITS, Findings, fit_name
 from gpuimb.files import replacing
-from gpuimb.report.findings import SPLITS, Findings, fit_name
+from gpuimb.persistence.archive import Archive, FilePath, damage_in
 
 if TYPE_CHECKING:
     from gpuimb.classifier import ImbalancedClassifier

@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from gpuimb import __version__
 from gpuimb.backends import Device, backend_of, to_host
-from gpuimb.backends.cpu.threads import thread_count
+from gpuimb.backends.threads import thread_count
 from gpuimb.classifier import ImbalancedClassifier
 from gpuimb.classifier.inputs import encode_whole, read_goal, read_seed
 from gpuimb.classifier.models import runs_on_gpu
@@ -25,11 +25,10 @@ from gpuimb.comparison.splits import PROPORTIONS, Fold, Splitting
 from gpuimb.comparison.summary import Results
 from gpuimb.comparison.verdict import verdict
 from gpuimb.evaluation import Costs
+from gpuimb.evaluation.findings import Findings, fit_name
 from gpuimb.progress import progress
-from gpuimb.report.findings import Findings, fit_name
 from gpuimb.tables import Table, open_table, read_labels
 from gpuimb.tables.schema import per_column
-from gpuimb.tables.vectors import choose_positives
 
 _PLUMBING = ("Sending large graph", "`sklearn.utils.parallel")
 """The starts of warnings about how fits are spread over workers, which say nothing of the data."""
@@ -206,7 +205,7 @@ def _read_target(table: Table, target: Hashable, positive: Any) -> Target:
     """Two classes, under the user's labels; where several are merged, under names made of them."""
     name = f"The target {target!r}"
     labels = read_labels(table.column(target), name)
-    chosen = choose_positives(labels, positive, name)
+    chosen = list(labels.with_positive(positive, name).positives)
     sides = [[code for code in range(len(labels.classes)) if code not in chosen], chosen]
     classes = labels.classes[[sides[0][0], chosen[0]]]
     if len(labels.classes) > 2:

@@ -7,7 +7,7 @@ import numpy as np
 
 from gpuimb.backends import backend_of, to_host
 from gpuimb.evaluation import sweep
-from gpuimb.modelling.features import FEW_LEVELS
+from gpuimb.models.features import FEW_LEVELS
 from gpuimb.tables import Encoded, Table
 
 LEAK_AUC = 0.98

@@ -11,7 +11,7 @@ import numpy as np
 from gpuimb.backends import to_host
 from gpuimb.classifier.holdout import ENOUGH_POSITIVES, N_FOLDS, Part, deal, hold_out
 from gpuimb.classifier.inputs import read_groups
-from gpuimb.report.findings import SPLITS, split_named
+from gpuimb.evaluation.findings import SPLITS, split_named
 from gpuimb.tables import Table
 
 TRAIN, VALIDATION, TEST = range(3)

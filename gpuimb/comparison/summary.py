@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from gpuimb.backends.cpu.threads import run_tasks, thread_count
+from gpuimb.backends.threads import run_tasks, thread_count
 from gpuimb.comparison.fitting import Key, Outcome, one_thread
 from gpuimb.comparison.judging import AT_CUTOFF, Judge
 from gpuimb.comparison.splits import Fold
 from gpuimb.evaluation import Bootstrap, Resampled
-from gpuimb.report.findings import SPLITS, fit_name
+from gpuimb.evaluation.findings import SPLITS, fit_name
 
 ALPHA = 0.05
 _COUNTS = ("tp", "fp", "fn", "tn", "train_rows")

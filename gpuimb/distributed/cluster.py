@@ -12,7 +12,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from gpuimb.backends.cpu.threads import thread_count, thread_limit
+from gpuimb.backends.threads import thread_count, thread_limit
 
 try:
     import dask

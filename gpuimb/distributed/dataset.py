@@ -15,7 +15,7 @@ from gpuimb.distributed.survey import Survey, survey
 from gpuimb.neighbors.space import Space
 from gpuimb.sampling.dataset import Candidates, Dataset, Distance
 from gpuimb.sampling.plan import Plan
-from gpuimb.sampling.recipes import Brood
+from gpuimb.sampling.recipes import SyntheticRows
 from gpuimb.tables import Labels, Schema, open_table
 
 _SMALLEST_NEW_PARTITION = 10_000
@@ -26,8 +26,10 @@ def _real_block(part: Any, survey: Survey, selection: Selection) -> Block:
     return Block(values, selection.offset + selection.positions())
 
 
-def _new_block(rows: Any, survey: Survey, broods: Sequence[Brood], selection: Selection, n_real: int) -> Block:
-    values = parents.new_values(rows, survey, broods, selection._replace(offset=selection.offset - n_real))
+def _new_block(
+    rows: Any, survey: Survey, synthetic: Sequence[SyntheticRows], selection: Selection, n_real: int
+) -> Block:
+    values = parents.new_values(rows, survey, synthetic, selection._replace(offset=selection.offset - n_real))
     return Block(values, selection.offset + selection.positions())
 
 
@@ -56,10 +58,10 @@ class PartitionedDataset(Dataset):
     """Labels and row numbers are on the client. Values stay on the workers, and are read again for each pass."""
 
     def __init__(
-        self, table: PartitionedTable, labels: Labels, distance: Distance, broods: Sequence[Brood] = ()
+        self, table: PartitionedTable, labels: Labels, distance: Distance, synthetic: Sequence[SyntheticRows] = ()
     ) -> None:
         super().__init__(labels, distance)
-        self.table, self._broods = table, broods
+        self.table, self._synthetic = table, synthetic
 
     @property
     def schema(self) -> Schema:
@@ -67,16 +69,16 @@ class PartitionedDataset(Dataset):
 
     @cached_property
     def _parents(self) -> tuple[Any, Any]:
-        rows, broods = parents.renumber(self._broods)
-        gathered, broods = keep([parents.gather(self.table.parts, self.table.edges, rows), shared(broods)])
-        return gathered, broods
+        rows, synthetic = parents.renumber(self._synthetic)
+        gathered, synthetic = keep([parents.gather(self.table.parts, self.table.edges, rows), shared(synthetic)])
+        return gathered, synthetic
 
     def _blocks(self, rows: np.ndarray) -> list[Any]:
         table, known = self.table, shared(self.table.survey)
         blocks = [task(_real_block, table.parts[i], known, some) for i, some in selections(table.edges, rows)]
         for _, some in selections(table.n_rows + table.new_edges(self.n_rows - table.n_rows), rows):
-            gathered, broods = self._parents
-            blocks.append(task(_new_block, gathered, known, broods, some, table.n_rows))
+            gathered, synthetic = self._parents
+            blocks.append(task(_new_block, gathered, known, synthetic, some, table.n_rows))
         return blocks
 
     def among(self, rows: Array | None = None) -> Candidates:
@@ -90,7 +92,7 @@ class PartitionedDataset(Dataset):
         return run([task(_host_values, fold(join_blocks, self._blocks(rows)))])[0]
 
     def _grown(self, labels: Labels, plan: Plan) -> Dataset:
-        return PartitionedDataset(self.table, labels, self.distance, plan.broods)
+        return PartitionedDataset(self.table, labels, self.distance, plan.synthetic)
 
     def _bytes_per_row(self) -> int:
         return 0

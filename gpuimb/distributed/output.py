@@ -12,7 +12,7 @@ from gpuimb.distributed.cluster import shared, task
 from gpuimb.distributed.dataset import PartitionedTable
 from gpuimb.distributed.partitions import Selection
 from gpuimb.sampling.plan import Plan
-from gpuimb.sampling.recipes import Brood, repeat_positions
+from gpuimb.sampling.recipes import SyntheticRows, repeat_positions
 from gpuimb.tables.pandas import fresh_labels
 
 
@@ -20,9 +20,9 @@ def _copies(rows: Any, counts: np.ndarray, start: int, stop: int) -> Any:
     return rows.take(repeat_positions(counts, start, stop))
 
 
-def of_sources(rows: Any, broods: Sequence[Brood], selection: Selection) -> Any:
+def of_sources(rows: Any, synthetic: Sequence[SyntheticRows], selection: Selection) -> Any:
     """New rows' labels or weights, which are their sources'."""
-    return rows.take(parents.recipes_for(broods, selection).source)
+    return rows.take(parents.recipes_for(synthetic, selection).source)
 
 
 def _labelled(part: Any, index: pd.Index, start: int) -> Any:
@@ -41,7 +41,7 @@ class Source(NamedTuple):
 def rebuild(
     table: PartitionedTable, source: Source, plan: Plan, make: Callable[[Any, Any, Selection], Any]
 ) -> list[Any]:
-    """Tasks for the output's partitions. `make` gives the task for some new rows, from tasks for parents and broods."""
+    """Tasks for the output's partitions. `make` gives a task for some new rows, from those for parents and recipes."""
     edges, counts = table.edges, plan.counts
     out = [
         task(parents.take_rows, part, Selection.of(counts[start:stop] > 0, 0))
@@ -53,9 +53,9 @@ def rebuild(
         cuts, sent = table.new_edges(n_fresh := int(extra.sum())).tolist(), shared(extra)
         for start, stop in pairwise(cuts):
             out.append(task(_labelled, task(_copies, rows, sent, start, stop), source.index, start))
-    if plan.broods:
-        needed, broods = parents.renumber(plan.broods)
-        rows, sent, stays = parents.gather(source.parts, edges, needed), shared(broods), counts[plan.n_real :] > 0
+    if plan.synthetic:
+        needed, synthetic = parents.renumber(plan.synthetic)
+        rows, sent, stays = parents.gather(source.parts, edges, needed), shared(synthetic), counts[plan.n_real :] > 0
         cuts = table.new_edges(len(stays)).tolist()
         for start, stop in pairwise(cuts):
             if n_kept := int(stays[start:stop].sum()):

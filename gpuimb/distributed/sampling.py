@@ -76,7 +76,7 @@ def open_partitioned(X: Any, y: Any, sample_weight: Any, column_kinds: Any, dist
         data.weights = read_weights(np.concatenate([part.weights for part in found]), table.n_rows)
 
     def build(plan: Plan) -> tuple[Any, Any, Any]:
-        known, vectors, likes = shared(table.survey) if plan.broods else None, [targets], [y._meta]
+        known, vectors, likes = shared(table.survey) if plan.synthetic else None, [targets], [y._meta]
         if sample_weight is not None or plan.class_weights is not None:
             factors = plan.class_weights
             by_class = None if factors is None else dict(zip(labels.classes.tolist(), factors, strict=True))

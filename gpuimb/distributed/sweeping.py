@@ -13,7 +13,7 @@ from gpuimb.evaluation.point import refuse_gaps
 from gpuimb.evaluation.ranking import SortedScores, Tally
 from gpuimb.tables import Labels, read_labels, read_numbers
 from gpuimb.tables.opening import is_dask
-from gpuimb.tables.vectors import choose_positives, require_weights
+from gpuimb.tables.vectors import require_weights
 
 
 class _Split(NamedTuple):
@@ -81,7 +81,7 @@ def sweep_partitions(y_true: Any, y_score: Any, pos_label: Any, sample_weight: A
     weights = [None] * len(truth) if sample_weight is None else partitions_of("sample_weight", sample_weight, beside)
     counted = run([task(_count_classes, part) for part in truth])
     labels = join_labels(counted, "y_true")
-    positive = tuple(map(labels.name_of, choose_positives(labels, pos_label, "y_true")))
+    positive = labels.with_positive(pos_label, "y_true").positive_labels
     rows = zip(counted, truth, scores, weights, strict=True)
     splits = keep([task(_split, *parts, positive) for count, *parts in rows if count is not None])
     found, found_weights, totals, squares = zip(*run([task(_summary, split) for split in splits]), strict=True)

@@ -5,7 +5,7 @@ from itertools import accumulate
 from typing import Any, TypeVar
 
 from gpuimb.backends import Array, Backend, backend_of
-from gpuimb.backends.cpu.threads import run_tasks
+from gpuimb.backends.threads import run_tasks
 
 Result = TypeVar("Result")
 

@@ -7,7 +7,7 @@ from gpuimb.evaluation.batches import gather
 from gpuimb.evaluation.measures import LARGEST
 from gpuimb.evaluation.point import refuse_gaps
 from gpuimb.evaluation.ranking import SortedScores
-from gpuimb.tables import read_numbers, read_positives, read_weights
+from gpuimb.tables import read_labels, read_numbers, read_weights
 
 
 def backend_for(device: str, scores: Array) -> Backend:
@@ -26,11 +26,12 @@ class Truth(NamedTuple):
     @classmethod
     def read(cls, y_true: Any, pos_label: Any, sample_weight: Any, device: str, scores: Array = None) -> "Truth":
         """Read labels onto the chosen device: by default that of `scores`, if they are given."""
-        positives = read_positives(y_true, pos_label)
-        backend = backend_for(device, positives.mask if scores is None else scores)
-        weights = read_weights(sample_weight, len(positives.mask))
+        labels = read_labels(y_true, "y_true").with_positive(pos_label, "y_true")
+        positive = labels.is_positive
+        backend = backend_for(device, positive if scores is None else scores)
+        weights = read_weights(sample_weight, len(positive))
         weights = None if weights is None else backend.asarray(weights)
-        return cls(backend, backend.asarray(positives.mask), weights, positives.labels)
+        return cls(backend, backend.asarray(positive), weights, labels.positive_labels)
 
     def read_scores(self, y_score: Any, name: str = "y_score") -> Array:
         """Read a finite score for each row."""

@@ -10,7 +10,6 @@ from gpuimb.evaluation.costs import Costs
 from gpuimb.evaluation.measures import HIGHER, LOWER, NEITHER, find_measure
 from gpuimb.evaluation.multiclass import Confusion, multiclass_sweep
 from gpuimb.tables import Labels, read_labels, read_weights
-from gpuimb.tables.vectors import choose_positives
 
 _OF_SCORES = {"roc_auc": HIGHER, "average_precision": HIGHER, "ks": HIGHER, "brier_score": LOWER}
 _OF_CLASSES = {"weighted_roc_auc": HIGHER, "hand_till_auc": HIGHER}
@@ -58,7 +57,7 @@ def scorer(measure: str | Costs, pos_label: Any = None) -> Any:
 
 
 def _positive_codes(labels: Labels, positive: Any) -> list[int]:
-    codes = choose_positives(labels, positive, "y")
+    codes = list(labels.with_positive(positive, "y").positives)
     if positive is None and labels.counts.min() > _CLEARLY_RARER * labels.counts.sum():
         raise ValueError(f"Neither class is clearly rarer: {labels.describe()}. Use scorer(..., pos_label=...).")
     return codes
@@ -72,7 +71,7 @@ def _scores(y_true: Any, y_score: Any, *, of: str, positive: Any, sample_weight:
     if y_score.ndim == 2:
         if y_score.shape[1] != len(labels.classes):
             raise ValueError(f"The model scores {y_score.shape[1]} classes, but these rows hold {labels.describe()}.")
-        codes = choose_positives(labels, positive, "y")
+        codes = list(labels.with_positive(positive, "y").positives)
         scores = y_score[:, codes].sum(axis=1)
         scores = scores.clip(0, 1) if of == "brier_score" else scores  # A sum of probabilities may round past 1.
     else:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from gpuimb.backends import Array, Backend, Neighbours, optional
-from gpuimb.backends.cpu.threads import thread_count
+from gpuimb.backends.threads import thread_count
 
 _BATCH_CELLS = 1 << 22
 

@@ -3,8 +3,8 @@
 from typing import Any
 
 from gpuimb.backends import Array, Backend, Device, Metric, select_backend
-from gpuimb.backends.cpu.threads import thread_limit
 from gpuimb.backends.memory import require_memory
+from gpuimb.backends.threads import thread_limit
 from gpuimb.neighbors.space import Space
 from gpuimb.tables import Schema, Table, open_table
 

@@ -1,34 +1,18 @@
 """NearestNeighbors."""
 
-from numbers import Integral
 from typing import Any, Self
 
-import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from gpuimb.arguments import whole_number
 from gpuimb.backends import Array, Device, backend_of, select_backend
-from gpuimb.backends.cpu.threads import thread_limit
+from gpuimb.backends.threads import thread_limit
 from gpuimb.neighbors.search import Queries, Searcher
 from gpuimb.neighbors.space import Space
 from gpuimb.tables import Schema, open_table
-
-
-def whole_number(value: Any, name: str, least: int = 1) -> int:
-    """Check a parameter that counts something."""
-    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
-        raise ValueError(f"{name} must be a whole number, {least} or more, not {value!r}.")
-    return int(value)
-
-
-def note_columns(estimator: Any, names: list[Any]) -> None:
-    """Set the attributes by which scikit-learn knows what an estimator was fitted on."""
-    estimator.n_features_in_ = len(names)
-    if all(isinstance(name, str) for name in names):
-        estimator.feature_names_in_ = np.array(names, dtype=object)
-    elif hasattr(estimator, "feature_names_in_"):
-        del estimator.feature_names_in_
+from gpuimb.tables.table import record_feature_names
 
 
 class NearestNeighbors(BaseEstimator):
@@ -97,7 +81,7 @@ class NearestNeighbors(BaseEstimator):
         values = table.backend.xp.copy(values) if table.named and values is table.matrix else values
         self._searcher = Searcher(values, rows, self._space.metric, self.device)
         self.n_samples_fit_ = table.n_rows
-        note_columns(self, table.names)
+        record_feature_names(self, table.names)
         return self
 
     def __sklearn_tags__(self) -> Tags:

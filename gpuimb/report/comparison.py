@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from gpuimb.evaluation import Costs, Sweep
+from gpuimb.evaluation.findings import Findings
 from gpuimb.evaluation.inputs import Truth
 from gpuimb.report import sections
 from gpuimb.report.axis import ScoreAxis
-from gpuimb.report.findings import Findings
 from gpuimb.report.packing import Columns, pack, stack
 from gpuimb.report.page import prepare_page, render
 from gpuimb.report.panel import panel

@@ -11,9 +11,9 @@ import pandas as pd
 from gpuimb.backends import Array, to_host
 from gpuimb.evaluation import Costs, Point, Sweep, sweep, sweep_groups
 from gpuimb.evaluation.costs import check_costs
+from gpuimb.evaluation.findings import SPLITS, split_named
 from gpuimb.evaluation.intervals import check_alpha
 from gpuimb.report.axis import ScoreAxis
-from gpuimb.report.findings import SPLITS, split_named
 from gpuimb.report.page import notebook_frame, prepare_page, render, write_page
 from gpuimb.report.panel import EVEN_COSTS, panel
 from gpuimb.report.stops import ALPHAS, MAX_PER_GROUP, Stops

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from gpuimb.report.findings import Findings
+from gpuimb.evaluation.findings import Findings
 
 _NONE = "\N{EN DASH}"
 

@@ -9,15 +9,16 @@ import numpy as np
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, clone
 from sklearn.utils import InputTags, Tags
 
+from gpuimb.arguments import one_of, whole_number
 from gpuimb.backends import Device, select_backend, to_host
-from gpuimb.backends.cpu.threads import thread_limit
-from gpuimb.neighbors.nearest import note_columns, whole_number
+from gpuimb.backends.draws import Draws
+from gpuimb.backends.threads import thread_limit
 from gpuimb.sampling.dataset import Dataset, Distance
-from gpuimb.sampling.draws import Draws
 from gpuimb.sampling.inputs import Inputs, open_inputs
 from gpuimb.sampling.plan import Plan
 from gpuimb.sampling.result import Resampled
 from gpuimb.sampling.strategy import CLEAN, NONE, resolve
+from gpuimb.tables.table import record_feature_names
 
 Class = TypeVar("Class", bound=type)
 
@@ -125,7 +126,7 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator, ABC):
         select_backend(distance.device, None, 0)
         refusal = None if self._distributed else type(self).__name__
         inputs = open_inputs(X, y, sample_weight, self._column_kinds(), distance, refusal)
-        note_columns(self, inputs.names)
+        record_feature_names(self, inputs.names)
         return inputs
 
     def _distance(self) -> Distance:
@@ -168,10 +169,7 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator, ABC):
         return self._decide(data, y, draws)
 
     def _choice(self, parameter: str, *allowed: Any) -> Any:
-        value = getattr(self, parameter)
-        if value not in allowed:
-            raise ValueError(f"{parameter} must be {' or '.join(map(repr, allowed))}, not {value!r}.")
-        return value
+        return one_of(getattr(self, parameter), parameter, *allowed)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

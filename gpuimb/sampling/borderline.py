@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gpuimb.backends import Neighbours, to_host
+from gpuimb.backends.draws import Draws
 from gpuimb.sampling.base import parameters
 from gpuimb.sampling.dataset import Dataset
-from gpuimb.sampling.draws import Draws
 from gpuimb.sampling.plan import Plan
 from gpuimb.sampling.smote import Interpolator, Sources
 

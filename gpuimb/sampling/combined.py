@@ -3,9 +3,9 @@
 from abc import abstractmethod
 from typing import Any
 
+from gpuimb.backends.draws import Draws
 from gpuimb.sampling.base import Sampler, SearchingSampler, parameters
 from gpuimb.sampling.dataset import Dataset
-from gpuimb.sampling.draws import Draws
 from gpuimb.sampling.editing import EditedNearestNeighbours
 from gpuimb.sampling.plan import Plan
 from gpuimb.sampling.smote import SMOTE, Interpolator

@@ -42,8 +42,8 @@ class Dataset(ABC):
         self.labels, self.distance = labels, distance
         self.backend = backend_of(labels.codes)
         self.xp, self.n_rows = self.backend.xp, len(labels.codes)
-        self.bulk, self.rarest = int(labels.counts.argmax()), int(labels.counts.argmin())
-        """The classes with the most and the fewest real rows. A method should search from the bulk last, if at all."""
+        self.majority, self.rarest = int(labels.counts.argmax()), int(labels.counts.argmin())
+        """The classes with the most and the fewest real rows. Search from the majority last, if at all."""
         self.weights: Array | None = None
         self.devices: set[str] = set()
         """Where searches ran."""
@@ -80,14 +80,17 @@ class Dataset(ABC):
 
     def with_new_rows(self, plan: Plan) -> "Dataset":
         """These rows, followed by a plan's new ones as they will be returned."""
-        if not plan.broods:
+        if not plan.synthetic:
             return self
         codes = self.labels.codes
-        runs = [self.xp.full(count_new([brood]), int(codes[brood.members[0]]), codes.dtype) for brood in plan.broods]
+        runs = [
+            self.xp.full(count_new([of_class]), int(codes[of_class.members[0]]), codes.dtype)
+            for of_class in plan.synthetic
+        ]
         added = self.xp.concatenate(runs)
         counts = self.labels.counts + self.backend.to_host(self.xp.bincount(added, minlength=len(self.labels.counts)))
         grown = self._grown(Labels(self.xp.concatenate([self.labels.codes, added]), self.labels.classes, counts), plan)
-        grown.bulk, grown.rarest, grown.devices = self.bulk, self.rarest, self.devices
+        grown.majority, grown.rarest, grown.devices = self.majority, self.rarest, self.devices
         return grown
 
     def require_room(self, n_new: int) -> None:

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from gpuimb.arguments import whole_number
 from gpuimb.backends import Array, Neighbours
-from gpuimb.neighbors.nearest import whole_number
+from gpuimb.backends.draws import Draws
 from gpuimb.sampling.base import SearchingSampler, parameters
 from gpuimb.sampling.dataset import Dataset
-from gpuimb.sampling.draws import Draws
 from gpuimb.sampling.neighbourhoods import winning_class
 from gpuimb.sampling.plan import Plan
 from gpuimb.sampling.strategy import CLEAN, resolve
@@ -20,15 +20,15 @@ from gpuimb.sampling.strategy import CLEAN, resolve
 def contradicted(data: Dataset, present: Array, classes: Iterable[int], k: int, rule: str) -> Array:
     """The rows of these classes that their k nearest `present` rows disagree with: any one, or by a vote."""
     xp, codes, classes = data.xp, data.labels.codes, list(classes)
-    rows = data.members(*(code for code in classes if code != data.bulk))
+    rows = data.members(*(code for code in classes if code != data.majority))
     rows, settled = rows[present[rows]], xp.arange(0)
-    in_bulk = codes == data.bulk
-    bulk, others = xp.flatnonzero(present & in_bulk), xp.flatnonzero(present & ~in_bulk)
-    if data.bulk in classes and len(bulk) and len(others):
-        # Few rows of the bulk have a stranger among their neighbours. To rule that out, it is enough to meet k rows
+    in_majority = codes == data.majority
+    majority, others = xp.flatnonzero(present & in_majority), xp.flatnonzero(present & ~in_majority)
+    if data.majority in classes and len(majority) and len(others):
+        # Few rows of the majority have a stranger among their neighbours. To rule that out, it is enough to meet k rows
         # that are closer than the nearest stranger, which takes a small part of a search.
-        stranger = Neighbours(*(found[:, 0] for found in data.among(others).nearest(bulk, 1)))
-        exposed = bulk[data.among(bulk).count_closer(bulk, k, stranger) < k]
+        stranger = Neighbours(*(found[:, 0] for found in data.among(others).nearest(majority, 1)))
+        exposed = majority[data.among(majority).count_closer(majority, k, stranger) < k]
         rows, settled = (rows, exposed) if rule == "all" else (xp.concatenate([rows, exposed]), settled)
     if not len(rows):
         return settled

@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from gpuimb.arguments import whole_number
 from gpuimb.backends import Array
-from gpuimb.backends.cpu.threads import run_tasks, thread_count
-from gpuimb.neighbors.nearest import whole_number
+from gpuimb.backends.draws import Draws
+from gpuimb.backends.threads import run_tasks, thread_count
 from gpuimb.progress import progress
 from gpuimb.sampling.base import Sampler, parameters
 from gpuimb.sampling.combined import SMOTEThen
 from gpuimb.sampling.dataset import Dataset, LocalDataset
-from gpuimb.sampling.draws import Draws
 from gpuimb.sampling.plan import Plan
 
 

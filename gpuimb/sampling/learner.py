@@ -7,8 +7,8 @@ import numpy as np
 
 from gpuimb.backends import Array, backend_of
 from gpuimb.evaluation import Confusion, sweep
-from gpuimb.modelling.estimators import backend_for, fit_estimator, fresh, layout_of, scores_of
-from gpuimb.modelling.features import Features
+from gpuimb.models.estimators import backend_for, fit_estimator, fresh, layout_of, scores_of
+from gpuimb.models.features import Features
 from gpuimb.sampling.dataset import LocalDataset
 from gpuimb.tables import Table, open_table
 

@@ -5,9 +5,9 @@ import warnings
 import numpy as np
 
 from gpuimb.backends import Array
+from gpuimb.backends.draws import Draws
 from gpuimb.sampling.base import SearchingSampler, parameters
 from gpuimb.sampling.dataset import Dataset
-from gpuimb.sampling.draws import Draws
 from gpuimb.sampling.neighbourhoods import join_tables
 from gpuimb.sampling.plan import Plan
 from gpuimb.sampling.strategy import UNDER

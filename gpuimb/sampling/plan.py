@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gpuimb.backends import Array, backend_of
-from gpuimb.sampling.recipes import Brood, Recipes, count_new, recipes_of, repeat_positions
+from gpuimb.sampling.recipes import Recipes, SyntheticRows, count_new, recipes_of, repeat_positions
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Plan:
 
     counts: Array
     """Int32: how many times each real row, and then each row of `made`, is in the output."""
-    broods: Sequence[Brood] = ()
+    synthetic: Sequence[SyntheticRows] = ()
     class_weights: np.ndarray | None = None
     variants: dict[str, Array] = field(default_factory=dict)
     """Other `counts` that the same work gives, by name."""
@@ -27,17 +27,17 @@ class Plan:
     """Attributes for the sampler."""
 
     @classmethod
-    def keeping_all(cls, xp: Any, n_rows: int, broods: Sequence[Brood] = (), **rest: Any) -> "Plan":
-        return cls(xp.ones(n_rows + count_new(broods), dtype=np.int32), broods, **rest)
+    def keeping_all(cls, xp: Any, n_rows: int, synthetic: Sequence[SyntheticRows] = (), **rest: Any) -> "Plan":
+        return cls(xp.ones(n_rows + count_new(synthetic), dtype=np.int32), synthetic, **rest)
 
     @cached_property
     def n_real(self) -> int:
-        return len(self.counts) - count_new(self.broods)
+        return len(self.counts) - count_new(self.synthetic)
 
     @cached_property
     def made(self) -> Recipes | None:
         """Every new row, whether or not it stays."""
-        return recipes_of(self.broods, 0, len(self.counts) - self.n_real) if self.broods else None
+        return recipes_of(self.synthetic, 0, len(self.counts) - self.n_real) if self.synthetic else None
 
     @cached_property
     def kept(self) -> Array:
@@ -67,6 +67,6 @@ class Plan:
 
     def then(self, later: "Plan") -> "Plan":
         """This plan, which keeps each row once, followed by one that drops some of its output."""
-        if later.broods or len(later.counts) != len(self.counts):
+        if later.synthetic or len(later.counts) != len(self.counts):
             raise ValueError("Only a plan that adds no rows can follow one that drops none.")
-        return replace(later, broods=self.broods, details=self.details | later.details)
+        return replace(later, synthetic=self.synthetic, details=self.details | later.details)

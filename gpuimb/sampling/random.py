@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from gpuimb.backends import Array
+from gpuimb.backends.draws import Draws
 from gpuimb.sampling.base import Sampler, parameters
 from gpuimb.sampling.dataset import Dataset
-from gpuimb.sampling.draws import Draws
 from gpuimb.sampling.plan import Plan
 from gpuimb.sampling.strategy import OVER, UNDER
 

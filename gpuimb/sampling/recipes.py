@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuimb.backends import Array, backend_of
-from gpuimb.sampling.draws import Draws
+from gpuimb.backends.draws import Draws
 
 
 class Recipes(NamedTuple):
@@ -24,7 +24,7 @@ class Recipes(NamedTuple):
         return Recipes(source[which], neighbor[which], step[which], None if voters is None else voters[which])
 
 
-class Brood(NamedTuple):
+class SyntheticRows(NamedTuple):
     """All of one class's new rows, in a form that is as small as the class and gives any run of their recipes."""
 
     members: Array
@@ -58,21 +58,21 @@ class Brood(NamedTuple):
         backend.for_batches(draw, len(which), 16 * self.width)
 
 
-def count_new(broods: Sequence[Brood]) -> int:
-    return sum(int(brood.shares.sum()) for brood in broods)
+def count_new(synthetic: Sequence[SyntheticRows]) -> int:
+    return sum(int(of_class.shares.sum()) for of_class in synthetic)
 
 
-def recipes_of(broods: Sequence[Brood], start: int, stop: int) -> Recipes:
-    """The recipes of a run of the new rows, which are numbered through the broods in turn."""
-    first, n = broods[0], stop - start
+def recipes_of(synthetic: Sequence[SyntheticRows], start: int, stop: int) -> Recipes:
+    """The recipes of a run of the new rows, which are numbered through the synthetic in turn."""
+    first, n = synthetic[0], stop - start
     xp = backend_of(first.members).xp
     voters = None if first.voters is None else xp.empty((n, first.voters.shape[1]), dtype=np.int64)
     out = Recipes(xp.empty(n, dtype=np.int64), xp.empty(n, dtype=np.int64), xp.empty((n, first.width)), voters)
     end = 0
-    for brood in broods:
-        begin, end = end, end + count_new([brood])
+    for of_class in synthetic:
+        begin, end = end, end + count_new([of_class])
         if (low := max(begin, start)) < (high := min(end, stop)):
-            brood.fill(out.take(slice(low - start, high - start)), low - begin)
+            of_class.fill(out.take(slice(low - start, high - start)), low - begin)
     return out
 
 

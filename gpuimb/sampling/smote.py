@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpuimb.arguments import whole_number
 from gpuimb.backends import Array, Neighbours
-from gpuimb.neighbors.nearest import whole_number
+from gpuimb.backends.draws import Draws
 from gpuimb.sampling.base import SearchingSampler, parameters
 from gpuimb.sampling.dataset import Dataset
-from gpuimb.sampling.draws import Draws
 from gpuimb.sampling.neighbourhoods import commonest, join_tables, neighbour_table
 from gpuimb.sampling.plan import Plan
 from gpuimb.sampling.random import undersample
-from gpuimb.sampling.recipes import Brood
+from gpuimb.sampling.recipes import SyntheticRows
 from gpuimb.sampling.strategy import OVER, Percent, resolve
 from gpuimb.sampling.synthesis import nominal_columns
 
@@ -50,22 +50,24 @@ class Interpolator(SearchingSampler):
         self._choice("categorical", "nearer", "vote")
         data.require_room(sum(targets.values()))
         ks = {code: self._neighbour_count(self._k_parameter, data, code) for code, count in targets.items() if count}
-        broods, neighbours, facts = [], [], []
+        synthetic, neighbours, facts = [], [], []
         for code, k in ks.items():
             members, sources = data.members(code), self._sources(data, code, k)
             shares = data.xp.zeros(len(members), dtype=np.int64)
             if bool(sources.claims.any()):
                 stream = draws.for_class(members)
                 shares = stream.fork(0).apportion(sources.claims, targets[code])
-                broods.append(self._brood(data, code, members, sources.neighbours.rows, shares, stream))
+                synthetic.append(self._synthetic_rows(data, code, members, sources.neighbours.rows, shares, stream))
             neighbours.append(neighbour_table(members, sources.neighbours))
             facts.append({"row": members, "new_rows": shares} | (sources.facts or {}))
         details = {"neighbors": join_tables(neighbours), "sources": join_tables(facts)} if ks else {}
-        return Plan.keeping_all(data.xp, data.n_rows, broods, details=details)
+        return Plan.keeping_all(data.xp, data.n_rows, synthetic, details=details)
 
-    def _brood(self, data: Dataset, code: int, members: Array, toward: Array, shares: Array, draws: Draws) -> Brood:
+    def _synthetic_rows(
+        self, data: Dataset, code: int, members: Array, toward: Array, shares: Array, draws: Draws
+    ) -> SyntheticRows:
         strangers = data.labels.codes[toward] != code
-        return Brood(
+        return SyntheticRows(
             members,
             shares,
             data.xp.ascontiguousarray(toward),

@@ -3,9 +3,9 @@
 import numpy as np
 
 from gpuimb.backends import Array, Neighbours
+from gpuimb.backends.draws import Draws
 from gpuimb.sampling.base import SearchingSampler, parameters
 from gpuimb.sampling.dataset import Dataset
-from gpuimb.sampling.draws import Draws
 from gpuimb.sampling.plan import Plan
 from gpuimb.sampling.strategy import CLEAN
 
@@ -17,10 +17,10 @@ def find_links(data: Dataset) -> tuple[Array, Array]:
     point at are checked for anything closer.
     """
     xp, codes, everyone = data.xp, data.labels.codes, data.among()
-    rows = xp.flatnonzero(codes != data.bulk)
+    rows = xp.flatnonzero(codes != data.majority)
     distances, partners = (found[:, 0] for found in everyone.nearest(rows, 1))
     # A pair within the searched classes is met from both ends, and one will do.
-    facing = (codes[partners] != codes[rows]) & ((codes[partners] == data.bulk) | (rows < partners))
+    facing = (codes[partners] != codes[rows]) & ((codes[partners] == data.majority) | (rows < partners))
     facing &= ~xp.isnan(distances)
     rows, partners, distances = rows[facing], partners[facing], distances[facing]
     mutual = everyone.count_closer(partners, 1, Neighbours(distances, rows)) == 0

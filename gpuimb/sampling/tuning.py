@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
+from gpuimb.arguments import whole_number
 from gpuimb.backends import Array
-from gpuimb.backends.cpu.threads import run_tasks, thread_count
-from gpuimb.neighbors.nearest import whole_number
+from gpuimb.backends.draws import Draws
+from gpuimb.backends.threads import run_tasks, thread_count
 from gpuimb.progress import progress
 from gpuimb.sampling.base import Sampler
 from gpuimb.sampling.combined import SMOTEThen
 from gpuimb.sampling.dataset import LocalDataset
-from gpuimb.sampling.draws import Draws
 from gpuimb.sampling.greedy import deal
 from gpuimb.sampling.inputs import open_inputs
 from gpuimb.sampling.learner import Learner

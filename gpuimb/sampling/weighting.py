@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from gpuimb.backends.draws import Draws
 from gpuimb.sampling.base import Sampler, parameters
 from gpuimb.sampling.dataset import Dataset
-from gpuimb.sampling.draws import Draws
 from gpuimb.sampling.plan import Plan
 from gpuimb.sampling.strategy import read_ratio
-from gpuimb.tables.vectors import choose_positives
 
 
 class NoResampling(Sampler):
@@ -77,7 +76,7 @@ class Weighting(Sampler):
                 f"sampling_strategy for Weighting must be 'auto' or a ratio (0.5, '60:40', '10%'), "
                 f"not {self.sampling_strategy!r}."
             )
-        return np.where(np.arange(len(data.labels.counts)) == data.bulk, 1.0, ratio[0])
+        return np.where(np.arange(len(data.labels.counts)) == data.majority, 1.0, ratio[0])
 
     def _error_costs(self, data: Dataset) -> np.ndarray:
         costs, n_classes = self.costs, len(data.labels.counts)
@@ -85,7 +84,7 @@ class Weighting(Sampler):
             by_code = {data.labels.code_of(label): cost for label, cost in costs.items()}
             errors = [by_code.get(code, np.nan) for code in range(n_classes)]
         elif hasattr(costs, "fn") and all(isinstance(getattr(costs, cell), Real) for cell in ("tp", "tn", "fp", "fn")):
-            positive = choose_positives(data.labels, self.pos_label, "y")
+            positive = data.labels.with_positive(self.pos_label, "y").positives
             errors = [costs.fn - costs.tp if code in positive else costs.fp - costs.tn for code in range(n_classes)]
         else:
             raise TypeError(

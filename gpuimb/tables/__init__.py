@@ -5,7 +5,7 @@ from gpuimb.tables.encoded import Bounds, Encoded
 from gpuimb.tables.opening import Vector, open_table, open_vector
 from gpuimb.tables.schema import Schema
 from gpuimb.tables.table import Table
-from gpuimb.tables.vectors import Labels, Positives, read_labels, read_numbers, read_positives, read_weights
+from gpuimb.tables.vectors import Labels, read_labels, read_numbers, read_weights
 
 __all__ = [
     "KINDS",
@@ -13,7 +13,6 @@ __all__ = [
     "Column",
     "Encoded",
     "Labels",
-    "Positives",
     "Schema",
     "Table",
     "Vector",
@@ -21,6 +20,5 @@ __all__ = [
     "open_vector",
     "read_labels",
     "read_numbers",
-    "read_positives",
     "read_weights",
 ]

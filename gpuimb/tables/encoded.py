@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from gpuimb.backends import Array, Backend, backend_of
+from gpuimb.errors import InputError, Row
 
 if TYPE_CHECKING:
     from gpuimb.tables.schema import Schema
@@ -84,10 +85,8 @@ class Encoded:
             row = int((abs(self.values[:, j].astype(np.float64)) > LARGEST_VALUE).argmax())
             value = float(self.values[row, j])
             found = "an infinite value" if np.isinf(value) else f"{value:g}, past the limit of {LARGEST_VALUE:g},"
-            raise ValueError(
-                f"Column {self.schema.measured[j].name!r} holds {found} at position {row}. "
-                "Replace it with a number, or with a missing value."
-            )
+            name, advice = self.schema.measured[j].name, "Replace it with a number, or with a missing value."
+            raise InputError(f"Column {name!r} holds {found} ", Row(row), f". {advice}", column=name)
         for j in np.flatnonzero((bounds.high > bounds.low) & (bounds.high < bounds.low + SMALLEST_RANGE)):
             name = self.schema.measured[j].name
             raise ValueError(f"The values of column {name!r} differ by less than the limit of {SMALLEST_RANGE:g}.")

@@ -6,6 +6,8 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+import numpy as np
+
 from gpuimb.backends import Array, Backend
 from gpuimb.tables.levels import Factors, Levels, factorize
 
@@ -166,3 +168,12 @@ class Table(ABC):
 
     @abstractmethod
     def _from_columns(self, columns: list[Any], kept: Array) -> Any: ...
+
+
+def record_feature_names(estimator: Any, names: Sequence[Hashable]) -> None:
+    """Set the attributes by which scikit-learn knows what an estimator was fitted on."""
+    estimator.n_features_in_ = len(names)
+    if all(isinstance(name, str) for name in names):
+        estimator.feature_names_in_ = np.array(names, dtype=object)
+    elif hasattr(estimator, "feature_names_in_"):
+        del estimator.feature_names_in_

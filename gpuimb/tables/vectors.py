@@ -1,11 +1,12 @@
 """Labels, scores and weights, from any type of vector, left on the device where they are."""
 
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from gpuimb.backends import Array
+from gpuimb.backends import Array, backend_of, to_host
+from gpuimb.errors import InputError, Parameter
 from gpuimb.tables.opening import open_vector
 
 MAX_CLASSES = 10_000
@@ -20,6 +21,46 @@ class Labels:
     codes: Array
     classes: np.ndarray
     counts: np.ndarray
+    positives: tuple[int, ...] = ()
+    """The codes of the classes to detect, once they are chosen."""
+
+    @property
+    def is_positive(self) -> Array:
+        """A mask of the rows."""
+        mask = self.codes == self.positives[0]
+        for code in self.positives[1:]:
+            mask |= self.codes == code
+        return mask
+
+    @property
+    def positive_labels(self) -> tuple[Any, ...]:
+        return tuple(map(self.name_of, self.positives))
+
+    def take(self, rows: Array) -> "Labels":
+        """The labels of some rows. A class may be left with none."""
+        backend = backend_of(self.codes)
+        codes = self.codes[backend.asarray(rows)]
+        counts = backend.xp.bincount(codes, minlength=len(self.classes)) if len(codes) else 0 * self.counts
+        return replace(self, codes=codes, counts=to_host(counts))
+
+    def with_positive(self, pos_label: Any, name: str) -> "Labels":
+        """Choose the positive classes: those named, or else the rarer of two (the greater, if they are level)."""
+        self.require_two(name)
+        if pos_label is None:
+            if len(self.classes) > 2:
+                raise InputError(
+                    f"{name} has {len(self.classes)} classes, so the positive one must be named with ",
+                    Parameter("pos_label"),
+                    f": {self.describe()}.",
+                )
+            return replace(self, positives=(int(self.counts[1] <= self.counts[0]),))
+        named = list(pos_label) if isinstance(pos_label, list | tuple | set | np.ndarray) else [pos_label]
+        chosen = sorted({self.code_of(label, "positive label") for label in named})
+        if not 0 < len(chosen) < len(self.classes):
+            raise ValueError(
+                f"Some classes of {name} must be positive and some not, but {named!r} were named as positive."
+            )
+        return replace(self, positives=tuple(chosen))
 
     def code_of(self, label: Any, role: str = "class") -> int:
         """Find a class, or say which there are."""
@@ -39,13 +80,6 @@ class Labels:
     def require_two(self, name: str) -> None:
         if len(self.classes) < 2:
             raise ValueError(f"{name} needs to have more than 1 class, but it has only one class: {self.describe()}.")
-
-
-class Positives(NamedTuple):
-    """Which rows are positive, and the labels that count as positive."""
-
-    mask: Array
-    labels: tuple[Any, ...]
 
 
 def sort_classes(values: list[Any]) -> tuple[list[int], np.ndarray]:
@@ -103,32 +137,6 @@ def read_labels(y: Any, name: str = "y") -> Labels:
 
 def _plain(level: Any) -> Any:
     return level.item() if isinstance(level, np.number | np.bool_ | np.str_) else level
-
-
-def choose_positives(labels: Labels, pos_label: Any, name: str) -> list[int]:
-    """The codes of the positive classes: those named, or else the rarer of two (the greater, if they are level)."""
-    labels.require_two(name)
-    if pos_label is None:
-        if len(labels.classes) > 2:
-            raise ValueError(
-                f"{name} has {len(labels.classes)} classes, so the positive one must be named: {labels.describe()}."
-            )
-        return [int(labels.counts[1] <= labels.counts[0])]
-    named = list(pos_label) if isinstance(pos_label, list | tuple | set | np.ndarray) else [pos_label]
-    chosen = sorted({labels.code_of(label, "positive label") for label in named})
-    if not 0 < len(chosen) < len(labels.classes):
-        raise ValueError(f"Some classes of {name} must be positive and some not, but {named!r} were named as positive.")
-    return chosen
-
-
-def read_positives(y: Any, pos_label: Any = None, name: str = "y_true") -> Positives:
-    """Read a target as positive or not. `pos_label` is one label or several."""
-    labels = read_labels(y, name)
-    chosen = choose_positives(labels, pos_label, name)
-    mask = labels.codes == chosen[0]
-    for code in chosen[1:]:
-        mask |= labels.codes == code
-    return Positives(mask, tuple(map(labels.name_of, chosen)))
 
 
 def read_numbers(data: Any, name: str) -> Array:

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from gpuimb.backends import describe_devices, libraries, optional, select_backend
-from gpuimb.backends.cpu.threads import thread_limit
 from gpuimb.backends.cuda import opening
+from gpuimb.backends.threads import thread_limit
 
 HUGE = 1e16
 HOST = np.zeros((10, 2))

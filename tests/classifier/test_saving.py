@@ -10,7 +10,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 import gpuimb as gi
 from gpuimb.classifier import MODELS
-from gpuimb.classifier.archive import Archive
+from gpuimb.persistence.archive import Archive
 from tests.classifier.made_up import Spy, claims, split_off
 
 io = pytest.importorskip("skops.io")

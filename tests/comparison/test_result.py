@@ -6,7 +6,7 @@ import pytest
 from sklearn.neighbors import KNeighborsClassifier
 
 import gpuimb as gi
-from gpuimb.classifier.archive import Archive
+from gpuimb.persistence.archive import Archive
 from tests.classifier.made_up import claims
 
 VERSION_1 = Path(__file__).parent / "data" / "results-v1.gpuimb"

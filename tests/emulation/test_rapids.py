@@ -18,7 +18,7 @@ pytest.importorskip("cuml", reason="needs RAPIDS: run ci/rapids.sh")
 
 from gpuimb.backends import optional  # noqa: E402
 from gpuimb.classifier.models import MODELS, Size, make_model  # noqa: E402
-from gpuimb.modelling.estimators import fresh  # noqa: E402
+from gpuimb.models.estimators import fresh  # noqa: E402
 from gpuimb.tables import arrow  # noqa: E402
 from gpuimb.tables.cudf import arrow_type  # noqa: E402
 from tests.emulation import cudf_standin, model_standins  # noqa: E402

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 import gpuimb as gi
-from gpuimb.report.findings import SPLITS, Findings, fit_name
+from gpuimb.evaluation.findings import SPLITS, Findings, fit_name
 
 
 def scored_rows(n_rows, prevalence=0.05, separation=2.0, seed=0, truth=None):

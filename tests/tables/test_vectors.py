@@ -8,7 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gpuimb.backends import to_host
-from gpuimb.tables import open_vector, read_labels, read_numbers, read_positives, read_weights
+from gpuimb.tables import open_vector, read_labels, read_numbers, read_weights
+
+
+def read_positives(y, pos_label=None):
+    return read_labels(y).with_positive(pos_label, "y")
 
 
 def polars_series(values):
@@ -28,7 +32,7 @@ def test_any_vector_of_any_label_type_is_read_and_returned(make, low, high):
         [low, high],
         [1, 3],
     )
-    assert (positives.mask.tolist(), positives.labels) == ([False, True, False, False], (low,))
+    assert (positives.is_positive.tolist(), positives.positive_labels) == ([False, True, False, False], (low,))
     taken = open_vector(y, "y").take(np.array([1, 0, 0]))
     assert type(taken) is type(y)
     assert np.asarray(taken).tolist() == [low, high, high]
@@ -48,13 +52,17 @@ def test_unused_categories_are_not_classes_and_mixed_labels_stay_as_they_are():
 
 
 def test_several_labels_can_be_positive():
-    assert read_positives([*"abca"], ["c", "b"]).mask.tolist() == [False, True, True, False]
+    assert read_positives([*"abca"], ["c", "b"]).is_positive.tolist() == [False, True, True, False]
 
 
 @pytest.mark.parametrize(
     ("read", "error", "message"),
     [
-        (lambda: read_positives([*"abc"]), ValueError, "3 classes, so the positive one must be named: 'a'"),
+        (
+            lambda: read_positives([*"abc"]),
+            ValueError,
+            "3 classes, so the positive one must be named with pos_label: 'a'",
+        ),
         (lambda: read_positives([0, 1], "1"), ValueError, "positive label '1' does not occur"),
         (lambda: read_positives([0, 1], [0, 1]), ValueError, "some not"),
         (lambda: read_labels(["a", None]), ValueError, "1 missing label"),
@@ -77,4 +85,4 @@ def test_bad_vectors_are_named(read, error, message):
 @pytest.mark.parametrize("make", [list, pa.array, pd.Series, polars_series, lambda v: np.array(v, "M8[us]")])
 def test_labels_that_are_times_stay_times(make):
     early, late = datetime(2020, 1, 1), datetime(2021, 1, 1)
-    assert read_positives(make([late, early, late]), early).labels == (early,)
+    assert read_positives(make([late, early, late]), early).positive_labels == (early,)

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from gpuimb.backends.cpu.threads import run_tasks, slices, thread_count
 from gpuimb.backends.metric import Metric
 from gpuimb.backends.protocol import Array, Index
+from gpuimb.backends.threads import run_tasks, slices, thread_count
 
 BATCH_BYTES = 1 << 19
 """A batch and its temporaries stay in a core's own cache."""

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuimb.backends.cpu.compiling import frozen, inner, kernel
-from gpuimb.backends.cpu.threads import run_tasks, slices
 from gpuimb.backends.metric import ASYMMETRIC, FUSED_METRICS, NUMERIC, Metric
+from gpuimb.backends.threads import run_tasks, slices
 
 GOWER, MANHATTAN, EUCLIDEAN = range(len(FUSED_METRICS))
 _BLOCK_ROWS = 512

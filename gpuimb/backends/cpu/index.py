@@ -10,11 +10,11 @@ from gpuimb.backends.cpu.exact import Rule
 from gpuimb.backends.cpu.scan import scan
 from gpuimb.backends.cpu.simd import WIDE
 from gpuimb.backends.cpu.state import GROUP, NO_ROW, STATE, WALK, Batch, Form, Scratch
-from gpuimb.backends.cpu.threads import run_tasks, slices
 from gpuimb.backends.cpu.tree import Axes, aligned, build_tree, find_leaves
 from gpuimb.backends.metric import Metric
 from gpuimb.backends.protocol import Neighbours
 from gpuimb.backends.screen import Screen
+from gpuimb.backends.threads import run_tasks, slices
 
 _THREADED_TERMS = 1 << 24
 _TASK_CELLS = 1 << 18

@@ -10,9 +10,9 @@ import numpy as np
 
 from gpuimb.backends.cpu.compiling import frozen, inner, kernel
 from gpuimb.backends.cpu.simd import NARROW, WIDE, least, load_wide, maximum, minimum, wide
-from gpuimb.backends.cpu.threads import run_tasks, slices
 from gpuimb.backends.metric import NUMERIC
 from gpuimb.backends.screen import Screen
+from gpuimb.backends.threads import run_tasks, slices
 
 _SAMPLE_PAIRS = 24
 _THREADED_CELLS = 1 << 19

@@ -11,7 +11,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 
 from gpuimb.backends import Array, Backend, backend_of, select_backend
-from gpuimb.modelling.svm import NystroemSVM
+from gpuimb.models.svm import NystroemSVM
 
 Layout: TypeAlias = Literal["wide", "compact", "raw"]
 _TREES = re.compile("Forest|Tree|Boost|XGB|LGBM")

@@ -3,7 +3,7 @@ import pytest
 from sklearn.svm import SVC, LinearSVC
 
 import gpuimb as gi
-from gpuimb.modelling.svm import NystroemSVM
+from gpuimb.models.svm import NystroemSVM
 
 
 @pytest.mark.parametrize("max_rows", [100_000, 1_000])

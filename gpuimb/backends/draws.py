@@ -1,4 +1,4 @@
-"""Random numbers that are a function of a seed and a counter, so that neither device nor batching can change them."""
+"""All random numbers. They are a function of a seed and a counter, so neither device nor batching can change them."""
 
 from dataclasses import dataclass
 from numbers import Integral
@@ -7,10 +7,31 @@ from typing import Any
 import numpy as np
 
 from gpuimb.backends import Array, backend_of
+from gpuimb.errors import InputError, Parameter
 
 # The increment and the finaliser of Steele, Lea and Flood's SplitMix64. The finaliser is a bijection.
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _ROUNDS = (np.uint64(30), np.uint64(0xBF58476D1CE4E5B9)), (np.uint64(27), np.uint64(0x94D049BB133111EB))
+
+
+def _is_seed(random_state: Any) -> bool:
+    """Whether a `random_state` is a number, and not None or a generator. Anything else is refused."""
+    if isinstance(random_state, Integral) and not isinstance(random_state, bool) and int(random_state) >= 0:
+        return True
+    if not isinstance(random_state, np.random.RandomState | np.random.Generator | None):
+        allowed = "None, an int from 0 up, a RandomState or a Generator"
+        raise InputError(Parameter("random_state"), f" must be {allowed}, not {random_state!r}.")
+    return False
+
+
+def read_seed(random_state: Any) -> int:
+    """A `random_state` as a number that can be recorded, and given to another library."""
+    return int(random_state) if _is_seed(random_state) else Draws.seeded(random_state).seed
+
+
+def host_generator(random_state: Any) -> np.random.Generator:
+    """NumPy's shuffles and distributions, for work that only the host does."""
+    return np.random.default_rng(read_seed(random_state))
 
 
 @dataclass(frozen=True)
@@ -22,12 +43,8 @@ class Draws:
     @classmethod
     def seeded(cls, random_state: Any) -> "Draws":
         """From an int, a RandomState, a Generator, or None for NumPy's global state, as in scikit-learn."""
-        if isinstance(random_state, Integral) and not isinstance(random_state, bool) and int(random_state) >= 0:
+        if _is_seed(random_state):
             return cls(0).fork(int(random_state))
-        if random_state is not None and not isinstance(random_state, np.random.RandomState | np.random.Generator):
-            raise ValueError(
-                f"random_state must be None, an int from 0 up, a RandomState or a Generator, not {random_state!r}."
-            )
         return cls(int.from_bytes((np.random if random_state is None else random_state).bytes(8), "little"))
 
     @property

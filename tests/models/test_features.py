@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from gpuimb.backends import to_host
-from gpuimb.modelling.features import Features
+from gpuimb.models.features import Features
 from gpuimb.tables import open_table
 
 

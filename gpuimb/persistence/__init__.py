@@ -1,0 +1,1 @@
+"""The file formats of models and results, and their migrations."""

@@ -7,6 +7,10 @@ import pandas as pd
 import pyarrow as pa
 from scipy.special import expit
 
+from gpuimb.arguments import whole_number
+from gpuimb.backends.draws import host_generator
+from gpuimb.errors import InputError, Parameter
+
 # Each level's share of the rows, and what it adds to the log-odds of fraud.
 _CATEGORIES = {
     "groceries": (0.28, -0.8),
@@ -41,7 +45,7 @@ def make_transactions(n_rows: int = 20_000, *, fraud_rate: float = 0.02, random_
     Returns
     -------
     pandas.DataFrame
-        ``transaction_id`` (text, unique), ``time`` (timestamp), ``amount``, ``distance_km`` (with gaps),
+        ``transaction_id`` (text, unique), ``time`` (timestamp), ``amount``, ``distance_km`` (some missing),
         ``account_age_days``, ``purchases_last_day``, ``category`` (text), ``channel`` (category), ``device`` (text,
         missing unless online), ``card_tier`` (ordered category), ``abroad`` (boolean) and ``fraud`` (0 or 1).
 
@@ -52,11 +56,10 @@ def make_transactions(n_rows: int = 20_000, *, fraud_rate: float = 0.02, random_
     >>> table.shape, int(table["fraud"].sum())
     ((1000, 12), 20)
     """
-    if not isinstance(n_rows, int | np.integer) or n_rows < 2:
-        raise ValueError(f"n_rows must be a whole number of 2 or more, not {n_rows!r}.")
+    n_rows = whole_number(n_rows, "n_rows", 2)
     if not 0 < fraud_rate < 1:
-        raise ValueError(f"fraud_rate must lie between 0 and 1, not {fraud_rate!r}.")
-    rng = np.random.default_rng(random_state)
+        raise InputError(Parameter("fraud_rate"), f" must lie between 0 and 1, not {fraud_rate!r}.")
+    rng = host_generator(random_state)
     category, channel, device, tier = (_draw(rng, n_rows, of) for of in (_CATEGORIES, _CHANNELS, _DEVICES, _TIERS))
     online = channel == list(_CHANNELS).index("online")
     abroad = rng.random(n_rows) < 0.08
@@ -66,7 +69,7 @@ def make_transactions(n_rows: int = 20_000, *, fraud_rate: float = 0.02, random_
     risk = 0.55 * spend + 0.5 * reach - 0.6 * age + 0.3 * np.minimum(purchases, 10) + 0.9 * abroad
     risk += _effect(category, _CATEGORIES) + _effect(channel, _CHANNELS) + _effect(tier, _TIERS)
     risk += online * _effect(device, _DEVICES)
-    # Two habits that no straight line captures: trying a stolen card on tiny sums, and emptying a new account.
+    # Two interactions that no linear model captures: trying a stolen card on tiny sums, and emptying a new account.
     risk += 5.0 * (online & (spend < -1.3) & (purchases >= 4)) + 3.0 * ((age < -1.2) & (spend > 1.0))
     n_fraud = min(max(round(fraud_rate * n_rows), 1), n_rows - 1)
     fraud = np.zeros(n_rows, dtype=np.int64)

@@ -11,7 +11,7 @@ from gpuimb.backends.threads import run_tasks, thread_count
 from gpuimb.comparison.fitting import Key, Outcome, one_thread
 from gpuimb.comparison.judging import AT_CUTOFF, Judge
 from gpuimb.comparison.splits import Fold
-from gpuimb.evaluation import Bootstrap, Resampled
+from gpuimb.evaluation import Bootstrap, Replicates
 from gpuimb.evaluation.findings import SPLITS, fit_name
 
 ALPHA = 0.05
@@ -49,7 +49,7 @@ class Results:
     def _figure(self, key: Key, name: str) -> np.ndarray:
         return np.array([outcome.figures[name] for outcome in self.outcomes[key]])
 
-    def _resample(self, outcomes: list[Outcome], seed: int, n_jobs: int | None) -> dict[int, Resampled]:
+    def _resample(self, outcomes: list[Outcome], seed: int, n_jobs: int | None) -> dict[int, Replicates]:
         """Each outcome's measure in the same resamples of the test rows."""
         test, found = self.judge.test, {}
         costs = self.judge.costs and self.judge.costs.take(test)

@@ -1,7 +1,7 @@
 """From scores to a decision: measures, curves, cutoffs and costs."""
 
 from gpuimb.evaluation.binary import Sweep, sweep
-from gpuimb.evaluation.bootstrap import Bootstrap, Resampled
+from gpuimb.evaluation.bootstrap import Bootstrap, Replicates
 from gpuimb.evaluation.costs import Costs
 from gpuimb.evaluation.curves import CURVES
 from gpuimb.evaluation.differences import auc_difference, average_precision_difference, cost_difference
@@ -24,7 +24,7 @@ __all__ = [
     "Measure",
     "MulticlassSweep",
     "Point",
-    "Resampled",
+    "Replicates",
     "Sweep",
     "auc_difference",
     "average_precision_difference",

@@ -12,10 +12,10 @@ from gpuimb.backends import Array, Device
 from gpuimb.evaluation import calibration, intervals
 from gpuimb.evaluation.costs import Costs, Pricing
 from gpuimb.evaluation.curves import CURVES, landmarks, spaced
-from gpuimb.evaluation.cutoffs import ROUNDING, choose, read_constraints
-from gpuimb.evaluation.inputs import Truth
+from gpuimb.evaluation.cutoffs import ROUNDING, choose, read_constraints, read_criterion
+from gpuimb.evaluation.inputs import ClassMasks
 from gpuimb.evaluation.intervals import Interval
-from gpuimb.evaluation.measures import LOWER, NEITHER, Counts, Measure, Values, find_measure
+from gpuimb.evaluation.measures import LOWER, Counts, Measure, Values
 from gpuimb.evaluation.point import Point
 from gpuimb.evaluation.ranking import Scores, SortedScores, count_all
 from gpuimb.evaluation.steps import Steps
@@ -57,11 +57,11 @@ def sweep(
     Point(threshold=0.3, tp=2, fp=1, tn=2, fn=0, recall=1, precision=0.6667, cost=1)
     """
     if is_dask(y_true) or is_dask(y_score):
-        from gpuimb.distributed.sweeping import sweep_partitions
+        from gpuimb.evaluation.partitioned import rank_partitions
 
-        return sweep_partitions(y_true, y_score, pos_label, sample_weight)
+        return Sweep(*rank_partitions(y_true, y_score, pos_label, sample_weight))
     scores = read_numbers(y_score, "y_score")
-    truth = Truth.read(y_true, pos_label, sample_weight, device, scores)
+    truth = ClassMasks.read(y_true, pos_label, sample_weight, device, scores)
     return Sweep(*truth.rank(truth.read_scores(scores)), truth.labels)
 
 
@@ -242,10 +242,8 @@ class Sweep:
                 raise ValueError("The least cost needs costs. Use best(Costs(fp=..., fn=...)).")
             goal, direction, scale = pricing, LOWER, 0
         else:
-            goal = find_measure(criterion)
+            goal = read_criterion(criterion)
             direction, scale = goal.direction, 1
-            if direction == NEITHER:
-                raise ValueError(f"{goal.name} is neither better high nor better low, so it has no best cutoff.")
         candidates = self._steps.points if goal.monotone else self.at()
         chosen = choose(candidates, goal, direction, constraints, scale)
         point = candidates[chosen : chosen + 1]

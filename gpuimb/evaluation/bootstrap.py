@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuimb.backends import Array, Device
+from gpuimb.backends.draws import Draws, host_generator
 from gpuimb.evaluation.costs import Costs, check_costs
-from gpuimb.evaluation.inputs import Truth
+from gpuimb.evaluation.inputs import ClassMasks
 from gpuimb.evaluation.intervals import Difference, Interval, check_alpha
 from gpuimb.evaluation.measures import Counts
 from gpuimb.evaluation.point import class_factors
@@ -20,12 +21,12 @@ from gpuimb.evaluation.steps import Steps
 
 GROUPS = 1024
 BINS = 256
-"""Resampled precision is read at no more steps than this. The resamples are then shifted onto the exact value."""
+"""Replicates precision is read at no more steps than this. The resamples are then shifted onto the exact value."""
 MAX_RESAMPLES = 20_000
 
 
 @dataclass(frozen=True, eq=False)
-class Resampled:
+class Replicates:
     """One model's exact value, and its value in each resample."""
 
     measure: str
@@ -39,7 +40,7 @@ class Resampled:
         ends = self._ends(self.estimate, self.draws, np.array([alpha]))[:, 0]
         return Interval(*(ends if self.measure == "cost" else ends.clip(0, 1)).tolist())
 
-    def minus(self, other: "Resampled", alpha: float = 0.05) -> Difference:
+    def minus(self, other: "Replicates", alpha: float = 0.05) -> Difference:
         """The paired difference from another model. Its p-value is the least alpha whose interval leaves out 0."""
         check_alpha(alpha)
         if other.source is not self.source or other.measure != self.measure:
@@ -108,8 +109,8 @@ class Bootstrap:
     ) -> None:
         if not isinstance(n_resamples, int | np.integer) or not 100 <= n_resamples <= MAX_RESAMPLES:
             raise ValueError(f"n_resamples must be a whole number from 100 to {MAX_RESAMPLES:,}, not {n_resamples!r}.")
-        self._truth = Truth.read(y_true, pos_label, sample_weight, device)
-        rng = np.random.default_rng(random_state)
+        self._truth = ClassMasks.read(y_true, pos_label, sample_weight, device)
+        rng = host_generator(random_state)
         self._strata = [self._deal(mask, n_resamples, rng) for mask in self._truth.classes()]
         self.smaller_class = min(
             len(s.rows) if s.weights is None else float(s.weights.sum() ** 2 / (s.weights**2).sum())
@@ -122,7 +123,7 @@ class Bootstrap:
         xp, rows = backend.xp, backend.xp.flatnonzero(mask)
         count = min(GROUPS, len(rows))
         groups = xp.zeros(len(rows), np.int64)
-        groups[xp.argsort(_scrambled(rows, int(rng.integers(2**63))))] = xp.arange(len(rows)) % count
+        groups[xp.argsort(Draws(int(rng.integers(2**63))).bits(rows))] = xp.arange(len(rows)) % count
         picks = rng.integers(count, size=(n_resamples, count)) + count * np.arange(n_resamples)[:, None]
         times = np.bincount(picks.ravel(), minlength=picks.size).reshape(picks.shape).astype(np.float64)
         sizes = len(rows) // count + (np.arange(count) < len(rows) % count)
@@ -138,7 +139,7 @@ class Bootstrap:
         sums = sums.astype(np.float64).reshape(count, n_bins)
         return xp.concatenate([stratum.times @ sums, sums.sum(axis=0, keepdims=True)])
 
-    def average_precision(self, y_score: Any, name: str = "y_score") -> Resampled:
+    def average_precision(self, y_score: Any, name: str = "y_score") -> Replicates:
         """A model's average precision. Errors call the scores `name`."""
         backend, scores = self._truth.backend, self._truth.read_scores(y_score, name)
         xp, (positives, negatives) = backend.xp, self._truth.rank(scores)
@@ -157,9 +158,9 @@ class Bootstrap:
         flagged = tp + xp.cumsum(alarms, axis=1)
         areas = backend.to_host((gained * (tp / xp.where(flagged > 0, flagged, 1.0))).sum(axis=1) / tp[:, -1])
         shift = exact - areas[-1] if coarse else 0
-        return Resampled("average_precision", exact, np.clip(areas[:-1] + shift, 0, 1), self)
+        return Replicates("average_precision", exact, np.clip(areas[:-1] + shift, 0, 1), self)
 
-    def cost(self, flagged: Any, costs: Costs, name: str = "flagged") -> Resampled:
+    def cost(self, flagged: Any, costs: Costs, name: str = "flagged") -> Replicates:
         """The total cost of a model's decisions: a boolean for each row. Errors call them `name`."""
         check_costs(costs)
         backend, flags = self._truth.backend, self._truth.read_scores(flagged, name)
@@ -176,12 +177,4 @@ class Bootstrap:
             sizes: list[Any] = [backend.to_host(self._sums(stratum, None))[:, 0] for stratum in self._strata]
             factors = class_factors(Counts(0, 0, *sizes), costs.prevalence)
         total = factors[0] * totals[0] + factors[1] * totals[1]
-        return Resampled("cost", float(total[-1]), total[:-1], self)
-
-
-def _scrambled(rows: Array, key: int) -> Array:
-    """Distinct pseudo-random numbers, the same on every device: SplitMix64's mixing of each row number."""
-    mixed = rows.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(key)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
-    return mixed ^ (mixed >> np.uint64(31))
+        return Replicates("cost", float(total[-1]), total[:-1], self)

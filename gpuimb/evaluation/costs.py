@@ -9,7 +9,7 @@ import numpy as np
 
 from gpuimb.backends import Array, Backend, backend_of
 from gpuimb.evaluation.measures import LARGEST, Counts, Values, ratio
-from gpuimb.evaluation.point import CELLS, Point, check_prevalence, class_factors, refuse_gaps
+from gpuimb.evaluation.point import CELLS, Point, check_prevalence, class_factors, require_finite
 from gpuimb.evaluation.ranking import Scores
 from gpuimb.tables import open_table, read_numbers
 
@@ -119,7 +119,7 @@ class Costs:
     def flag(self, probabilities: Any, calibrated_to: float | None = None) -> Array:
         """Flag each row whose expected loss, by its calibrated probability, reaches the cost of acting on it."""
         values = read_numbers(probabilities, "probabilities").astype(np.float64, copy=False)
-        refuse_gaps(values, "probabilities")
+        require_finite(values, "probabilities")
         if bool(((values < 0) | (values > 1)).any()):
             raise ValueError("probabilities must lie between 0 and 1. For other scores use sweep(...).best(costs).")
         here = replace(self, **self.on(backend_of(values), len(values)))
@@ -152,7 +152,7 @@ class Costs:
 def _read_cost(cost: Any, name: str) -> Values:
     if getattr(cost, "ndim", int(hasattr(cost, "__len__"))):
         values = read_numbers(cost, name).astype(np.float64)
-        refuse_gaps(values, name)
+        require_finite(values, name)
         if bool((abs(values) > LARGEST).any()):
             raise ValueError(f"{name} must be at most {LARGEST:g} in size.")
         return values

@@ -6,8 +6,9 @@ from numbers import Real
 from typing import NamedTuple
 
 from gpuimb.backends import Array, backend_of
+from gpuimb.errors import InputError, Parameter
 from gpuimb.evaluation.batches import map_batches
-from gpuimb.evaluation.measures import HIGHER, LOWER, Measure, find_measure
+from gpuimb.evaluation.measures import HIGHER, LOWER, NEITHER, Measure, find_measure
 from gpuimb.evaluation.point import Point
 
 ROUNDING = 2.0**-50
@@ -37,6 +38,14 @@ class Constraint(NamedTuple):
         return f"{self.name}={self.limit:g}"
 
 
+def read_criterion(criterion: str | Measure) -> Measure:
+    """The measure to choose a cutoff by. It must be better high or better low."""
+    measure = find_measure(criterion)
+    if measure.direction == NEITHER:
+        raise InputError(f"{measure.name} is neither better high nor better low, so it has no best cutoff.")
+    return measure
+
+
 def read_constraints(**limits: float | None) -> list[Constraint]:
     """The constraints that were given, but for floors of 0, which even an undefined precision meets."""
     constraints = []
@@ -45,9 +54,14 @@ def read_constraints(**limits: float | None) -> list[Constraint]:
             continue
         measure, direction = _CONSTRAINTS[name]
         if name == "max_flagged" and not (isinstance(limit, Real) and (limit == 0 or limit >= 1)):
-            raise ValueError(f"max_flagged is a number of rows, not {limit!r}. For a share use max_share_flagged.")
+            raise InputError(
+                Parameter(name),
+                f" is a number of rows, not {limit!r}. For a share use ",
+                Parameter("max_share_flagged"),
+                ".",
+            )
         if name != "max_flagged" and not (isinstance(limit, Real) and 0 <= limit <= 1):
-            raise ValueError(f"{name} must lie between 0 and 1, not {limit!r}.")
+            raise InputError(Parameter(name), f" must lie between 0 and 1, not {limit!r}.")
         if limit or direction == LOWER:
             constraints.append(Constraint(name, find_measure(measure), direction, float(limit)))
     return constraints

@@ -6,7 +6,7 @@ from typing import Any
 from gpuimb.backends import Array, Device, backend_of
 from gpuimb.evaluation.bootstrap import Bootstrap
 from gpuimb.evaluation.costs import Costs
-from gpuimb.evaluation.inputs import Truth
+from gpuimb.evaluation.inputs import ClassMasks
 from gpuimb.evaluation.intervals import Difference, wald
 from gpuimb.evaluation.ranking import SortedScores, effective_size
 from gpuimb.evaluation.steps import delong_variance
@@ -34,7 +34,7 @@ def auc_difference(
     Difference(roc_auc: +0.1667, 95% interval -0.2953 to +0.6286, p=0.48)
     """
     score_a = read_numbers(score_a, "score_a")
-    truth = Truth.read(y_true, pos_label, sample_weight, device, score_a)
+    truth = ClassMasks.read(y_true, pos_label, sample_weight, device, score_a)
     xp = truth.backend.xp
     gaps = xp.zeros(len(truth.positive))
     for sign, scores in ((1, truth.read_scores(score_a, "score_a")), (-1, truth.read_scores(score_b, "score_b"))):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from gpuimb.backends import Array, Device
 from gpuimb.evaluation.binary import Sweep, summary_table
 from gpuimb.evaluation.costs import Costs, check_costs
-from gpuimb.evaluation.inputs import Truth
+from gpuimb.evaluation.inputs import ClassMasks
 from gpuimb.tables import read_labels, read_numbers
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ def sweep_groups(
     {'test': {'roc_auc': 0.5, 'tp': 1, 'fp': 1}, 'validation': {'roc_auc': 1.0, 'tp': 1, 'fp': 0}}
     """
     scores = read_numbers(y_score, "y_score")
-    truth = Truth.read(y_true, pos_label, sample_weight, device, scores)
+    truth = ClassMasks.read(y_true, pos_label, sample_weight, device, scores)
     scores, labels = truth.read_scores(scores), read_labels(groups, "groups")
     if len(labels.codes) != len(scores):
         raise ValueError(f"y_true has {len(scores):,} rows, but groups has {len(labels.codes):,}.")

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from gpuimb.backends import Array, Backend, select_backend
 from gpuimb.evaluation.batches import gather
 from gpuimb.evaluation.measures import LARGEST
-from gpuimb.evaluation.point import refuse_gaps
+from gpuimb.evaluation.point import require_finite
 from gpuimb.evaluation.ranking import SortedScores
 from gpuimb.tables import read_labels, read_numbers, read_weights
 
@@ -15,7 +15,7 @@ def backend_for(device: str, scores: Array) -> Backend:
     return select_backend(device, scores, work=0)
 
 
-class Truth(NamedTuple):
+class ClassMasks(NamedTuple):
     """Which rows are positive, and what each weighs."""
 
     backend: Backend
@@ -24,7 +24,7 @@ class Truth(NamedTuple):
     labels: tuple[Any, ...]
 
     @classmethod
-    def read(cls, y_true: Any, pos_label: Any, sample_weight: Any, device: str, scores: Array = None) -> "Truth":
+    def read(cls, y_true: Any, pos_label: Any, sample_weight: Any, device: str, scores: Array = None) -> "ClassMasks":
         """Read labels onto the chosen device: by default that of `scores`, if they are given."""
         labels = read_labels(y_true, "y_true").with_positive(pos_label, "y_true")
         positive = labels.is_positive
@@ -38,10 +38,10 @@ class Truth(NamedTuple):
         scores = self.backend.asarray(read_numbers(y_score, name))
         if len(scores) != len(self.positive):
             raise ValueError(f"y_true has {len(self.positive):,} rows, but {name} has {len(scores):,}.")
-        refuse_gaps(scores, name)
+        require_finite(scores, name)
         return scores
 
-    def take(self, rows: Array) -> "Truth":
+    def take(self, rows: Array) -> "ClassMasks":
         return self._replace(positive=self.positive[rows], weights=None if self.weights is None else self.weights[rows])
 
     def classes(self, where: str = "y_true") -> tuple[Array, Array]:

@@ -11,9 +11,9 @@ import numpy as np
 from gpuimb.backends import Array, Device, backend_of, to_host
 from gpuimb.evaluation.binary import Sweep, summary_table
 from gpuimb.evaluation.cutoffs import ROUNDING
-from gpuimb.evaluation.inputs import Truth, backend_for
+from gpuimb.evaluation.inputs import ClassMasks, backend_for
 from gpuimb.evaluation.measures import class_balance_accuracy
-from gpuimb.evaluation.point import as_rates, refuse_gaps
+from gpuimb.evaluation.point import as_rates, require_finite
 from gpuimb.tables import Labels, open_table, read_labels, read_numbers, read_weights
 
 if TYPE_CHECKING:
@@ -84,7 +84,7 @@ def _read_columns(probabilities: Any) -> dict[Any, Array]:
     table = open_table(probabilities, "probabilities")
     columns = {name: read_numbers(table.column(name), f"Column {name!r} of probabilities") for name in table.names}
     for name, column in columns.items():
-        refuse_gaps(column, f"Column {name!r} of probabilities")
+        require_finite(column, f"Column {name!r} of probabilities")
     return columns
 
 
@@ -166,7 +166,7 @@ class MulticlassSweep(Mapping[Any, Sweep]):
         self._truth, self._columns, self._weights, self._backend = truth, columns, weights, backend_of(truth)
         self.classes, self.device = classes, self._backend.name
         self._sides = {
-            label: Truth(self._backend, truth == code, weights, (label,)).rank(columns[code])
+            label: ClassMasks(self._backend, truth == code, weights, (label,)).rank(columns[code])
             for code, label in enumerate(classes.tolist())
         }
         self._sweeps = {label: Sweep(*sides, (label,)) for label, sides in self._sides.items()}

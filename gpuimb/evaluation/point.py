@@ -113,7 +113,7 @@ class Point(Counts):
         if not self._single:
             raise ValueError("flag needs one threshold. Pick one with point[i].")
         scores = read_numbers(y_score, "y_score").astype(np.float64, copy=False)
-        refuse_gaps(scores, "y_score")
+        require_finite(scores, "y_score")
         return scores > self.threshold if self.strict else scores >= self.threshold
 
     def __getitem__(self, index: Any) -> "Point":
@@ -177,7 +177,7 @@ def as_rates(matrix: np.ndarray, normalize: str | None) -> np.ndarray:
     return ratio(matrix, np.sum(matrix, axis=axes[normalize], keepdims=True))
 
 
-def refuse_gaps(values: Array, name: str) -> None:
+def require_finite(values: Array, name: str) -> None:
     """Raise if any value is missing or infinite."""
     xp = backend_of(values).xp
     if not bool(xp.isfinite(values).all()):

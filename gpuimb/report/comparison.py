@@ -8,7 +8,7 @@ import numpy as np
 
 from gpuimb.evaluation import Costs, Sweep
 from gpuimb.evaluation.findings import Findings
-from gpuimb.evaluation.inputs import Truth
+from gpuimb.evaluation.inputs import ClassMasks
 from gpuimb.report import sections
 from gpuimb.report.axis import ScoreAxis
 from gpuimb.report.packing import Columns, pack, stack
@@ -38,7 +38,7 @@ class _Scored:
             group: np.flatnonzero(first & predictions["split"].isin(names).to_numpy())
             for group, names in (splits | {"test": ["test"]}).items()
         }
-        truth = Truth.read(predictions["truth"], True, None, "cpu")
+        truth = ClassMasks.read(predictions["truth"], True, None, "cpu")
         groups = {split: (positions, truth.take(positions)) for split, positions in rows.items() if len(positions)}
         self.missing = {fit: int(predictions[fit].isna().sum()) for fit in findings.summary["fit"]}
         self.fits = findings.summary[[not self.missing[fit] for fit in findings.summary["fit"]]]

@@ -8,8 +8,7 @@ import numpy as np
 from gpuimb.backends import Array, backend_of, to_host
 from gpuimb.distributed.cluster import fold, keep, run, shared, task
 from gpuimb.distributed.partitions import host_labels, join_labels, partitions_of
-from gpuimb.evaluation.binary import Sweep
-from gpuimb.evaluation.point import refuse_gaps
+from gpuimb.evaluation.point import require_finite
 from gpuimb.evaluation.ranking import SortedScores, Tally
 from gpuimb.tables import Labels, read_labels, read_numbers
 from gpuimb.tables.opening import is_dask
@@ -33,7 +32,7 @@ def _split(y_true: Any, y_score: Any, weights: Any, positive: tuple[Any, ...]) -
         if len(other) != len(y_true):
             raise ValueError(f"A partition of y_true has {len(y_true):,} rows, but that of {name} has {len(other):,}.")
     labels, scores = read_labels(y_true, "y_true"), read_numbers(y_score, "y_score")
-    refuse_gaps(scores, "y_score")
+    require_finite(scores, "y_score")
     mask = backend_of(scores).asarray([label in positive for label in labels.classes.tolist()])[labels.codes]
     if weights is None:
         return _Split((to_host(scores[mask]), None), SortedScores(scores[~mask]))
@@ -75,7 +74,10 @@ class PartitionedScores(NamedTuple):
         )
 
 
-def sweep_partitions(y_true: Any, y_score: Any, pos_label: Any, sample_weight: Any) -> Sweep:
+def rank_partitions(
+    y_true: Any, y_score: Any, pos_label: Any, sample_weight: Any
+) -> tuple[SortedScores, PartitionedScores, tuple[Any, ...]]:
+    """The positives' scores, the negatives', and the positive labels."""
     beside = y_true if is_dask(y_true) else y_score
     truth, scores = partitions_of("y_true", y_true, beside), partitions_of("y_score", y_score, beside)
     weights = [None] * len(truth) if sample_weight is None else partitions_of("sample_weight", sample_weight, beside)
@@ -89,4 +91,4 @@ def sweep_partitions(y_true: Any, y_score: Any, pos_label: Any, sample_weight: A
     if not (positives.total and sum(totals)):
         raise ValueError("Both classes of y_true need a row with a weight above 0.")
     squared = None if sample_weight is None else PartitionedScores(splits, sum(squares), is_squared=True)
-    return Sweep(positives, PartitionedScores(splits, sum(totals), squared), positive)
+    return positives, PartitionedScores(splits, sum(totals), squared), positive

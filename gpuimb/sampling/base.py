@@ -104,7 +104,7 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator, ABC):
         """
         with thread_limit(getattr(self, "n_jobs", None)):
             inputs = self._open(X, y, sample_weight)
-            plan = self._decide(inputs.data, y)
+            plan = self.plan(inputs.data, y)
             result = Resampled(inputs, plan)
         self.device_, self.sample_weight_ = result.device, result.sample_weight
         if not self._makes_rows:
@@ -121,19 +121,25 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator, ABC):
         self.resample(X, y)
         return self
 
-    def _open(self, X: Any, y: Any, sample_weight: Any) -> Inputs:
-        distance = self._distance()
+    def plan(self, data: Dataset, y: Any = None, draws: Draws | None = None) -> Plan:
+        # For the package's own use, on rows that are open already. `draws` stands in for a `random_state` of None.
+        distance = self.distance_settings()
         select_backend(distance.device, None, 0)
+        with thread_limit(getattr(self, "n_jobs", None)):
+            return self._decide(data.measured_by(distance), y, draws)
+
+    def _open(self, X: Any, y: Any, sample_weight: Any) -> Inputs:
+        distance = self.distance_settings()
         refusal = None if self._distributed else type(self).__name__
-        inputs = open_inputs(X, y, sample_weight, self._column_kinds(), distance, refusal)
+        inputs = open_inputs(X, y, sample_weight, self.shared_column_kinds(), distance, refusal)
         record_feature_names(self, inputs.names)
         return inputs
 
-    def _distance(self) -> Distance:
+    def distance_settings(self) -> Distance:
         return Distance(**{name: getattr(self, name) for name in Distance._fields if hasattr(self, name)})
 
-    def _column_kinds(self) -> Any:
-        """A table is encoded once, so a sampler and its stages share these."""
+    def shared_column_kinds(self) -> Any:
+        # A table is encoded once, so a sampler and its steps share these.
         owners = [self, *(v for name, v in vars(self).items() if isinstance(v, Sampler) and not name.endswith("_"))]
         given = [kinds for owner in owners if (kinds := getattr(owner, "column_kinds", None)) is not None]
         if any(kinds != given[0] for kinds in given[1:]):
@@ -144,9 +150,11 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator, ABC):
         strategy = getattr(self, "sampling_strategy", None)
         return {} if self._sampling_type == NONE else resolve(strategy, data.labels, self._sampling_type, y)
 
-    def _decide(self, data: Dataset, y: Any, draws: Draws | None = None) -> Plan:
-        """Plan for data that is already open. `draws` stands in for a `random_state` of None."""
-        seed, targets = getattr(self, "random_state", 0), self._targets(data, y)
+    def _decide(self, data: Dataset, y: Any, draws: Draws | None, as_step: bool = False) -> Plan:
+        if y is None and callable(getattr(self, "sampling_strategy", None)):
+            y = data.labels.classes[to_host(data.labels.codes)]
+        seed = getattr(self, "random_state", 0)
+        targets = self._targets(data, y)
         self.sampling_strategy_ = {data.labels.name_of(code): count for code, count in targets.items()}
         plan = self._plan(data, targets, draws if draws and seed is None else Draws.seeded(seed))
         for code in _emptied_classes(data, plan) if self._sampling_type == CLEAN else ():
@@ -154,7 +162,7 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator, ABC):
                 f"{type(self).__name__} removes every row of class {data.labels.name_of(code)!r}: the columns do not "
                 "set it apart. Leave it out of the cleaning's sampling_strategy, or use a method that does not clean."
             )
-            if code == data.rarest and draws is not None:  # As a step, it undoes what the sampler was asked for.
+            if code == data.rarest and as_step:  # As a step, it undoes what the sampler was asked for.
                 raise ValueError(message)
             warnings.warn(message, stacklevel=2)
         for name, value in plan.fitted.items():
@@ -163,10 +171,11 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator, ABC):
 
     def _decide_as_stage(self, data: Dataset, draws: Draws) -> Plan:
         """Plan as a step of another sampler, whose settings hold wherever this one has the default."""
-        own = {name: value for name, value in self._distance()._asdict().items() if not _is_default(name, value)}
+        own = {
+            name: value for name, value in self.distance_settings()._asdict().items() if not _is_default(name, value)
+        }
         data = data.measured_by(data.distance._replace(**own)) if own else data
-        y = data.labels.classes[to_host(data.labels.codes)] if callable(getattr(self, "sampling_strategy", 0)) else None
-        return self._decide(data, y, draws)
+        return self._decide(data, None, draws, as_step=True)
 
     def _choice(self, parameter: str, *allowed: Any) -> Any:
         return one_of(getattr(self, parameter), parameter, *allowed)
@@ -174,7 +183,7 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator, ABC):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.estimator_type, tags.target_tags.required = "sampler", True
-        any_table = self._distance().metric == "gower"
+        any_table = self.distance_settings().metric == "gower"
         tags.input_tags = _InputTags(allow_nan=any_table, string=any_table)
         inherited = {field.name: getattr(tags, field.name) for field in fields(tags)}
         return _SamplerTags(**inherited, sampler_tags=_SamplerFacts(not self._makes_rows))

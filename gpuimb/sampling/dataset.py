@@ -1,6 +1,7 @@
 """All that a sampling method sees: labelled row numbers, and searches among them."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Hashable
 from copy import copy
 from typing import Any, NamedTuple, Protocol, Self
 
@@ -25,6 +26,16 @@ class Distance(NamedTuple):
     missing: str = "distinct"
     device: str = "auto"
 
+    @property
+    def key(self) -> Hashable:
+        """The same for settings that are the same, to cache by."""
+        weights = self.column_weights
+        if hasattr(weights, "items"):
+            weights = list(weights.items())
+        elif hasattr(weights, "tolist"):  # The repr of a long array leaves out its middle.
+            weights = weights.tolist()
+        return repr(self._replace(column_weights=weights))
+
 
 class Candidates(Protocol):
     """Rows among which to search for other rows of the same data. None is its own neighbour."""
@@ -47,7 +58,7 @@ class Dataset(ABC):
         self.weights: Array | None = None
         self.devices: set[str] = set()
         """Where searches ran."""
-        self._class_neighbours: dict[tuple[int, bool, str], Neighbours] = {}
+        self._class_neighbours: dict[tuple[int, bool, Hashable], Neighbours] = {}
 
     def members(self, *classes: int) -> Array:
         """The rows of these classes, in order."""
@@ -63,9 +74,17 @@ class Dataset(ABC):
             return self.labels.counts.astype(np.float64)
         return self.backend.to_host(self.xp.bincount(self.labels.codes, self.weights, len(self.labels.counts)))
 
+    def weights_after(self, plan: Plan) -> Array | None:
+        """The weight of each row that the plan leaves, or None if no row has one."""
+        weights = self.weights
+        if plan.class_weights is not None:
+            by_class = self.backend.asarray(plan.class_weights)[self.labels.codes]
+            weights = by_class if weights is None else weights * by_class
+        return None if weights is None else weights[plan.sources]
+
     def class_neighbours(self, code: int, k: int, any_class: bool = False) -> Neighbours:
         """Each member's k nearest in its class, or in any. The widest search is kept, for those who try many k."""
-        key = code, any_class, repr(self.distance)
+        key = code, any_class, self.distance.key
         if key not in self._class_neighbours or self._class_neighbours[key].rows.shape[1] < k:
             members = self.members(code)
             self._class_neighbours[key] = self.among(None if any_class else members).nearest(members, k)
@@ -133,15 +152,28 @@ class _LocalCandidates(NamedTuple):
 
 
 class LocalDataset(Dataset):
-    """A table in this process. It is encoded only if a method looks at its values."""
+    """A table in this process. It is encoded only if a method looks at its values.
 
-    def __init__(self, table: Table, labels: Labels, column_kinds: Any, distance: Distance) -> None:
+    Rows that are `encoded` already need no `table`, except to `build` one.
+    """
+
+    def __init__(
+        self, table: Table | None, labels: Labels, column_kinds: Any, distance: Distance, encoded: Encoded | None = None
+    ) -> None:
         super().__init__(labels, distance)
-        self.table, self.column_kinds = table, column_kinds
+        self._table = table
+        self.column_kinds = column_kinds
         self.grown_from: tuple[LocalDataset, Plan] | None = None
         """Set if there are new rows, which are in `encoded` but not in `table`."""
-        self._encoded: list[Encoded] = []  # Shared with the copies that `measured_by` makes.
-        self._placed: tuple[Distance, Space, Array] | None = None
+        # Containers, so that they are shared with the copies that `measured_by` makes.
+        self._encoded = [] if encoded is None else [encoded]
+        self._spaces: dict[Hashable, tuple[Space, Array]] = {}
+
+    @property
+    def table(self) -> Table:
+        if self._table is None:
+            raise TypeError("These rows were given encoded, with no table.")
+        return self._table
 
     @property
     def encoded(self) -> Encoded:
@@ -155,15 +187,22 @@ class LocalDataset(Dataset):
 
     def among(self, rows: Array | None = None) -> Candidates:
         distance = self.distance
-        if self._placed is None or self._placed[0] is not distance:
+        if distance.key not in self._spaces:
             space = Space.fit([self.encoded], distance.metric, distance.column_weights, distance.missing)
-            self._placed = distance, space, space.place(self.encoded)
-        _, space, values = self._placed
+            self._spaces[distance.key] = space, space.place(self.encoded)
+        space, values = self._spaces[distance.key]
         rows = self.xp.arange(self.n_rows) if rows is None else rows
         return _LocalCandidates(Searcher(values, rows, space.metric, distance.device), self.devices)
 
     def values(self, rows: Array) -> Array:
         return self.encoded.values[rows]
+
+    def matrix(self, plan: Plan) -> Array:
+        """The encoded rows as the plan leaves them. It may be `encoded.values` itself: never write to it."""
+        if plan.new is not None:
+            return build_matrix(self.encoded, plan.real, plan.new)
+        values = self.encoded.values
+        return values if plan.keeps_rows else values.take(plan.real, axis=0)
 
     def build(self, plan: Plan) -> Any:
         """The user's table as the plan leaves it."""
@@ -172,13 +211,12 @@ class LocalDataset(Dataset):
         return build_table(self.table, self.encoded, plan.real, len(plan.kept), plan.new)
 
     def _grown(self, labels: Labels, plan: Plan) -> Dataset:
-        grown = LocalDataset(self.table, labels, None, self.distance)
-        matrix = (
-            build_matrix(self.encoded, self.xp.arange(self.n_rows), plan.made) if plan.made else self.encoded.values
-        )
-        grown._encoded.append(with_bounds(matrix, self.schema, self.encoded.bounds))
+        encoded = with_bounds(self.matrix(plan), self.schema, self.encoded.bounds)
+        grown = LocalDataset(self._table, labels, None, self.distance, encoded)
         grown.grown_from = self, plan
         return grown
 
     def _bytes_per_row(self) -> int:
+        if self._table is None:
+            return self.encoded.values.shape[1] * self.encoded.values.itemsize
         return len(self.table.names) * (8 if self.table.named else getattr(self.table.native, "itemsize", 8))

@@ -30,14 +30,6 @@ def _open_target(y: Any) -> tuple[Vector, Any]:
     return Vector(open_table(y, "y"), lambda matrix: matrix), y.argmax(axis=1)
 
 
-def _weights(data: Dataset, plan: Plan) -> Any:
-    weights = data.weights
-    if plan.class_weights is not None:
-        by_class = data.backend.asarray(plan.class_weights)[data.labels.codes]
-        weights = by_class if weights is None else weights * by_class
-    return None if weights is None else weights[plan.sources]
-
-
 def open_inputs(
     X: Any, y: Any, sample_weight: Any, column_kinds: Any, distance: Distance, local_only: str | None
 ) -> Inputs:
@@ -61,7 +53,7 @@ def open_inputs(
         return (
             rows.tolist() if isinstance(X, list) else rows,
             target.take(plan.sources, len(plan.kept)),
-            _weights(data, plan),
+            data.weights_after(plan),
         )
 
     name = target.table.names[0] if hasattr(y, "columns") else getattr(y, "name", None)

@@ -34,6 +34,16 @@ class Plan:
     def n_real(self) -> int:
         return len(self.counts) - count_new(self.synthetic)
 
+    @property
+    def keeps_rows(self) -> bool:
+        """Whether no row is dropped or added."""
+        return bool((self.counts[: self.n_real] == 1).all()) and not bool(self.counts[self.n_real :].any())
+
+    @property
+    def is_identity(self) -> bool:
+        """Whether no row is dropped, added or weighted."""
+        return self.class_weights is None and self.keeps_rows
+
     @cached_property
     def made(self) -> Recipes | None:
         """Every new row, whether or not it stays."""

@@ -54,9 +54,7 @@ class Resampled:
     @property
     def unchanged(self) -> bool:
         """Whether no row was dropped, added or weighted."""
-        plan = self._plan
-        real, new = plan.counts[: plan.n_real], plan.counts[plan.n_real :]
-        return plan.class_weights is None and bool((real == 1).all()) and not bool(new.any())
+        return self._plan.is_identity
 
     @cached_property
     def origin(self) -> "pd.DataFrame":

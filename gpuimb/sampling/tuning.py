@@ -118,7 +118,8 @@ def tune_sampler(
     grid = list(product(sorted({Percent(amount).percent for amount in np.atleast_1d(amounts).tolist()}), ks))
     if not grid:
         raise ValueError("amounts and k_neighbors each need at least one value.")
-    data = open_inputs(X, y, sample_weight, sampler._column_kinds(), sampler._distance(), "tune_sampler").data
+    kinds, distance = sampler.shared_column_kinds(), sampler.distance_settings()
+    data = open_inputs(X, y, sample_weight, kinds, distance, "tune_sampler").data
     assert isinstance(data, LocalDataset)
     if whole_number(cv, "cv", 2) > (fewest := data.labels.counts[data.rarest]):
         raise ValueError(f"Class {data.labels.name_of(data.rarest)!r} has {fewest} rows, too few for cv={cv} folds.")
@@ -131,7 +132,7 @@ def tune_sampler(
         held_out = learner.prepare(test.table, test.labels.codes, test.weights)
         # From the largest k down: the first search then serves all the rest.
         for i in reversed(range(len(grid))):
-            plan = _with_settings(sampler, *grid[i])._decide(train, None, draws.fork(fold))
+            plan = _with_settings(sampler, *grid[i]).plan(train, None, draws.fork(fold))
             weights = None if train.weights is None else train.weights[plan.sources]
             model = learner.fit(learner.prepare(train.build(plan), train.labels.codes[plan.sources], weights))
             scores[i, :, fold] = [learner.score(model, held_out, scoring) for scoring in ("auc", "accuracy")]

@@ -1,0 +1,152 @@
+"""The predictors made of decision trees. A row's leaves are added in the trees' order, so every path gives one sum."""
+
+import sys
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpuimb.backends import Array, backend_of
+from gpuimb.models.predictors.base import (
+    ProbabilisticPredictor,
+    as_decision_function,
+    check_array,
+    every_class,
+    in_batches,
+    margins_from_probabilities,
+    probabilities_from_log_odds,
+)
+
+KERNEL_WALKS = 2**14
+"""From this many rows times trees, the host uses the compiled kernels."""
+KERNEL_WALKS_TO_IMPORT = 2**19
+"""The same, where Numba would first have to be imported."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TreeEnsemble(ProbabilisticPredictor):
+    """Trees laid end to end. Tree t has `sizes[t]` splits, and one leaf more.
+
+    A row goes to a split's first child if its value of `features` is at most `thresholds`, and else to the second.
+    `children` counts within the tree: c >= 0 is split c, and c < 0 is leaf ~c. The root is split 0, or the only leaf.
+    `leaves` has a row for each leaf, with a value for every column of scores, or else a single value: then tree t adds
+    to column t modulo the number of columns.
+    """
+
+    sizes: np.ndarray
+    features: np.ndarray
+    thresholds: np.ndarray
+    children: np.ndarray
+    leaves: np.ndarray
+
+    def _check_trees(self, leaf_width: int) -> None:
+        check_array("sizes", self.sizes, np.int32, None)
+        if (self.sizes < 0).any():
+            raise ValueError("a tree has a negative size")
+        n_splits = int(self.sizes.sum(dtype=np.int64))
+        check_array("features", self.features, np.int32, n_splits)
+        check_array("thresholds", self.thresholds, np.float64, n_splits)
+        check_array("children", self.children, np.int32, n_splits, 2)
+        check_array("leaves", self.leaves, np.float64, n_splits + len(self.sizes), leaf_width)
+        if ((self.features < 0) | (self.features >= self.n_features)).any():
+            raise ValueError("a tree reads a feature that does not exist")
+        # A split's children come after it, so every walk ends.
+        size = np.repeat(self.sizes, self.sizes)[:, None]
+        first = np.repeat(self._first_splits(), self.sizes)[:, None]
+        parent = np.arange(n_splits)[:, None] - first
+        later_split = (self.children > parent) & (self.children < size)
+        leaf = (self.children < 0) & (~self.children <= size)
+        if not (later_split | leaf).all():
+            raise ValueError("a tree's nodes point outside it")
+        # A tree of n splits has 2n children, from -n - 1 to n - 1 without 0.
+        places = 2 * first + size + self.children + (self.children < 0)
+        if (np.bincount(places.ravel()) > 1).any():
+            raise ValueError("a tree's node has two parents")
+
+    def _first_splits(self) -> np.ndarray:
+        return np.cumsum(self.sizes, dtype=np.int64) - self.sizes
+
+    def _sum_leaves(self, X: Array, start: np.ndarray) -> Array:
+        """`start` plus the leaves that each row reaches."""
+        enough = KERNEL_WALKS if "numba" in sys.modules else KERNEL_WALKS_TO_IMPORT
+        if backend_of(X).name == "gpu" or len(X) * len(self.sizes) < enough:
+            return self._sum_by_levels(X, start)
+        from gpuimb.backends.cpu.decision_trees import sum_leaves
+
+        return sum_leaves(X, start, self.sizes, self.features, self.thresholds, self.children, self.leaves)
+
+    def _sum_by_levels(self, X: Array, start: np.ndarray) -> Array:
+        """In array code: each step takes every row one level down every tree."""
+        backend = backend_of(X)
+        xp = backend.xp
+        n_trees = len(self.sizes)
+        leaf_width = self.leaves.shape[1]
+        first_splits = self._first_splits()
+        first_leaves = first_splits + np.arange(n_trees)
+        # Here splits and leaves are counted through all the trees.
+        offsets = np.repeat(np.column_stack([first_splits, -first_leaves]), self.sizes, axis=0)
+        children = backend.asarray(
+            (self.children + np.where(self.children < 0, offsets[:, 1:], offsets[:, :1])).ravel()
+        )
+        roots = backend.asarray(np.where(self.sizes > 0, first_splits, ~first_leaves))
+        features, thresholds, leaves, start = map(backend.asarray, (self.features, self.thresholds, self.leaves, start))
+
+        def score(rows: Array) -> Array:
+            cells = rows.ravel()
+            nodes = xp.repeat(roots, len(rows))
+            walking = xp.flatnonzero(nodes >= 0)
+            while len(walking):
+                splits = nodes[walking]
+                values = cells[walking % len(rows) * self.n_features + features[splits]]
+                reached = children[2 * splits + (values > thresholds[splits])]
+                nodes[walking] = reached
+                walking = walking[reached >= 0]
+            found = leaves[~nodes].reshape(n_trees, len(rows), leaf_width)
+            sums = xp.zeros((len(rows), self.n_columns)) + start
+            for tree in range(n_trees):
+                column = tree * leaf_width % self.n_columns
+                sums[:, column : column + leaf_width] += found[tree]
+            return sums
+
+        # On the host, small batches would spend their time in the loop over trees.
+        cells_per_walk = leaf_width + 8 if backend.name == "gpu" else 1
+        return in_batches(score, X, self.n_columns, self.n_features + n_trees * cells_per_walk)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Forest(TreeEnsemble):
+    """One tree or many, whose leaves hold probabilities. They are averaged."""
+
+    def _check(self) -> None:
+        self._check_trees(self.n_columns)
+
+    def _probabilities(self, X: Array) -> Array:
+        return self._sum_leaves(X, np.zeros(self.n_columns)) / len(self.sizes)
+
+    def _margins(self, X: Array) -> Array:
+        return margins_from_probabilities(every_class(self._probabilities(X)))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BoostedTrees(TreeEnsemble):
+    """Trees whose leaves add up, from `intercepts`, to the log-odds.
+
+    Those are the margins, unless it is `floored`: then the margins come from the probabilities, as a forest's do.
+    """
+
+    intercepts: np.ndarray
+    floored: bool
+
+    def _check(self) -> None:
+        self._check_trees(1)
+        check_array("intercepts", self.intercepts, np.float64, self.n_columns)
+
+    def _probabilities(self, X: Array) -> Array:
+        return probabilities_from_log_odds(self._sum_leaves(X, self.intercepts))
+
+    def _margins(self, X: Array) -> Array:
+        if self.floored:
+            return margins_from_probabilities(every_class(self._probabilities(X)))
+        return self._sum_leaves(X, self.intercepts)
+
+    def decision_function(self, X: Array) -> Array:
+        return as_decision_function(self._sum_leaves(self._read(X), self.intercepts))

@@ -80,7 +80,7 @@ def build_table(table: Table, encoded: Encoded, real: Array, n_kept: int, new: R
 
     def new_cells(position: int, j: int) -> NewCells:
         column = schema.columns[position]
-        if column.kind == "ignore" or table.storage(position) == "empty":
+        if column.kind == "ignore" or table.storage(position) == "empty" or position in table.parsed:
             return Copied(new.source)
         if j not in nominal:
             return column.decode(table, position, made[:, j], (new.source, new.neighbor))

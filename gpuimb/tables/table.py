@@ -48,6 +48,8 @@ class Table(ABC):
 
     named = True
     """Whether columns have names of their own, rather than positions."""
+    parsed: frozenset[int] = frozenset()
+    """The columns whose numbers or times are held as text. New rows copy their cells."""
 
     def __init__(self, native: Any, names: Sequence[Hashable], n_rows: int, backend: Backend) -> None:
         self.native, self.names, self.n_rows, self.backend = native, list(names), n_rows, backend

@@ -26,6 +26,7 @@ dependencies:
   - numba>=0.61
   - numpy>=2.0
   - pandas>=2.2.3
+  - platformdirs>=4
   - psutil>=6
   - pyarrow>=19.0.1
   - scikit-learn>=1.6.1

@@ -8,6 +8,7 @@ set -uo pipefail
 cd "$(dirname "$0")/.."
 python=${PYTHON:-python3}
 export PYTHONPATH=$PWD
+export NUMBA_CACHE_DIR=${NUMBA_CACHE_DIR:-$(mktemp -d)} # The host may lack platformdirs.
 unset CI # What this host lacks is skipped, with the reason.
 
 if [[ ${1:-} == --emulated ]]; then

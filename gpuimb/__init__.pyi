@@ -1,4 +1,6 @@
 __version__: str
+from . import distributed as distributed
+from . import sampling as sampling
 from .classifier import ImbalancedClassifier as ImbalancedClassifier
 from .comparison import Comparison as Comparison
 from .comparison import compare as compare

@@ -16,7 +16,7 @@ def metric_for(values, name="gower", kinds=None, weights=None, skip_missing=True
         weights=np.ones(len(columns)) if weights is None else np.array(weights, dtype=np.float64),
         low=np.array([column.min() if len(column) else 0.0 for column in columns]),
         high=np.array([column.max() if len(column) else 0.0 for column in columns]),
-        gaps=np.isnan(values).any(axis=0),
+        has_missing=np.isnan(values).any(axis=0),
         whole=np.array([(column == np.floor(column)).all() for column in columns]),
         skip_missing=skip_missing,
     )
@@ -34,9 +34,9 @@ def distances(queries, values, metric):
         else:
             span = metric.high[j] - metric.low[j] or math.inf
             difference = abs(a - b) / span if metric.kinds[j] == NUMERIC else 1.0 * (a != b)
-            gap = np.isnan(a) | np.isnan(b)
-            difference = np.where(gap, 1.0 * (np.isnan(a) != np.isnan(b)), difference)
-            left_out = (gap & metric.skip_missing) | ((metric.kinds[j] == ASYMMETRIC) & (a == 0) & (b == 0))
+            missing = np.isnan(a) | np.isnan(b)
+            difference = np.where(missing, 1.0 * (np.isnan(a) != np.isnan(b)), difference)
+            left_out = (missing & metric.skip_missing) | ((metric.kinds[j] == ASYMMETRIC) & (a == 0) & (b == 0))
             total += np.where(left_out, 0, weight * difference)
             counted += np.where(left_out, 0, weight)
     if metric.name == "gower":

@@ -12,9 +12,9 @@ def gower(table, missing="distinct"):
     """Gower's distance between the rows of a pandas frame, from its cells."""
     total, counted = np.zeros((2, len(table), len(table)))
     for _, column in table.items():
-        gap = column.isna().to_numpy()
+        absent = column.isna().to_numpy()
         if getattr(column.dtype, "ordered", False):
-            column = column.cat.codes.where(~gap)
+            column = column.cat.codes.where(~absent)
         elif column.dtype.kind == "M":
             column = (column - column.min()).dt.days
         if column.dtype.kind in "iuf":
@@ -23,8 +23,8 @@ def gower(table, missing="distinct"):
         else:
             x = column.astype(str).to_numpy(dtype=object)
             difference = 1.0 * (x[:, None] != x)
-        either = gap[:, None] | gap
-        total += np.where(either, (gap[:, None] != gap) & (missing == "distinct"), difference)
+        either = absent[:, None] | absent
+        total += np.where(either, (absent[:, None] != absent) & (missing == "distinct"), difference)
         counted += ~either | (missing == "distinct")
     with np.errstate(invalid="ignore"):
         return total / counted
@@ -90,7 +90,7 @@ def near_miss(matrix, y, version, k=3):
     return sorted(kept)
 
 
-def strangers(matrix, y, row, k):
+def other_class_count(matrix, y, row, k):
     return int((y[nearest(matrix, row, k)] != y[row]).sum())
 
 

@@ -3,7 +3,6 @@
 import io
 import multiprocessing
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -45,6 +44,27 @@ def links(_=None):
 def test_importing_loads_no_compiler_gpu_or_frame_library():
     loaded = python("-c", "import sys, gpuimb; print(*sys.modules)").stdout.split()
     assert not {"numba", "cupy", "cudf", "pandas", "sklearn", "dask", "altair", "duckdb"} & set(loaded)
+
+
+def test_subpackages_are_attributes_after_a_bare_import():
+    script = "import gpuimb; print(gpuimb.sampling.SAMPLERS['smote'].__name__, gpuimb.distributed.connect.__name__)"
+    assert python("-c", script).stdout.split() == ["SMOTE", "connect"]
+    assert not hasattr(gi, "__main__")
+    assert not hasattr(gi, "nothing")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems have other cache folders")
+@pytest.mark.parametrize("given", [False, True])
+def test_kernels_are_cached_in_the_users_folder_and_other_functions_where_numba_puts_them(tmp_path, given):
+    (tmp_path / "own.py").write_text("import numba\n@numba.njit(cache=True)\ndef own(): pass")
+    script = (
+        "from gpuimb.backends.cpu.scan import scan; from own import own;"
+        "print(scan.stats.cache_path, own.stats.cache_path, sep='\\n')"
+    )
+    variables = {"XDG_CACHE_HOME": str(tmp_path / "cache"), "NUMBA_CACHE_DIR": str(tmp_path / "given") if given else ""}
+    ours, theirs = map(Path, python("-c", script, cwd=tmp_path, PYTHONPATH=str(ROOT), **variables).stdout.splitlines())
+    assert ours.is_relative_to(tmp_path / ("given" if given else "cache/gpuimb"))
+    assert theirs.is_relative_to(tmp_path / ("given" if given else "__pycache__"))
 
 
 def test_every_public_name_loads():
@@ -98,16 +118,13 @@ def test_an_error_on_any_thread_reaches_the_caller():
 
 def test_it_works_where_nothing_can_be_written_and_without_wide_vectors(tmp_path):
     """A file in place of each cache folder stops even root from writing there."""
-    for folder in "gpuimb", "tests":
-        shutil.copytree(ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("__pycache__"))
-    (tmp_path / "gpuimb/backends/cpu/__pycache__").touch()
     (blocked := tmp_path / "home").touch()
     script = (
         "import tests.conftest; from tests.backends.test_search import test_skipping_tiles_loses_no_neighbour as t;"
         "from gpuimb.backends.cpu import simd, scan; t(); print(simd.WIDE, scan.scan.stats.cache_path)"
     )
     variables = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocked))
-    done = python("-c", script, cwd=tmp_path, NUMBA_CPU_NAME="generic", **variables)
+    done = python("-c", script, NUMBA_CPU_NAME="generic", **variables)
     assert done.stdout.split() == ["16", "None"]
     assert done.stderr.count("gpuimb is compiling") == 1
 

@@ -6,7 +6,7 @@ In float64, with no fused multiply-add, over the columns from first to last, for
                   NUMERIC      difference = abs(a - b) / span
                   NOMINAL      difference = (a != b)
                   ASYMMETRIC   as NOMINAL, but the column is passed over when a and b are both 0
-                  a gap (NaN)  passes the column over if `skip_missing`; else differs by 0 from a gap, 1 from a value
+                  NaN          passes the column over if `skip_missing`; else differs by 0 from NaN, and 1 from a value
     manhattan   total += weight * abs(a - b); the distance is total
     euclidean   total += weight * ((a - b) * (a - b)); the distance is sqrt(total)
 """
@@ -31,8 +31,8 @@ class Metric:
     """Float64, none negative and not all zero."""
     low: np.ndarray
     high: np.ndarray
-    """Float64 bounds on the reference rows' values; both 0 for a column of gaps. Queries may lie outside."""
-    gaps: np.ndarray
+    """Float64 bounds on the reference rows' values; both 0 for a column with none. Queries may lie outside."""
+    has_missing: np.ndarray
     """Whether the reference rows may hold NaN."""
     whole: np.ndarray
     """Whether the reference rows hold only whole numbers."""

@@ -1,8 +1,8 @@
 """What a device must offer. All else is written once, as array code over `Backend.xp`.
 
 A table reaches a backend as `values`: a C-contiguous float32 or float64 matrix on that backend's device, with levels
-as whole-number codes and gaps as NaN. Row numbers are int64. No method writes to its arguments, and one that runs out
-of memory raises `MemoryError`.
+as whole-number codes and missing values as NaN. Row numbers are int64. No method writes to its arguments, and one that
+runs out of memory raises `MemoryError`.
 """
 
 from collections.abc import Callable

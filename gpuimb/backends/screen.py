@@ -4,9 +4,9 @@ A value x becomes the coordinate s = float32((x - centre) * factor), and a pair 
 column, with d the difference of their coordinates. Each column takes the cheapest of three forms that fits it:
 
     plain      abs(d), or d * d for the Euclidean metric
-    capped     min(abs(d), cap): levels, whose codes lie at least a cap apart, and gaps that count as distinct
+    capped     min(abs(d), cap): levels, whose codes lie at least a cap apart, and NaNs that count as distinct
     optional   a capped term that counts, and adds `weight` to the pair's divisor, only if the two coordinates sum to
-               more than `floor`: this fails for a NaN (a skipped gap) and for two absences of an asymmetric column
+               more than `floor`: this fails for a NaN that is skipped and for two absences of an asymmetric column
 
 With u = 2**-24, rounding moves a coordinate by at most u * abs(s), and a row's coordinate is within abs(d) of the
 query's. So a difference is off by at most 2u * abs(s of the query) + 2u * abs(d), and adding p terms in any order,
@@ -28,8 +28,8 @@ from gpuimb.backends.metric import ASYMMETRIC, NUMERIC, Metric
 from gpuimb.backends.protocol import Array
 
 ROUNDOFF = 2.0**-24
-DISTINCT_GAP = 2.0**60
-"""The coordinate of a gap that counts as distinct: farther than any cap from every value."""
+DISTINCT_MISSING = 2.0**60
+"""The coordinate of a missing value that counts as distinct: farther than any cap from every value."""
 _FARTHEST_COORDINATE = 2.0**50
 _WIDEST_RANGE_EXPONENT = 30
 _UNDERFLOW = 2.0**-55  # Its square is still a normal float32, so it covers flushed products as well as sums.
@@ -63,7 +63,7 @@ class Screen:
     weight: np.ndarray
     """The weights as shares of the largest, which for Gower is the weights times `unit`."""
     floor: np.ndarray
-    gap: float
+    missing_coordinate: float
     """The coordinate of a NaN."""
     unit: float
     slack: float
@@ -89,7 +89,7 @@ class Screen:
             factor=factor,
             weight=np.where(metric.weights > 0, np.maximum(metric.weights / metric.weights.max(), _UNDERFLOW**2), 0.0),
             floor=np.where(metric.kinds == ASYMMETRIC, 0.0, -np.inf).astype(np.float32),
-            gap=np.nan if metric.skip_missing else DISTINCT_GAP,
+            missing_coordinate=np.nan if metric.skip_missing else DISTINCT_MISSING,
             unit=float(unit),
             slack=2 * (len(numeric) + 8) * ROUNDOFF,
         )
@@ -105,35 +105,36 @@ class Screen:
         numeric, counts = metric.kinds == NUMERIC, metric.weights > 0
         wide = queries - backend.asarray(self.centre)
         wide *= backend.asarray(self.factor)
-        missing, gaps = xp.isnan(wide), metric.gaps
-        has_gaps = bool(missing.any())
-        if has_gaps:
-            gaps = gaps | backend.to_host(missing.any(axis=0))
+        missing = xp.isnan(wide)
+        has_missing = metric.has_missing
+        any_missing = bool(missing.any())
+        if any_missing:
+            has_missing = has_missing | backend.to_host(missing.any(axis=0))
             wide[missing] = 0
-        optional = (metric.kinds == ASYMMETRIC) | (gaps & metric.skip_missing)
-        bounded = ~numeric | (gaps & (not metric.skip_missing))
+        optional = (metric.kinds == ASYMMETRIC) | (has_missing & metric.skip_missing)
+        bounded = ~numeric | (has_missing & (not metric.skip_missing))
 
         rounded = backend.asarray(numeric.astype(np.float64))
         size = xp.sqrt((wide * wide) @ rounded) if metric.name == "euclidean" else xp.abs(wide) @ rounded
         margin = 4 * ROUNDOFF * size + len(numeric) * _UNDERFLOW
-        blind = ~(size < _FARTHEST_COORDINATE)
+        unscreened = ~(size < _FARTHEST_COORDINATE)
         exact_codes = bool((metric.high[~numeric] < 2**24).all())
         if farthest and bounded.any():
             # A cap may hide distance beyond the reference range, and float32 may merge huge codes.
             beyond = (queries < backend.asarray(metric.low)) | (queries > backend.asarray(metric.high))
-            blind |= (beyond & backend.asarray(bounded & numeric)).any(axis=1) | (not exact_codes)
-        if bool(blind.any()):
-            margin[blind], wide[blind] = np.inf, 0
+            unscreened |= (beyond & backend.asarray(bounded & numeric)).any(axis=1) | (not exact_codes)
+        if bool(unscreened.any()):
+            margin[unscreened], wide[unscreened] = np.inf, 0
 
         on_lattice = xp.zeros(len(queries), dtype=bool)
         if exact_codes and not optional.any() and self._steps_are_whole():
             inside = (queries >= backend.asarray(metric.low)) & (queries <= backend.asarray(metric.high))
             fits = (inside & (queries == xp.floor(queries))) | missing | backend.asarray(~numeric)
-            on_lattice = fits.all(axis=1) & ~blind
+            on_lattice = fits.all(axis=1) & ~unscreened
 
         coordinates = wide.astype(np.float32)
-        if has_gaps:
-            coordinates[missing] = self.gap
+        if any_missing:
+            coordinates[missing] = self.missing_coordinate
         forms = [np.flatnonzero(counts & form) for form in (~bounded & ~optional, bounded & ~optional, optional)]
         return Projection(
             coordinates,

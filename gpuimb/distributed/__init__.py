@@ -1,4 +1,4 @@
-"""The same samplers and sweeps over Dask partitions. Nothing here defines a method: it only finds and builds rows."""
+"""Dask: a cluster, the partitions of a frame, and Parquet folders."""
 
 from gpuimb.distributed.cluster import connect, read_parquet, write_parquet
 

@@ -38,7 +38,7 @@ def connect(address: str | None = None) -> Iterator[Any]:
 
 
 def read_parquet(folder: str | os.PathLike[str]) -> Any:
-    """A folder of Parquet files as a Dask frame, in Arrow's types, which do not depend on where the gaps are."""
+    """A folder of Parquet files as a Dask frame, in Arrow's types, which do not depend on where values are missing."""
     if not any(Path(folder).rglob("*.parquet")):
         raise FileNotFoundError(f"There are no .parquet files in {os.fspath(folder)!r}.")
     return dd.read_parquet(os.fspath(folder), arrow_to_pandas={"types_mapper": _pandas_type})
@@ -105,11 +105,25 @@ def partitions(frame: Any) -> list[Any]:
     if _client() is None:  # The default there, a shuffle on disk, gives rows in another order each time it runs.
         settings["dataframe.shuffle.method"] = "tasks"
     with dask.config.set(settings):
+        frame = _with_fixed_cuts(frame)
         if any(type(step).__name__ == "DiskShuffle" for step in frame.optimize(fuse=False).expr.walk()):
             raise ValueError(
                 "A shuffle on disk gives rows in no fixed order. Use shuffle_method='tasks', or persist()."
             )
         return list(frame.to_delayed())
+
+
+def _with_fixed_cuts(frame: Any) -> Any:
+    """Make each `repartition(partition_size=...)` cut by the size of the rows that it was given.
+
+    Dask would drop the unwanted columns first, and so cut X and y at different rows.
+    """
+    for step in frame.expr.walk():
+        if type(step).__name__.startswith("Repartition") and getattr(step, "partition_size", None) is not None:
+            sized = dd.dask_expr.new_collection(step)
+            fixed = collection(sized.to_delayed(), sized._meta, sized.divisions)
+            return _with_fixed_cuts(dd.dask_expr.new_collection(frame.expr.substitute(step, fixed.expr)))
+    return frame
 
 
 def _client() -> Any:
@@ -155,7 +169,7 @@ def join_frames(*frames: Any) -> Any:
     return concat(list(frames))
 
 
-def collection(tasks: Sequence[Any], like: Any) -> Any:
+def collection(tasks: Sequence[Any], like: Any, divisions: tuple[Any, ...] | None = None) -> Any:
     """A Dask frame or series of these partitions, with the columns and dtypes of `like`."""
     with dask.config.set({"dataframe.convert-string": False}):
-        return dd.from_delayed(list(tasks), meta=like, verify_meta=False)
+        return dd.from_delayed(list(tasks), meta=like, divisions=divisions, verify_meta=False)

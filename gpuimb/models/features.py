@@ -81,7 +81,7 @@ class Features:
             replace(schema, columns=tuple(known.get(column.name, column) for column in schema.columns)),
             centre.tolist(),
             scale.tolist(),
-            np.flatnonzero(bounds.gaps[numeric]).tolist(),
+            np.flatnonzero(bounds.has_missing[numeric]).tolist(),
             codings,
             "float64" if encoded.values.size <= 2**14 and table.backend.name == "cpu" else "float32",
         )

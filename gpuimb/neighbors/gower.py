@@ -24,7 +24,7 @@ def gower_distances(
     """Gower's distance between the rows of tables of any column types.
 
     It is the weighted mean, over the columns that both rows have, of a difference from 0 to 1: for numbers, dates and
-    ordered categories the gap between the values as a share of the column's range, and otherwise whether they differ.
+    ordered categories the absolute difference as a share of the column's range, and otherwise whether they differ.
 
     Parameters
     ----------
@@ -39,7 +39,8 @@ def gower_distances(
         1 where not given.
     device : {"auto", "cpu", "gpu"}, default "auto"
     missing : {"skip", "distinct"}, default "skip"
-        Leave a column out for a pair with a gap in it; or let a gap differ by 0 from a gap and by 1 from a value.
+        Leave a column out for a pair that has a missing value in it; or let a missing value differ by 0 from another,
+        and by 1 from any value.
     n_jobs : int, optional
         CPU threads. The default is every core.
 

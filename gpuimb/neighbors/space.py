@@ -80,7 +80,7 @@ class Space:
                 low[j], high[j] = to_host(_mid_ranks(ranked[j], xp.concatenate([ranked[j][:1], ranked[j][-1:]])))
         kinds = np.array([_KINDS.get(column.kind, NUMERIC) for column in schema.measured], dtype=np.int8)
         kinds, weights = kinds * (name == "gower"), _weights(schema, column_weights)
-        return cls(Metric(name, kinds, weights, low, high, bounds.gaps, whole, missing == "skip"), ranked)
+        return cls(Metric(name, kinds, weights, low, high, bounds.has_missing, whole, missing == "skip"), ranked)
 
     def place(self, table: Encoded) -> Array:
         """The matrix to measure: the table's own, unless some columns are to be ranked."""
@@ -96,8 +96,8 @@ class Space:
 def _require_measurable(metric: str, schema: Schema, bounds: Bounds) -> None:
     if metric == "gower":
         return
-    for column, gaps in zip(schema.measured, bounds.gaps, strict=True):
-        if gaps:
+    for column, has_missing in zip(schema.measured, bounds.has_missing, strict=True):
+        if has_missing:
             fault = "has missing values (NaN)"
         elif column.storage == "time":
             fault = "holds times"

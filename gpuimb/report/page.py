@@ -13,13 +13,14 @@ import jinja2
 from markupsafe import Markup
 
 from gpuimb import __version__
+from gpuimb.caches import cache_folder
 from gpuimb.files import replacing
 
 _TEMPLATES = Path(__file__).with_name("templates")
 
 
 def _vega_runtime(kept_in: Path) -> str:
-    """Bundling takes a second, so the result is kept beside the bytecode where that folder can be written."""
+    """Bundling takes a second, so the result is kept in a folder, if that can be written."""
     kept = kept_in / f"vega-{version('vl-convert-python')}.js"
     with suppress(OSError):
         return kept.read_text(encoding="utf-8")
@@ -35,7 +36,7 @@ def _vega_runtime(kept_in: Path) -> str:
 def prepare_page() -> Future[str]:
     """Start to load the Vega runtime on a thread of its own, so that it is there when a page needs it."""
     pool = ThreadPoolExecutor(1)
-    bundle = pool.submit(_vega_runtime, Path(__file__).with_name("__pycache__"))
+    bundle = pool.submit(_vega_runtime, cache_folder())
     pool.shutdown(wait=False)
     return bundle
 

@@ -13,8 +13,8 @@ from gpuimb.arguments import one_of, whole_number
 from gpuimb.backends import Device, select_backend, to_host
 from gpuimb.backends.draws import Draws
 from gpuimb.backends.threads import thread_limit
-from gpuimb.sampling.dataset import Dataset, Distance
-from gpuimb.sampling.inputs import Inputs, open_inputs
+from gpuimb.sampling.dataset import Dataset, Distance, Inputs
+from gpuimb.sampling.inputs import open_inputs
 from gpuimb.sampling.plan import Plan
 from gpuimb.sampling.result import Resampled
 from gpuimb.sampling.strategy import CLEAN, NONE, resolve
@@ -92,7 +92,7 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator, ABC):
         Parameters
         ----------
         X : table
-            NumPy, CuPy, pandas, Polars, Arrow, cuDF or Dask, with any column types and with gaps.
+            NumPy, CuPy, pandas, Polars, Arrow, cuDF or Dask, with any column types and with missing values.
         y : vector
             Labels of any type, matched to the rows by position.
         sample_weight : vector, optional

@@ -1,7 +1,7 @@
 """All that a sampling method sees: labelled row numbers, and searches among them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from copy import copy
 from typing import Any, NamedTuple, Protocol, Self
 
@@ -11,11 +11,11 @@ from gpuimb.backends import Array, Neighbours, backend_of
 from gpuimb.backends.memory import require_memory
 from gpuimb.neighbors.search import Queries, Searcher
 from gpuimb.neighbors.space import Space
+from gpuimb.sampling.interpolations import count_new
 from gpuimb.sampling.plan import Plan
-from gpuimb.sampling.recipes import count_new
 from gpuimb.sampling.synthesis import build_matrix, build_table
 from gpuimb.tables import Encoded, Labels, Schema, Table
-from gpuimb.tables.encoded import with_bounds
+from gpuimb.tables.schema import with_bounds
 
 
 class Distance(NamedTuple):
@@ -134,6 +134,16 @@ class Dataset(ABC):
 
     @abstractmethod
     def _bytes_per_row(self) -> int: ...
+
+
+class Inputs(NamedTuple):
+    """What a user handed to a sampler, opened."""
+
+    data: Dataset
+    names: list[Hashable]
+    target_name: str
+    build: Callable[[Plan], tuple[Any, Any, Any]]
+    """Gives X, y and the weights as a plan leaves them."""
 
 
 class _LocalCandidates(NamedTuple):

@@ -25,10 +25,10 @@ def contradicted(data: Dataset, present: Array, classes: Iterable[int], k: int, 
     in_majority = codes == data.majority
     majority, others = xp.flatnonzero(present & in_majority), xp.flatnonzero(present & ~in_majority)
     if data.majority in classes and len(majority) and len(others):
-        # Few rows of the majority have a stranger among their neighbours. To rule that out, it is enough to meet k rows
-        # that are closer than the nearest stranger, which takes a small part of a search.
-        stranger = Neighbours(*(found[:, 0] for found in data.among(others).nearest(majority, 1)))
-        exposed = majority[data.among(majority).count_closer(majority, k, stranger) < k]
+        # Few rows of the majority have another class among their neighbours. To rule that out, it is enough to meet k
+        # rows that are closer than the nearest row of another class, which takes a small part of a search.
+        nearest_other = Neighbours(*(found[:, 0] for found in data.among(others).nearest(majority, 1)))
+        exposed = majority[data.among(majority).count_closer(majority, k, nearest_other) < k]
         rows, settled = (rows, exposed) if rule == "all" else (xp.concatenate([rows, exposed]), settled)
     if not len(rows):
         return settled
@@ -194,9 +194,9 @@ class NeighbourhoodCleaningRule(SearchingSampler):
         around = data.among().nearest(minority, k).rows
         outvoted = winning_class(codes[xp.concatenate([minority[:, None], around[:, :-1]], axis=1)]) != data.rarest
         cleaned = np.isin(np.arange(len(counts)), list(targets)) & (counts > counts.min() * self.threshold_cleaning)
-        culprits = around[outvoted].ravel()
-        culprits = xp.unique(culprits[data.backend.asarray(cleaned)[codes[culprits]]])
+        outvoting = around[outvoted].ravel()
+        outvoting = xp.unique(outvoting[data.backend.asarray(cleaned)[codes[outvoting]]])
         kept = edited.counts.copy()
-        kept[culprits] = 0
-        details = {"edited": {"row": xp.flatnonzero(edited.counts == 0)}, "cleaned": {"row": culprits}}
+        kept[outvoting] = 0
+        details = {"edited": {"row": xp.flatnonzero(edited.counts == 0)}, "cleaned": {"row": outvoting}}
         return Plan(kept, details=details, fitted={"classes_to_clean_": data.labels.classes[cleaned].tolist()})

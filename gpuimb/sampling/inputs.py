@@ -1,23 +1,14 @@
 """Open what a user hands to a sampler."""
 
-from collections.abc import Callable, Hashable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from gpuimb.sampling.dataset import Dataset, Distance, LocalDataset
+from gpuimb.sampling.dataset import Distance, Inputs, LocalDataset
 from gpuimb.sampling.plan import Plan
 from gpuimb.tables import Vector, open_table, open_vector, read_labels, read_weights
 from gpuimb.tables.opening import is_dask
-
-
-class Inputs(NamedTuple):
-    data: Dataset
-    names: list[Hashable]
-    target_name: str
-    build: Callable[[Plan], tuple[Any, Any, Any]]
-    """Gives X, y and the weights as a plan leaves them."""
 
 
 def _open_target(y: Any) -> tuple[Vector, Any]:
@@ -37,7 +28,7 @@ def open_inputs(
     if is_dask(X):
         if local_only:
             raise TypeError(f"{local_only} does not run on Dask frames. Use X.compute() if the rows fit in memory.")
-        from gpuimb.distributed.sampling import open_partitioned
+        from gpuimb.sampling.partitioned.opening import open_partitioned
 
         return open_partitioned(X, y, sample_weight, column_kinds, distance)
     table, (target, classes) = open_table(X), _open_target(y)

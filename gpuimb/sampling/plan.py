@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gpuimb.backends import Array, backend_of
-from gpuimb.sampling.recipes import Recipes, SyntheticRows, count_new, recipes_of, repeat_positions
+from gpuimb.sampling.interpolations import Interpolations, SyntheticRows, count_new, interpolations_of, repeat_positions
 
 
 @dataclass(frozen=True)
@@ -45,9 +45,9 @@ class Plan:
         return self.class_weights is None and self.keeps_rows
 
     @cached_property
-    def made(self) -> Recipes | None:
+    def made(self) -> Interpolations | None:
         """Every new row, whether or not it stays."""
-        return recipes_of(self.synthetic, 0, len(self.counts) - self.n_real) if self.synthetic else None
+        return interpolations_of(self.synthetic, 0, len(self.counts) - self.n_real) if self.synthetic else None
 
     @cached_property
     def kept(self) -> Array:
@@ -63,7 +63,7 @@ class Plan:
         return xp.concatenate([self.kept, repeat_positions(xp.maximum(counts - 1, 0))])
 
     @cached_property
-    def new(self) -> Recipes | None:
+    def new(self) -> Interpolations | None:
         """The new rows that stay."""
         if self.made is None:
             return None

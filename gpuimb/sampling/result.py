@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpuimb.backends import Array, to_host
-from gpuimb.sampling.dataset import LocalDataset
-from gpuimb.sampling.inputs import Inputs
+from gpuimb.sampling.dataset import Inputs, LocalDataset
 from gpuimb.sampling.plan import Plan
 from gpuimb.tables import open_table, open_vector
 

@@ -12,10 +12,10 @@ from gpuimb.backends import Array, Neighbours
 from gpuimb.backends.draws import Draws
 from gpuimb.sampling.base import SearchingSampler, parameters
 from gpuimb.sampling.dataset import Dataset
+from gpuimb.sampling.interpolations import SyntheticRows
 from gpuimb.sampling.neighbourhoods import commonest, join_tables, neighbour_table
 from gpuimb.sampling.plan import Plan
 from gpuimb.sampling.random import undersample
-from gpuimb.sampling.recipes import SyntheticRows
 from gpuimb.sampling.strategy import OVER, Percent, resolve
 from gpuimb.sampling.synthesis import nominal_columns
 
@@ -66,18 +66,18 @@ class Interpolator(SearchingSampler):
     def _synthetic_rows(
         self, data: Dataset, code: int, members: Array, toward: Array, shares: Array, draws: Draws
     ) -> SyntheticRows:
-        strangers = data.labels.codes[toward] != code
+        other_class = data.labels.codes[toward] != code
         return SyntheticRows(
             members,
             shares,
             data.xp.ascontiguousarray(toward),
-            reach=data.xp.where(strangers, 0.5, 1.0) if bool(strangers.any()) else None,
-            voters=self._voters(data, code, members, toward.shape[1]) if self.categorical == "vote" else None,
+            reach=data.xp.where(other_class, 0.5, 1.0) if bool(other_class.any()) else None,
+            donors=self._donors(data, code, members, toward.shape[1]) if self.categorical == "vote" else None,
             width=len(data.schema.measured) if self.interpolation == "box" else 1,
             draws=draws,
         )
 
-    def _voters(self, data: Dataset, code: int, members: Array, k: int) -> Array | None:
+    def _donors(self, data: Dataset, code: int, members: Array, k: int) -> Array | None:
         """For each member and nominal column, its nearest neighbour that has the neighbours' commonest value."""
         xp, nominal = data.xp, nominal_columns(data.schema)
         if not nominal:

@@ -9,7 +9,7 @@ import pandas as pd
 from gpuimb.backends import Array, backend_of, to_host
 from gpuimb.sampling.dataset import LocalDataset
 from gpuimb.sampling.plan import Plan
-from gpuimb.sampling.synthesis import blend
+from gpuimb.sampling.synthesis import interpolate
 from gpuimb.tables import Column
 
 _LEVELS_SHOWN = 5
@@ -24,7 +24,7 @@ def summarise(data: LocalDataset, plan: Plan) -> pd.DataFrame:
         members = data.members(code)
         made = None if plan.new is None else plan.new.take(codes[plan.new.source] == code)
         if made is not None and len(made.source):
-            new = blend(encoded, made, xp.empty((len(made.source), len(notes)), dtype=encoded.values.dtype))
+            new = interpolate(encoded, made, xp.empty((len(made.source), len(notes)), dtype=encoded.values.dtype))
         elif bool((plan.counts[members] != 1).any()) or (plan.new is None and code == data.rarest):
             new = encoded.values[plan.real[codes[plan.real] == code]]
         else:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from gpuimb.backends import Array, backend_of
-from gpuimb.sampling.recipes import Recipes
+from gpuimb.sampling.interpolations import Interpolations
 from gpuimb.tables import Encoded, Schema, Table
 from gpuimb.tables.arrays import gather_rows
 from gpuimb.tables.table import Copied, NewCells
@@ -16,7 +16,7 @@ def nominal_columns(schema: Schema) -> list[int]:
     return [j for j, column in enumerate(schema.measured) if column.kind in ("nominal", "asymmetric")]
 
 
-def blend(encoded: Encoded, new: Recipes, out: Array) -> Array:
+def interpolate(encoded: Encoded, new: Interpolations, out: Array) -> Array:
     """Fill `out` with the new rows' encoded values, exactly as they would be if the finished rows were encoded."""
     values, bounds, columns = encoded.values, encoded.bounds, encoded.schema.measured
     backend = backend_of(values)
@@ -36,7 +36,7 @@ def blend(encoded: Encoded, new: Recipes, out: Array) -> Array:
         for dtype in map(np.dtype, ("f2", "f4"))
         if dtype.itemsize < out.itemsize
     }
-    some_copied = bool(nominal.any() or bounds.gaps.any())
+    some_copied = bool(nominal.any() or bounds.has_missing.any())
 
     def make(batch: slice) -> None:
         first, second = values.take(new.source[batch], axis=0), values.take(new.neighbor[batch], axis=0)
@@ -52,29 +52,29 @@ def blend(encoded: Encoded, new: Recipes, out: Array) -> Array:
                 rows[:, which] = rows[:, which].astype(dtype)
         if some_copied:
             rows = xp.where(xp.isnan(rows) | copied, xp.where(new.step[batch] < 0.5, first, second), rows)
-        if new.voters is not None:
-            rows[:, voted] = values[new.voters[batch], voted]
+        if new.donors is not None:
+            rows[:, voted] = values[new.donors[batch], voted]
         out[batch] = rows
 
     backend.for_batches(make, len(out), 8 * len(columns))
     return out
 
 
-def build_matrix(encoded: Encoded, real: Array, new: Recipes) -> Array:
+def build_matrix(encoded: Encoded, real: Array, new: Interpolations) -> Array:
     """The encoded real rows, then the new ones."""
     values, backend = encoded.values, backend_of(encoded.values)
     out = backend.xp.empty((len(real) + len(new.source), values.shape[1]), dtype=values.dtype)
     gather_rows(backend, values, real, out[: len(real)])
-    blend(encoded, new, out[len(real) :])
+    interpolate(encoded, new, out[len(real) :])
     return out
 
 
-def build_table(table: Table, encoded: Encoded, real: Array, n_kept: int, new: Recipes) -> Any:
+def build_table(table: Table, encoded: Encoded, real: Array, n_kept: int, new: Interpolations) -> Any:
     """The table's real rows, then the new ones, in its own type and dtypes."""
     schema, values, xp = encoded.schema, encoded.values, table.backend.xp
     if table.matrix is not None and schema.is_plain:
         return table.from_matrix(build_matrix(encoded, real, new), real[:n_kept])
-    made = blend(encoded, new, xp.empty((len(new.source), values.shape[1]), dtype=values.dtype, order="F"))
+    made = interpolate(encoded, new, xp.empty((len(new.source), values.shape[1]), dtype=values.dtype, order="F"))
     nominal = {j: place for place, j in enumerate(nominal_columns(schema))}
     nearer = xp.where(new.step[:, 0] < 0.5, new.source, new.neighbor)
 
@@ -84,8 +84,8 @@ def build_table(table: Table, encoded: Encoded, real: Array, n_kept: int, new: R
             return Copied(new.source)
         if j not in nominal:
             return column.decode(table, position, made[:, j], (new.source, new.neighbor))
-        if new.voters is not None:
-            return Copied(new.voters[:, nominal[j]])
+        if new.donors is not None:
+            return Copied(new.donors[:, nominal[j]])
         return Copied(nearer if new.step.shape[1] == 1 else xp.where(new.step[:, j] < 0.5, new.source, new.neighbor))
 
     encoded_position = np.cumsum([column.kind != "ignore" for column in schema.columns]) - 1

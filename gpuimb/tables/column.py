@@ -121,7 +121,7 @@ class Column:
         )
 
     def encode(self, table: Table, j: int) -> Array:
-        """The cells as numbers that float64 holds exactly, with gaps as NaN. It may be a view of the table."""
+        """The cells as numbers that float64 holds exactly, with NaN where missing. It may be a view of the table."""
         xp, storage = table.backend.xp, table.storage(j)
         comparable = {self.storage, storage} <= {"number", "boolean"} or storage == self.storage
         if self.levels is not None and storage != "other":

@@ -112,7 +112,7 @@ class CudfTable(Table):
 
     def _from_numbers(self, j: int, numbers: Numbers) -> Any:
         like, values = self._series[j], numbers.values
-        # A gap is a null, unless the column writes its own gaps as NaN.
+        # A missing value is a null, unless the column writes its own as NaN.
         as_null = like.null_count > 0 or not isinstance(like.dtype, np.dtype)
         cells = self._cudf.Series(values.astype(np.int8) if values.dtype.kind == "b" else values, nan_as_null=as_null)
         return (cells if numbers.missing is None else cells.mask(numbers.missing)).astype(like.dtype)
@@ -121,7 +121,7 @@ class CudfTable(Table):
         cudf, dtype = self._cudf, self._series[j].dtype
         own = factors.levels is self.factors(j).levels
         levels = cudf.Series(self._device_levels[j] if own else factors.levels.values).astype(dtype)
-        # The last entry is the gap, which a code of -1 should reach.
+        # The last entry is the missing value, which a code of -1 should reach.
         levels = self._join(levels, cudf.Series([None], dtype=dtype))
         return levels.take(factors.codes % len(levels))
 

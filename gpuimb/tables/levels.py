@@ -60,7 +60,7 @@ class Levels:
 
 
 class Factors(NamedTuple):
-    """A column as integer codes into its levels, with -1 for a gap."""
+    """A column as integer codes into its levels, with -1 for a missing value."""
 
     codes: Array
     levels: Levels

@@ -23,7 +23,7 @@ def _as_array(data: Any, name: str) -> Array:
     if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(data):
         raise TypeError(f"{name} is sparse, and dense data is needed. Use {name}.toarray() if it fits in memory.")
     if is_instance(data, "numpy.ma", "MaskedArray"):
-        raise TypeError(f"{name} is a masked array. Use {name}.filled(numpy.nan) to mark its gaps.")
+        raise TypeError(f"{name} is a masked array. Use {name}.filled(numpy.nan) to mark its missing values.")
     if hasattr(data, "collect") or hasattr(data, "compute"):
         step = "collect" if hasattr(data, "collect") else "compute"
         raise TypeError(f"{name} is lazy, and this needs its rows in memory. Use {name}.{step}() if they fit.")

@@ -9,8 +9,8 @@ import numpy as np
 
 from gpuimb.backends import Array
 from gpuimb.tables.arrays import gather_rows, stack_columns
+from gpuimb.tables.bounds import Bounds, find_bounds, require_finite
 from gpuimb.tables.column import Column
-from gpuimb.tables.encoded import Encoded
 from gpuimb.tables.levels import Levels
 from gpuimb.tables.table import Table
 
@@ -82,7 +82,7 @@ class Schema:
             storage = second.storage(j := next(positions))
             if storage == column.storage:
                 return column if storage == "text" else column.merge(Column.fit(second, j, kinds[i]))
-            # A column of gaps, and plain text, tell less of a column's kind than the other table may.
+            # A column with no values, and plain text, tell less of a column's kind than the other table may.
             tells_less = (column.storage, storage) == ("text", "ordered") or not (first.factors(i).codes >= 0).any()
             return replace(Column.fit(second, j, kinds[i]), name=column.name) if tells_less else column
 
@@ -107,7 +107,7 @@ class Schema:
         """Whether encoding leaves every column's numbers as they are."""
         return all(c.kind != "ignore" and c.storage == "number" and c.levels is c.origin is None for c in self.columns)
 
-    def encode(self, table: Table) -> Encoded:
+    def encode(self, table: Table) -> "Encoded":
         """Encode this schema's table, or one like it. A level that was never seen gets the code after the last."""
         backend, positions = table.backend, self.positions(table)
         if self.is_plain and table.matrix is not None and positions == list(range(len(table.names))):
@@ -139,6 +139,31 @@ class Schema:
             for column in saved["columns"]
         )
         return cls(tuple(columns), saved["named"])
+
+
+@dataclass(frozen=True, eq=False)
+class Encoded:
+    """A C-contiguous float matrix with a column for each of `schema.measured`: numbers, codes, and NaN where missing.
+
+    Numbers are not scaled, so a float array is its own encoding, with no copy. Never write to `values`.
+    """
+
+    values: Array
+    schema: Schema
+
+    @cached_property
+    def bounds(self) -> Bounds:
+        """Each column's range. Reading it refuses infinite values."""
+        bounds = find_bounds(self.values)
+        require_finite(self.values, bounds, [column.name for column in self.schema.measured])
+        return bounds
+
+
+def with_bounds(values: Array, schema: Schema, bounds: Bounds) -> Encoded:
+    """Rows of a table whose bounds are known, and are therefore not read again."""
+    encoded = Encoded(values, schema)
+    vars(encoded)["bounds"] = bounds
+    return encoded
 
 
 def _fits_float32(column: Column, encoded: Array) -> bool:

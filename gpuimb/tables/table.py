@@ -16,11 +16,11 @@ Storage: TypeAlias = Literal["number", "time", "boolean", "text", "ordered", "em
 
 
 class Numbers(NamedTuple):
-    """A column of numbers, booleans or times, in its own precision. Floats hold their gaps as NaN."""
+    """A column of numbers, booleans or times, in its own precision. Floats are NaN where missing."""
 
     values: Array
     missing: Array | None = None
-    """Where integer values are void."""
+    """Where integer values are missing."""
     tick: int = 1
     """For times, the nanoseconds in one unit."""
     digits: int | None = None

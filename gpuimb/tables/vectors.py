@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpuimb.backends import Array, backend_of, to_host
-from gpuimb.errors import InputError, Parameter
+from gpuimb.errors import InputError, Parameter, Row
 from gpuimb.tables.opening import open_vector
 
 MAX_CLASSES = 10_000
@@ -44,7 +44,7 @@ class Labels:
         return replace(self, codes=codes, counts=to_host(counts))
 
     def with_positive(self, pos_label: Any, name: str) -> "Labels":
-        """Choose the positive classes: those named, or else the rarer of two (the greater, if they are level)."""
+        """Choose the positive classes: those named, or else the rarer of two (the greater, if they are tied)."""
         self.require_two(name)
         if pos_label is None:
             if len(self.classes) > 2:
@@ -103,10 +103,12 @@ def read_labels(y: Any, name: str = "y") -> Labels:
         raise TypeError(f"Unknown label type: {name} must hold one number, text or boolean per row.")
     codes, levels = table.factors(0)
     if int(codes.min()) < 0:
-        gaps = xp.flatnonzero(codes < 0)
-        raise ValueError(
-            f"{name} has {len(gaps):,} missing label{'s' * (len(gaps) > 1)} (null or NaN), the first at position "
-            f"{int(gaps[0])}. Drop those rows, or fill them in."
+        missing = xp.flatnonzero(codes < 0)
+        noun = "label" if len(missing) == 1 else "labels"
+        raise InputError(
+            f"{name} has {len(missing):,} missing {noun} (null or NaN), the first ",
+            Row(int(missing[0])),
+            ". Drop those rows, or fill them in.",
         )
     if len(levels) <= _FEW_CLASSES:
         later = [int(xp.count_nonzero(codes == code)) for code in range(1, len(levels))]
@@ -140,7 +142,7 @@ def _plain(level: Any) -> Any:
 
 
 def read_numbers(data: Any, name: str) -> Array:
-    """Read a vector of numbers as float32 or float64, with gaps as NaN. It may be a view of the input."""
+    """Read a vector of numbers as float32 or float64, with NaN where missing. It may be a view of the input."""
     table = open_vector(data, name).table
     if table.storage(0) == "empty":
         return table.backend.xp.full(table.n_rows, np.nan)

@@ -8,6 +8,7 @@ from numpy.testing import assert_array_equal
 
 from gpuimb.backends import ASYMMETRIC, NOMINAL, NUMERIC, Neighbours, to_host
 from gpuimb.backends.cpu import CpuBackend
+from gpuimb.backends.threads import thread_limit
 from tests import reference_distances as reference
 
 NUMBERS = {
@@ -70,7 +71,8 @@ def test_search_equals_brute_force(backend, case, k, farthest):
 @settings(max_examples=400)
 @given(case=searches(3000), k=st.sampled_from([1, 2, 5, 300]), farthest=st.booleans(), threads=st.integers(1, 3))
 def test_skipping_tiles_loses_no_neighbour(case, k, farthest, threads):
-    check_search(CpuBackend(threads), case, k, farthest)
+    with thread_limit(threads):
+        check_search(CpuBackend(), case, k, farthest)
 
 
 @given(case=searches(700), k=st.sampled_from([1, 3, 50]), seed=st.integers(0, 99))

@@ -17,7 +17,8 @@ import dask
 import dask.dataframe as dd
 import distributed
 
-from gpuimb.distributed import dataset, read_parquet, search, write_parquet
+from gpuimb.distributed import read_parquet, write_parquet
+from gpuimb.sampling.partitioned import dataset, search
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(borderline|shortlisted)")
 
@@ -77,8 +78,8 @@ def test_the_rows_are_those_of_memory_with_empty_and_tiny_partitions(client, sam
 
 
 @pytest.mark.parametrize("sampler", [SAMPLERS[i] for i in (0, 2, 7, 11)], ids=repr)
-def test_sorted_labels_weights_text_labels_and_many_waves(client, sampler, monkeypatch):
-    monkeypatch.setattr(search, "WAVE_BYTES", 30_000 if isinstance(sampler, gi.SMOTETomek) else 700)
+def test_sorted_labels_weights_text_labels_and_many_batches(client, sampler, monkeypatch):
+    monkeypatch.setattr(search, "BATCH_BYTES", 30_000 if isinstance(sampler, gi.SMOTETomek) else 700)
     monkeypatch.setattr(search, "_TERMS_WORTH_A_TASK", 1)
     monkeypatch.setattr(dataset, "_SMALLEST_NEW_PARTITION", 1)
     table = TABLE.sort_values("label").drop(columns=["day", "grade", "big"]).assign(w=np.arange(1.0, N + 1))
@@ -181,6 +182,22 @@ def test_labels_stay_with_their_rows_on_threads(reorder, monkeypatch):
             gi.sweep(*(frame.shuffle("truth", shuffle_method="disk")[name] for name in ("label", "amount")))
     assert rows["label"].tolist() == rows["truth"].tolist()
     assert rows["label"].value_counts().tolist() == [316] * 3
+
+
+@pytest.mark.parametrize("source", ["parquet", "pandas"])
+@pytest.mark.parametrize("size", ["1kB", "5kB"], ids=["split", "merged"])
+def test_a_frame_that_was_repartitioned_by_size(source, size, tmp_path):
+    table = TABLE[["amount", "big", "label"]].assign(w=np.float32(2), x=np.sin(np.arange(N)))
+    with dask.config.set(scheduler="synchronous"):
+        frame = dd.from_pandas(table, npartitions=8)
+        if source == "parquet":
+            frame.to_parquet(tmp_path)
+            frame = dd.read_parquet(tmp_path)
+        frame = frame.repartition(partition_size=size)
+        check(gi.SMOTE(random_state=0), table, frame, "w")
+        assert gi.sweep(frame["label"] > 0, frame["x"]).roc_auc == gi.sweep(table["label"] > 0, table["x"]).roc_auc
+        frame = frame[frame["x"] > -0.5].assign(z=1.0).repartition(partition_size="3kB")
+        check(gi.RandomUnderSampler(random_state=0), table[table["x"] > -0.5].assign(z=1.0), frame)
 
 
 @pytest.mark.parametrize("kind", [gi.TomekLinks, gi.EditedNearestNeighbours, gi.NearMiss])

@@ -103,7 +103,7 @@ def test_borderline_sources(problem, kind):
     table, y, matrix = problem
     sampler = gi.BorderlineSMOTE(kind=kind, m_neighbors=6, k_neighbors=3, random_state=0)
     new = sampler.resample(table, y).origin.query("synthetic")
-    others = {row: reference.strangers(matrix, y, row, 6) for row in np.flatnonzero(y)}
+    others = {row: reference.other_class_count(matrix, y, row, 6) for row in np.flatnonzero(y)}
     status = {row: "safe" if count < 3 else "borderline" if count < 6 else "lost" for row, count in others.items()}
     assert sampler.status_.to_dict() == status
     for source, neighbor, step, _ in new.itertuples(index=False):
@@ -122,7 +122,7 @@ def test_adasyn_shares_are_in_proportion_and_exact(problem):
     result = gi.ADASYN(random_state=0).resample(table, y)
     assert set(np.bincount(result.y)) == {np.bincount(y).max()}
     uses, members = np.bincount(result.origin.query("synthetic")["source"], minlength=len(y)), np.flatnonzero(y == 1)
-    claims = np.array([reference.strangers(matrix, y, row, 5) for row in members])
+    claims = np.array([reference.other_class_count(matrix, y, row, 5) for row in members])
     assert (abs(uses[members] - claims / claims.sum() * uses[members].sum()) < 1).all()
 
 

@@ -1,11 +1,11 @@
 """The Backend for host arrays. Numba is imported only when a distance is asked for."""
 
-import os
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from gpuimb.backends.memory import free_host_memory
 from gpuimb.backends.metric import Metric
 from gpuimb.backends.protocol import Array, Index
 from gpuimb.backends.threads import run_tasks, slices, thread_count
@@ -15,16 +15,13 @@ BATCH_BYTES = 1 << 19
 
 
 class CpuBackend:
-    """The host, on `n_jobs` threads."""
+    """The host, on as many threads as `thread_limit` leaves."""
 
     name = "cpu"
 
-    def __init__(self, n_jobs: int | None = None) -> None:
-        self._n_jobs = None if n_jobs is None else thread_count(n_jobs)
-
     @property
     def threads(self) -> int:
-        return self._n_jobs or thread_count(None)
+        return thread_count(None)
 
     @property
     def xp(self) -> Any:
@@ -37,11 +34,7 @@ class CpuBackend:
         return np.asarray(array)
 
     def free_memory(self) -> int:
-        try:
-            import psutil
-        except ImportError:  # As on a bare GPU host, where ci/gpu.sh installs nothing.
-            return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-        return psutil.virtual_memory().available
+        return free_host_memory()
 
     def for_batches(self, work: Callable[[slice], None], n_rows: int, row_bytes: int) -> None:
         batches = slices(n_rows, max(1, BATCH_BYTES // max(1, row_bytes)))

@@ -1,11 +1,12 @@
-"""How the CPU kernels are compiled: on first use, once per dtype, into Numba's cache on disk.
+"""How the CPU kernels are compiled: on first use, once per dtype, into the user's cache folder or NUMBA_CACHE_DIR.
 
-No kernel allocates, so all run without Numba's reference counting. None uses `fastmath`: NaN marks a gap, and the
-deciding sum must keep its order.
+No kernel allocates, so all run without Numba's reference counting. None uses `fastmath`: NaN marks a missing value,
+and the deciding sum must keep its order.
 """
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from zlib import crc32
@@ -14,6 +15,8 @@ import numba
 import numpy as np
 from numba.core import event
 from numba.extending import register_jitable
+
+from gpuimb.caches import cache_folder
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _SOURCES = crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
@@ -24,10 +27,24 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that Python calls. It releases the GIL."""
     # Numba notices a change only in a kernel's own file, not in those that it calls. It names its cache by this.
     function.__qualname__ += f"_{_SOURCES:08x}"
+    # A bare GPU host may lack platformdirs, and Numba raises RuntimeError if it can write nowhere.
+    with suppress(ImportError, RuntimeError), _caching() as folder:
+        compiled = numba.njit(nogil=True, cache=True, **_OPTIONS)(function)
+        if Path(compiled.stats.cache_path).is_relative_to(folder):  # Numba's second choice is __pycache__.
+            return compiled
+    return numba.njit(nogil=True, **_OPTIONS)(function)
+
+
+@contextmanager
+def _caching() -> Iterator[str]:
+    """Numba reads this setting as it decorates a function, so the user's own functions never see ours."""
+    config: Any = numba.config
+    given = config.CACHE_DIR
+    config.CACHE_DIR = given or str(cache_folder() / "numba")
     try:
-        return numba.njit(nogil=True, cache=True, **_OPTIONS)(function)
-    except RuntimeError:  # Neither the package's folder nor the user's cache can be written to.
-        return numba.njit(nogil=True, **_OPTIONS)(function)
+        yield config.CACHE_DIR
+    finally:
+        config.CACHE_DIR = given
 
 
 def inner(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -33,10 +33,10 @@ class Rule(NamedTuple):
 @inner
 def _gower_term(a: float, b: float, kind: int, span: float, skip_missing: bool) -> tuple[float, bool]:
     """A column's difference, and whether it counts. With no branch on the values, a loop of these vectorises."""
-    gap = (a != a) | (b != b)
+    missing = (a != a) | (b != b)
     difference = abs(a - b) / span if kind == NUMERIC else 1.0 * (a != b)
-    counts = not ((gap & skip_missing) | ((kind == ASYMMETRIC) & (a == 0) & (b == 0)))
-    difference = 1.0 * ((a != a) != (b != b)) if gap else difference
+    counts = not ((missing & skip_missing) | ((kind == ASYMMETRIC) & (a == 0) & (b == 0)))
+    difference = 1.0 * ((a != a) != (b != b)) if missing else difference
     return difference if counts else 0.0, counts
 
 
@@ -90,7 +90,7 @@ def _fill_block(
 def gower_matrix(queries: np.ndarray, values: np.ndarray, metric: Metric, threads: int) -> np.ndarray:
     rule, out = Rule.of(metric), np.empty((len(queries), len(values)))
     blocks = [(rows.start, values[rows].T.astype(np.float64, order="C")) for rows in slices(len(values), _BLOCK_ROWS)]
-    optional = metric.gaps.any() or (metric.kinds == ASYMMETRIC).any()
+    optional = metric.has_missing.any() or (metric.kinds == ASYMMETRIC).any()
 
     def fill(batch: slice) -> None:
         some, sums = queries[batch].astype(np.float64, order="C"), np.empty((2, _BLOCK_ROWS))

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from gpuimb.backends.cpu.backend import CpuBackend
 from gpuimb.backends.cpu.compiling import frozen
 from gpuimb.backends.cpu.exact import Rule
 from gpuimb.backends.cpu.scan import scan
@@ -12,20 +11,22 @@ from gpuimb.backends.cpu.simd import WIDE
 from gpuimb.backends.cpu.state import GROUP, NO_ROW, STATE, WALK, Batch, Form, Scratch
 from gpuimb.backends.cpu.tree import Axes, aligned, build_tree, find_leaves
 from gpuimb.backends.metric import Metric
-from gpuimb.backends.protocol import Neighbours
+from gpuimb.backends.protocol import Backend, Neighbours
 from gpuimb.backends.screen import Screen
-from gpuimb.backends.threads import run_tasks, slices
+from gpuimb.backends.threads import run_tasks, slices, thread_count
 
 _THREADED_TERMS = 1 << 24
 _TASK_CELLS = 1 << 18
 
 
 class CpuIndex:
-    def __init__(self, values: np.ndarray, rows: np.ndarray, metric: Metric, backend: CpuBackend) -> None:
-        self._values, self._backend, self._rule = frozen(values), backend, Rule.of(metric)
+    def __init__(self, values: np.ndarray, rows: np.ndarray, metric: Metric, backend: Backend) -> None:
+        self._values = frozen(values)
+        self._backend = backend
+        self._rule = Rule.of(metric)
         self._screen = screen = Screen.fit(metric, values[Screen.sample_of(rows)])
-        self._axes = Axes(screen.centre, screen.factor, screen.gap)
-        self._tree = build_tree(self._values, rows, screen, self._axes, backend.threads)
+        self._axes = Axes(screen.centre, screen.factor, screen.missing_coordinate)
+        self._tree = build_tree(self._values, rows, screen, self._axes, thread_count(None))
 
     def search(
         self, queries: np.ndarray, k: int, exclude: np.ndarray, farthest: bool, advance: Callable[[int], None]
@@ -73,7 +74,7 @@ class CpuIndex:
 
         self._backend.for_batches(locate, len(queries), 128)
         order = np.argsort(nodes["tile"][homes])
-        threads = self._backend.threads if len(queries) * self._tree.tiles.size > _THREADED_TERMS else 1
+        threads = thread_count(None) if len(queries) * self._tree.tiles.size > _THREADED_TERMS else 1
         size = min(-(-len(queries) // (4 * threads if threads > 1 else 1)), _TASK_CELLS // (queries.shape[1] + k))
         tasks = [order[some] for some in slices(len(order), -(-max(size, 16) // GROUP) * GROUP)]
         run_tasks(lambda some: work(some, homes[some]), tasks, threads, lambda some: advance(len(some)))

@@ -39,13 +39,13 @@ class Axes(NamedTuple):
 
     centre: np.ndarray
     factor: np.ndarray
-    gap: float
+    missing_coordinate: float
 
 
 class Tree(NamedTuple):
     nodes: np.ndarray
     boxes: np.ndarray
-    """(node, low or high, column), padded to whole narrow vectors. A skipped gap opens its column's box wide."""
+    """(node, low or high, column), padded to whole narrow vectors. A skipped NaN opens its column's box wide."""
     tiles: np.ndarray
     """(tile, column, lane) coordinates. Spare lanes repeat a row."""
     rows: np.ndarray
@@ -62,7 +62,7 @@ def aligned(shape: tuple[int, ...]) -> np.ndarray:
 
 @inner
 def _coordinate(value: float, axes: Axes, j: int) -> np.float32:
-    return np.float32((value - axes.centre[j]) * axes.factor[j] if value == value else axes.gap)
+    return np.float32((value - axes.centre[j]) * axes.factor[j] if value == value else axes.missing_coordinate)
 
 
 @inner
@@ -221,7 +221,7 @@ def _grow(values: np.ndarray, order: np.ndarray, screen: Screen, axes: Axes, thr
     # Boxes rule out less, the more columns there are; and in a small, wide table, less than they cost to build.
     leaf_rows = 128 if values.shape[1] <= 12 else 256 if len(order) > 1024 else 1024
     levelled = metric.kinds != NUMERIC
-    cap = np.where(levelled | metric.gaps, screen.weight, np.inf)
+    cap = np.where(levelled | metric.has_missing, screen.weight, np.inf)
     # Where levels are nearly as many as rows, almost every pair differs, however the rows are cut.
     cap = frozen(np.where(levelled & (metric.high > len(order) / 16), cap / 64, cap).astype(np.float32))
 

@@ -103,9 +103,9 @@ struct Entry {
 
   // NaN ranks last, and an empty place (NaN, -1) last of all.
   INLINE bool before(Entry other) const {
-    const bool gap = distance != distance, other_gap = other.distance != other.distance;
-    if (gap != other_gap) return other_gap;
-    if (gap || distance == other.distance) return (u64)row < (u64)other.row;
+    const bool is_nan = distance != distance, other_is_nan = other.distance != other.distance;
+    if (is_nan != other_is_nan) return other_is_nan;
+    if (is_nan || distance == other.distance) return (u64)row < (u64)other.row;
     return FARTHEST ? distance > other.distance : distance < other.distance;
   }
 };

@@ -9,7 +9,7 @@ import numpy as np
 
 from gpuimb.backends.cuda.kernels import TILE
 from gpuimb.backends.protocol import Array, Backend
-from gpuimb.backends.screen import DISTINCT_GAP, Screen
+from gpuimb.backends.screen import DISTINCT_MISSING, Screen
 
 _SAMPLE = 32
 """Rows looked at to choose a node's column."""
@@ -29,7 +29,7 @@ class Layout:
     """The arrays that the scan reads, built with a sort for each level of the tree."""
 
     def __init__(self, gpu: Backend, values: Array, rows: Array, screen: Screen) -> None:
-        self._gpu, self._values, self._gap = gpu, values, screen.gap
+        self._gpu, self._values, self._missing_coordinate = gpu, values, screen.missing_coordinate
         self._centre, self._factor = gpu.asarray(screen.centre), gpu.asarray(screen.factor)
         caps = np.where(screen.metric.weights > 0, screen.weight if screen.metric.name == "gower" else np.inf, 0)
         self._caps = gpu.asarray(caps, np.float32)
@@ -52,9 +52,9 @@ class Layout:
             node = 2 * node + (left if farthest else ~left)
         return xp.minimum(node, self.n_tiles - 1).astype(np.int32)
 
-    def _coordinates(self, values: Array, gap: float, columns: Array = slice(None)) -> Array:
+    def _coordinates(self, values: Array, missing: float, columns: Array = slice(None)) -> Array:
         scaled = ((values - self._centre[columns]) * self._factor[columns]).astype(np.float32)
-        return self._gpu.xp.where(self._gpu.xp.isnan(scaled), np.float32(gap), scaled)
+        return self._gpu.xp.where(self._gpu.xp.isnan(scaled), np.float32(missing), scaled)
 
     def _split(self, rows: Array, size: int) -> Array:
         """Sort each run of `size` rows by the column that spreads it most; its halves are the next level's runs."""
@@ -65,14 +65,14 @@ class Layout:
         def choose(batch: slice) -> None:
             start = starts[batch, None]
             sample = rows[start + xp.minimum(n_rows - start, size) * xp.arange(_SAMPLE) // _SAMPLE]
-            points = self._coordinates(self._values[sample], DISTINCT_GAP)
+            points = self._coordinates(self._values[sample], DISTINCT_MISSING)
             apart = xp.abs(points[:, : _SAMPLE // 2] - points[:, _SAMPLE // 2 :])
             columns[batch] = xp.minimum(apart, self._caps).sum(axis=1).argmax(axis=1)
 
         self._gpu.for_batches(choose, len(starts), 24 * _SAMPLE * self._values.shape[1])
         node = xp.arange(n_rows) // size
         column = columns[node]
-        along = self._coordinates(self._values[rows, column], DISTINCT_GAP, column)
+        along = self._coordinates(self._values[rows, column], DISTINCT_MISSING, column)
         # One radix sort of integers does every run: the node, then the float's bits in an order that ascends with it.
         bits = along.view(np.int32)
         order = xp.argsort((node << 32) + (bits ^ ((bits >> 31) & 0x7FFFFFFF)), kind="stable")
@@ -86,8 +86,8 @@ class Layout:
 
         def fill(batch: slice) -> None:
             rows = self.row_of[batch.start * TILE : batch.stop * TILE]
-            tiles[batch] = in_tiles(self._coordinates(self._values[rows], self._gap), TILE)
-            skipped = xp.isnan(tiles[batch])  # Such a gap is as near as can be to every query.
+            tiles[batch] = in_tiles(self._coordinates(self._values[rows], self._missing_coordinate), TILE)
+            skipped = xp.isnan(tiles[batch])  # A skipped value is as near as can be to every query.
             low[batch] = xp.where(skipped, np.float32(-np.inf), tiles[batch]).min(axis=2)
             high[batch] = xp.where(skipped, np.float32(np.inf), tiles[batch]).max(axis=2)
 

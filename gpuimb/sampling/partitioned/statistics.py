@@ -9,32 +9,34 @@ from gpuimb.distributed.cluster import fold, run, shared, task
 from gpuimb.tables import Bounds, Schema, open_table
 
 
-class Survey(NamedTuple):
+class Statistics(NamedTuple):
+    """What is known of a table's columns."""
+
     schema: Schema
     bounds: Bounds
 
 
-def _survey(part: Any, column_kinds: Any) -> Survey | None:
+def _of_partition(part: Any, column_kinds: Any) -> Statistics | None:
     if not len(part):
         return None
     table = open_table(part)
     schema = Schema.fit(table, column_kinds)
-    return Survey(schema, schema.encode(table).bounds)
+    return Statistics(schema, schema.encode(table).bounds)
 
 
-def _merge(*surveys: Survey | None) -> Survey | None:
-    found = [survey for survey in surveys if survey is not None]
+def _merge(*parts: Statistics | None) -> Statistics | None:
+    found = [part for part in parts if part is not None]
     if not found:
         return None
-    return Survey(reduce(Schema.merge, (s.schema for s in found)), reduce(Bounds.merge, (s.bounds for s in found)))
+    return Statistics(reduce(Schema.merge, (s.schema for s in found)), reduce(Bounds.merge, (s.bounds for s in found)))
 
 
-def _bounds(part: Any, schema: Schema) -> Survey | None:
-    return Survey(Schema((), True), schema.encode(open_table(part)).bounds) if len(part) else None
+def _bounds(part: Any, schema: Schema) -> Statistics | None:
+    return Statistics(Schema((), True), schema.encode(open_table(part)).bounds) if len(part) else None
 
 
-def survey(parts: list[Any], column_kinds: Any) -> Survey:
-    [(schema, bounds)] = run([fold(_merge, [task(_survey, part, column_kinds) for part in parts])])
+def read_statistics(parts: list[Any], column_kinds: Any) -> Statistics:
+    [(schema, bounds)] = run([fold(_merge, [task(_of_partition, part, column_kinds) for part in parts])])
     for column in schema.measured:
         if column.kind == "rank":
             raise ValueError(
@@ -44,7 +46,7 @@ def survey(parts: list[Any], column_kinds: Any) -> Survey:
         # Each partition counted these from an origin, or by levels, of its own.
         whole = shared(schema)
         [(_, bounds)] = run([fold(_merge, [task(_bounds, part, whole) for part in parts])])
-        return Survey(schema, bounds)
+        return Statistics(schema, bounds)
     last_code = np.array([-np.inf if column.levels is None else len(column.levels) - 1 for column in schema.measured])
     low = np.where(last_code >= 0, 0, bounds.low)
-    return Survey(schema, bounds._replace(low=low, high=np.maximum(bounds.high, last_code)))
+    return Statistics(schema, bounds._replace(low=low, high=np.maximum(bounds.high, last_code)))

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from gpuimb.distributed import parents
 from gpuimb.distributed.cluster import shared, task
-from gpuimb.distributed.dataset import PartitionedTable
 from gpuimb.distributed.partitions import Selection
+from gpuimb.sampling.interpolations import SyntheticRows, repeat_positions
+from gpuimb.sampling.partitioned import parents
+from gpuimb.sampling.partitioned.dataset import PartitionedTable
 from gpuimb.sampling.plan import Plan
-from gpuimb.sampling.recipes import SyntheticRows, repeat_positions
 from gpuimb.tables.pandas import fresh_labels
 
 
@@ -22,7 +22,7 @@ def _copies(rows: Any, counts: np.ndarray, start: int, stop: int) -> Any:
 
 def of_sources(rows: Any, synthetic: Sequence[SyntheticRows], selection: Selection) -> Any:
     """New rows' labels or weights, which are their sources'."""
-    return rows.take(parents.recipes_for(synthetic, selection).source)
+    return rows.take(parents.interpolations_for(synthetic, selection).source)
 
 
 def _labelled(part: Any, index: pd.Index, start: int) -> Any:
@@ -41,7 +41,7 @@ class Source(NamedTuple):
 def rebuild(
     table: PartitionedTable, source: Source, plan: Plan, make: Callable[[Any, Any, Selection], Any]
 ) -> list[Any]:
-    """Tasks for the output's partitions. `make` gives a task for some new rows, from those for parents and recipes."""
+    """Tasks for the output's partitions. `make` gives a task for some new rows, given their parents."""
     edges, counts = table.edges, plan.counts
     out = [
         task(parents.take_rows, part, Selection.of(counts[start:stop] > 0, 0))

@@ -7,29 +7,29 @@ from typing import Any
 import numpy as np
 
 from gpuimb.backends import Array, to_host
-from gpuimb.distributed import parents
 from gpuimb.distributed.cluster import fold, keep, run, shared, task
 from gpuimb.distributed.partitions import Selection, selections
-from gpuimb.distributed.search import Block, PartitionedCandidates, Scan, join_blocks
-from gpuimb.distributed.survey import Survey, survey
 from gpuimb.neighbors.space import Space
 from gpuimb.sampling.dataset import Candidates, Dataset, Distance
+from gpuimb.sampling.interpolations import SyntheticRows
+from gpuimb.sampling.partitioned import parents
+from gpuimb.sampling.partitioned.search import Block, PartitionedCandidates, Scan, join_blocks
+from gpuimb.sampling.partitioned.statistics import Statistics, read_statistics
 from gpuimb.sampling.plan import Plan
-from gpuimb.sampling.recipes import SyntheticRows
 from gpuimb.tables import Labels, Schema, open_table
 
 _SMALLEST_NEW_PARTITION = 10_000
 
 
-def _real_block(part: Any, survey: Survey, selection: Selection) -> Block:
-    values = survey.schema.encode(open_table(parents.take_rows(part, selection))).values
+def _real_block(part: Any, statistics: Statistics, selection: Selection) -> Block:
+    values = statistics.schema.encode(open_table(parents.take_rows(part, selection))).values
     return Block(values, selection.offset + selection.positions())
 
 
 def _new_block(
-    rows: Any, survey: Survey, synthetic: Sequence[SyntheticRows], selection: Selection, n_real: int
+    rows: Any, statistics: Statistics, synthetic: Sequence[SyntheticRows], selection: Selection, n_real: int
 ) -> Block:
-    values = parents.new_values(rows, survey, synthetic, selection._replace(offset=selection.offset - n_real))
+    values = parents.new_values(rows, statistics, synthetic, selection._replace(offset=selection.offset - n_real))
     return Block(values, selection.offset + selection.positions())
 
 
@@ -46,8 +46,8 @@ class PartitionedTable:
         self.n_rows = int(self.edges[-1])
 
     @cached_property
-    def survey(self) -> Survey:
-        return survey(self.parts, self._column_kinds)
+    def statistics(self) -> Statistics:
+        return read_statistics(self.parts, self._column_kinds)
 
     def new_edges(self, n_new: int) -> np.ndarray:
         """Where to cut new rows into partitions of about the size of the real ones."""
@@ -65,7 +65,7 @@ class PartitionedDataset(Dataset):
 
     @property
     def schema(self) -> Schema:
-        return self.table.survey.schema
+        return self.table.statistics.schema
 
     @cached_property
     def _parents(self) -> tuple[Any, Any]:
@@ -74,7 +74,7 @@ class PartitionedDataset(Dataset):
         return gathered, synthetic
 
     def _blocks(self, rows: np.ndarray) -> list[Any]:
-        table, known = self.table, shared(self.table.survey)
+        table, known = self.table, shared(self.table.statistics)
         blocks = [task(_real_block, table.parts[i], known, some) for i, some in selections(table.edges, rows)]
         for _, some in selections(table.n_rows + table.new_edges(self.n_rows - table.n_rows), rows):
             gathered, synthetic = self._parents
@@ -83,7 +83,7 @@ class PartitionedDataset(Dataset):
 
     def among(self, rows: Array | None = None) -> Candidates:
         metric, weights, missing, device = self.distance
-        space = Space.of(*self.table.survey, {}, metric, weights, missing)
+        space = Space.of(*self.table.statistics, {}, metric, weights, missing)
         self.devices.add("cluster")
         scan = Scan(space.metric, device, k=1)
         return PartitionedCandidates(self._blocks, np.arange(self.n_rows) if rows is None else rows, scan)

@@ -1,6 +1,6 @@
 """The one search, over partitions.
 
-The smaller side, queries or candidates, is sent to the partitions of the other, a bounded wave of rows at a time. Each
+The smaller side, queries or candidates, is sent to the partitions of the other, a bounded batch of rows at a time. Each
 partition is searched where it is read, and the best k are merged by distance and row number, as in one search.
 """
 
@@ -15,7 +15,7 @@ from gpuimb.distributed.cluster import fold, run, shared, slots, task
 from gpuimb.neighbors.search import Queries, Searcher, find_rows, merge, place_rivals
 from gpuimb.progress import progress
 
-WAVE_BYTES = 1 << 26
+BATCH_BYTES = 1 << 26
 _TERMS_WORTH_A_TASK = 10**9
 
 
@@ -52,14 +52,14 @@ class Scan(NamedTuple):
     def search(self, candidates: Block, queries: Block, known: Neighbours | None = None) -> Neighbours:
         """If some neighbours are `known` already, only the queries that this block has better ones for are searched."""
         (searcher, asked), found = self._prepare(candidates, queries), _nothing(len(queries.rows), self.k)
-        hopeful = np.arange(len(queries.rows))
+        improvable = np.arange(len(queries.rows))
         if known is not None and not self.farthest:
             worst = Neighbours(known.distances[:, -1], known.rows[:, -1])
-            hopeful = np.flatnonzero(self._count(searcher, asked, candidates, 1, worst))
-            rows = backend_of(searcher.values).asarray(hopeful)
+            improvable = np.flatnonzero(self._count(searcher, asked, candidates, 1, worst))
+            rows = backend_of(searcher.values).asarray(improvable)
             asked = Queries(asked.values, rows, None if asked.exclude is None else asked.exclude[rows])
         distances, rows = map(to_host, searcher.search(asked, self.k, self.farthest))
-        found.distances[hopeful], found.rows[hopeful] = distances, np.where(rows < 0, -1, candidates.rows[rows])
+        found.distances[improvable], found.rows[improvable] = distances, np.where(rows < 0, -1, candidates.rows[rows])
         return found
 
     def search_on(
@@ -114,28 +114,28 @@ class PartitionedCandidates(NamedTuple):
     rows: np.ndarray
     scan: Scan
 
-    def _waves(self, rows: np.ndarray, k: int) -> Iterator[tuple[slice, Any]]:
-        size = max(1, WAVE_BYTES // (8 * len(self.scan.metric.kinds) + 16 * k))
+    def _batches(self, rows: np.ndarray, k: int) -> Iterator[tuple[slice, Any]]:
+        size = max(1, BATCH_BYTES // (8 * len(self.scan.metric.kinds) + 16 * k))
         with progress("Searching partitions", len(rows)) as advance:
             for start in range(0, len(rows), size):
-                wave = slice(start, start + size)
-                yield wave, fold(join_blocks, self.blocks(rows[wave]))
-                advance(len(rows[wave]))
+                batch = slice(start, start + size)
+                yield batch, fold(join_blocks, self.blocks(rows[batch]))
+                advance(len(rows[batch]))
 
     def nearest(self, rows: Array, k: int, farthest: bool = False) -> Neighbours:
         scan, (rows, order) = self.scan._replace(k=k, farthest=farthest), np.unique(rows, return_inverse=True)
         found = _nothing(len(rows), k)
         if len(rows) > len(self.rows):
-            for _, candidates in self._waves(self.rows, 0):
+            for _, candidates in self._batches(self.rows, 0):
                 results = run([task(scan.search, candidates, queries) for queries in self.blocks(rows)])
                 found = scan.best(found, _stack(*results))
         else:
-            for wave, queries in self._waves(rows, k):
-                [(found.distances[wave], found.rows[wave])] = run([self._search_wave(scan, rows[wave], queries)])
+            for batch, queries in self._batches(rows, k):
+                [(found.distances[batch], found.rows[batch])] = run([self._search_batch(scan, rows[batch], queries)])
         return _take(found, order)
 
-    def _search_wave(self, scan: Scan, rows: np.ndarray, queries: Any) -> Any:
-        """Search the wave itself first: new rows lie by their siblings, whose distance rules out most partitions."""
+    def _search_batch(self, scan: Scan, rows: np.ndarray, queries: Any) -> Any:
+        """Search the batch itself first: new rows lie by their siblings, whose distance rules out most partitions."""
         own, known, others = find_rows(rows, self.rows) >= 0, None, self.rows
         if own.any():
             terms = len(rows) * int(own.sum()) * len(scan.metric.kinds)
@@ -153,9 +153,9 @@ class PartitionedCandidates(NamedTuple):
         scan, counts = self.scan._replace(k=k), np.zeros(len(rows), dtype=np.int64)
         # A row may be asked about more than once, with different rivals.
         distinct, which = np.unique(rows, return_inverse=True)
-        for wave, queries in self._waves(distinct, 1):
-            asked = np.flatnonzero((which >= wave.start) & (which < wave.stop))
-            repeated, rivals = task(_take_block, queries, which[asked] - wave.start), shared(_take(rival, asked))
+        for batch, queries in self._batches(distinct, 1):
+            asked = np.flatnonzero((which >= batch.start) & (which < batch.stop))
+            repeated, rivals = task(_take_block, queries, which[asked] - batch.start), shared(_take(rival, asked))
             [counts[asked]] = run(
                 [fold(_add, [task(scan.count_closer, b, repeated, rivals) for b in self.blocks(self.rows)])]
             )

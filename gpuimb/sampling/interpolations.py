@@ -9,23 +9,23 @@ from gpuimb.backends import Array, backend_of
 from gpuimb.backends.draws import Draws
 
 
-class Recipes(NamedTuple):
+class Interpolations(NamedTuple):
     """New rows: each lies `step` of the way from its source row to its neighbour, and has its source's class."""
 
     source: Array
     neighbor: Array
     step: Array
     """Shape (rows, 1), or (rows, encoded columns) for a step of its own in each."""
-    voters: Array | None = None
+    donors: Array | None = None
     """Shape (rows, nominal columns): the rows that give those values. If None, the nearer parent does."""
 
-    def take(self, which: Array | slice) -> "Recipes":
-        source, neighbor, step, voters = self
-        return Recipes(source[which], neighbor[which], step[which], None if voters is None else voters[which])
+    def take(self, which: Array | slice) -> "Interpolations":
+        source, neighbor, step, donors = self
+        return Interpolations(source[which], neighbor[which], step[which], None if donors is None else donors[which])
 
 
 class SyntheticRows(NamedTuple):
-    """All of one class's new rows, in a form that is as small as the class and gives any run of their recipes."""
+    """All of one class's new rows, in a form that is as small as the class and gives any run of them."""
 
     members: Array
     shares: Array
@@ -34,13 +34,13 @@ class SyntheticRows(NamedTuple):
     """Shape (members, k): the rows that each may step toward."""
     reach: Array | None
     """The same shape: how much of the way it may go. None for all of it."""
-    voters: Array | None
+    donors: Array | None
     width: int
     """Steps per row."""
     draws: Draws
 
-    def fill(self, out: Recipes, start: int) -> None:
-        """Write the recipes of the new rows from `start` on."""
+    def fill(self, out: Interpolations, start: int) -> None:
+        """Write the interpolations of the new rows from `start` on."""
         backend, k = backend_of(self.members), self.toward.shape[1]
         xp, picks, steps = backend.xp, self.draws.fork(1), self.draws.fork(2)
         which, toward = repeat_positions(self.shares, start, start + len(out.source)), self.toward.ravel()
@@ -52,8 +52,8 @@ class SyntheticRows(NamedTuple):
             out.step[batch] = steps.steps(counters[:, None] * self.width + xp.arange(self.width))
             if self.reach is not None:
                 out.step[batch] *= self.reach.ravel()[chosen][:, None]
-            if self.voters is not None and out.voters is not None:
-                out.voters[batch] = self.voters[which[batch]]
+            if self.donors is not None and out.donors is not None:
+                out.donors[batch] = self.donors[which[batch]]
 
         backend.for_batches(draw, len(which), 16 * self.width)
 
@@ -62,12 +62,12 @@ def count_new(synthetic: Sequence[SyntheticRows]) -> int:
     return sum(int(of_class.shares.sum()) for of_class in synthetic)
 
 
-def recipes_of(synthetic: Sequence[SyntheticRows], start: int, stop: int) -> Recipes:
-    """The recipes of a run of the new rows, which are numbered through the synthetic in turn."""
+def interpolations_of(synthetic: Sequence[SyntheticRows], start: int, stop: int) -> Interpolations:
+    """The interpolations of a run of the new rows, which are numbered through the synthetic in turn."""
     first, n = synthetic[0], stop - start
     xp = backend_of(first.members).xp
-    voters = None if first.voters is None else xp.empty((n, first.voters.shape[1]), dtype=np.int64)
-    out = Recipes(xp.empty(n, dtype=np.int64), xp.empty(n, dtype=np.int64), xp.empty((n, first.width)), voters)
+    donors = None if first.donors is None else xp.empty((n, first.donors.shape[1]), dtype=np.int64)
+    out = Interpolations(xp.empty(n, dtype=np.int64), xp.empty(n, dtype=np.int64), xp.empty((n, first.width)), donors)
     end = 0
     for of_class in synthetic:
         begin, end = end, end + count_new([of_class])

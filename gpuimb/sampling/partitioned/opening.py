@@ -7,13 +7,12 @@ import numpy as np
 import pandas as pd
 
 from gpuimb.backends import backend_of, to_host
-from gpuimb.distributed import parents
 from gpuimb.distributed.cluster import collection, partitions, run, shared, task
-from gpuimb.distributed.dataset import PartitionedDataset, PartitionedTable
-from gpuimb.distributed.output import Source, of_sources, rebuild
 from gpuimb.distributed.partitions import host_labels, join_labels, partitions_of, require_same_lengths
-from gpuimb.sampling.dataset import Distance
-from gpuimb.sampling.inputs import Inputs
+from gpuimb.sampling.dataset import Distance, Inputs
+from gpuimb.sampling.partitioned import parents
+from gpuimb.sampling.partitioned.dataset import PartitionedDataset, PartitionedTable
+from gpuimb.sampling.partitioned.output import Source, of_sources, rebuild
 from gpuimb.sampling.plan import Plan
 from gpuimb.tables import Labels, read_labels, read_numbers, read_weights
 from gpuimb.tables.pandas import deciding_labels
@@ -76,7 +75,7 @@ def open_partitioned(X: Any, y: Any, sample_weight: Any, column_kinds: Any, dist
         data.weights = read_weights(np.concatenate([part.weights for part in found]), table.n_rows)
 
     def build(plan: Plan) -> tuple[Any, Any, Any]:
-        known, vectors, likes = shared(table.survey) if plan.synthetic else None, [targets], [y._meta]
+        known, vectors, likes = shared(table.statistics) if plan.synthetic else None, [targets], [y._meta]
         if sample_weight is not None or plan.class_weights is not None:
             factors = plan.class_weights
             by_class = None if factors is None else dict(zip(labels.classes.tolist(), factors, strict=True))

@@ -1,0 +1,78 @@
+"""The range of each column of a matrix."""
+
+from collections.abc import Hashable, Sequence
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuimb.backends import Array, Backend, backend_of
+from gpuimb.errors import InputError, Row
+
+LARGEST_VALUE = 1e150
+"""Beyond this, the square of a difference overflows float64."""
+SMALLEST_RANGE = 1e-300
+"""Below this, one over a range overflows it."""
+_FOLD = 16
+
+
+class Bounds(NamedTuple):
+    """Facts about each column, on the host. A column with no values has the empty range, from +inf to -inf."""
+
+    low: np.ndarray
+    high: np.ndarray
+    has_missing: np.ndarray
+    whole: np.ndarray
+
+    def merge(self, other: "Bounds") -> "Bounds":
+        low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
+        return Bounds(low, high, self.has_missing | other.has_missing, self.whole & other.whole)
+
+
+def _bounds_of_batch(backend: Backend, values: Array) -> Bounds:
+    xp, width = backend.xp, values.shape[1]
+    # NumPy reduces long rows far faster than short ones.
+    fold = _FOLD if len(values) % _FOLD == 0 else 1
+
+    def extreme(matrix: Array, name: str) -> np.ndarray:
+        folded = backend.to_host(getattr(matrix.reshape(-1, fold * width), name)(axis=0))
+        return getattr(folded.reshape(fold, width), name)(axis=0).astype(np.float64)
+
+    low, high = extreme(values, "min"), extreme(values, "max")
+    has_missing = np.isnan(low)
+    if has_missing.any():
+        missing = xp.isnan(values)
+        low, high = (
+            extreme(xp.where(missing, np.inf, values), "min"),
+            extreme(xp.where(missing, -np.inf, values), "max"),
+        )
+    whole = (low == np.floor(low)) & (high == np.floor(high))
+    if whole.any():
+        whole = ~extreme(values > xp.floor(values), "max").astype(bool)
+    return Bounds(low, high, has_missing, whole)
+
+
+def find_bounds(values: Array) -> Bounds:
+    """Read the bounds of a C-contiguous matrix in one pass."""
+    backend, width = backend_of(values), values.shape[1]
+    parts = [Bounds(np.full(width, np.inf), np.full(width, -np.inf), np.zeros(width, bool), np.ones(width, bool))]
+
+    def read(groups: slice) -> None:
+        parts.append(_bounds_of_batch(backend, values[groups.start * _FOLD : groups.stop * _FOLD]))
+
+    backend.for_batches(read, -(-len(values) // _FOLD), _FOLD * width * values.itemsize // 4)
+    return reduce(Bounds.merge, parts)
+
+
+def require_finite(values: Array, bounds: Bounds, names: Sequence[Hashable]) -> None:
+    """Refuse values that are infinite, or with which a distance would overflow."""
+    for j in np.flatnonzero((bounds.low < -LARGEST_VALUE) | (bounds.high > LARGEST_VALUE)).tolist():
+        row = int((abs(values[:, j].astype(np.float64)) > LARGEST_VALUE).argmax())
+        value = float(values[row, j])
+        found = "an infinite value" if np.isinf(value) else f"{value:g}, past the limit of {LARGEST_VALUE:g},"
+        advice = "Replace it with a number, or with a missing value."
+        raise InputError(f"Column {names[j]!r} holds {found} ", Row(row), f". {advice}", column=names[j])
+    for j in np.flatnonzero((bounds.high > bounds.low) & (bounds.high < bounds.low + SMALLEST_RANGE)).tolist():
+        raise InputError(
+            f"The values of column {names[j]!r} differ by less than the limit of {SMALLEST_RANGE:g}.", column=names[j]
+        )

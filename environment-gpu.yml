@@ -25,6 +25,7 @@ dependencies:
   - narwhals>=2.0
   - numba>=0.61
   - numpy>=2.0
+  - packaging>=24
   - pandas>=2.2.3
   - platformdirs>=4
   - psutil>=6

@@ -107,6 +107,8 @@ def test_trees_give_the_same_bits_on_every_path_and_in_any_company(backend, monk
     method = "decision_function" if hasattr(estimator, "decision_function") else "predict_proba"
     expected = getattr(estimator, method)(X).reshape(len(X), -1)[:, -predictor.n_columns :]
     score = predictor.margins if method == "decision_function" else predictor.probabilities
+    if method == "predict_proba":
+        assert_array_equal(predictor.margins(X), margins_from_probabilities(estimator.predict_proba(X)))
     for walks in (0, np.inf):
         monkeypatch.setattr(trees, "KERNEL_WALKS", walks)
         monkeypatch.setattr(trees, "KERNEL_WALKS_TO_IMPORT", walks)

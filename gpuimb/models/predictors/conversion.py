@@ -95,7 +95,6 @@ def from_forest(trees: Sequence[Any], n_features: int) -> Forest:
         nodes.append(_Nodes(left == -1, left, right, tree.feature, tree.threshold, tree.value[:, 0]))
     sizes, features, thresholds, children, leaves = _join(nodes)
     n_classes = leaves.shape[1]
-    leaves = _floats(leaves[:, 1:]) if n_classes == 2 else leaves
     return Forest(n_features, n_classes, sizes, features, _before_rounding(thresholds), children, leaves)
 
 

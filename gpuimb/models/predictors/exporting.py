@@ -61,8 +61,10 @@ def scikit_learn_twin(estimator: Any) -> Any:
     from sklearn.naive_bayes import GaussianNB
 
     # The one model of ours that cuML cannot convert.
-    arrays = conversion.from_naive_bayes(estimator.theta_, estimator.sigma_, estimator.class_prior_)
     twin = GaussianNB(var_smoothing=estimator.var_smoothing)
+    if not hasattr(estimator, "theta_"):
+        return twin
+    arrays = conversion.from_naive_bayes(estimator.theta_, estimator.sigma_, estimator.class_prior_)
     twin.theta_ = arrays.means
     twin.var_ = arrays.variances
     twin.class_prior_ = arrays.priors

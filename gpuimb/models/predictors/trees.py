@@ -28,8 +28,8 @@ class TreeEnsemble(ProbabilisticPredictor):
 
     A row goes to a split's first child if its value of `features` is at most `thresholds`, and else to the second.
     `children` counts within the tree: c >= 0 is split c, and c < 0 is leaf ~c. The root is split 0, or the only leaf.
-    `leaves` has a row for each leaf, with a value for every column of scores, or else a single value: then tree t adds
-    to column t modulo the number of columns.
+    `leaves` has a row for each leaf, with a value for every class, or else a single value: then tree t adds to column t
+    modulo the number of columns of scores.
     """
 
     sizes: np.ndarray
@@ -79,6 +79,7 @@ class TreeEnsemble(ProbabilisticPredictor):
         backend = backend_of(X)
         xp = backend.xp
         n_trees = len(self.sizes)
+        n_sums = len(start)
         leaf_width = self.leaves.shape[1]
         first_splits = self._first_splits()
         first_leaves = first_splits + np.arange(n_trees)
@@ -101,29 +102,36 @@ class TreeEnsemble(ProbabilisticPredictor):
                 nodes[walking] = reached
                 walking = walking[reached >= 0]
             found = leaves[~nodes].reshape(n_trees, len(rows), leaf_width)
-            sums = xp.zeros((len(rows), self.n_columns)) + start
+            sums = xp.zeros((len(rows), n_sums)) + start
             for tree in range(n_trees):
-                column = tree * leaf_width % self.n_columns
+                column = tree * leaf_width % n_sums
                 sums[:, column : column + leaf_width] += found[tree]
             return sums
 
         # On the host, small batches would spend their time in the loop over trees.
         cells_per_walk = leaf_width + 8 if backend.name == "gpu" else 1
-        return in_batches(score, X, self.n_columns, self.n_features + n_trees * cells_per_walk)
+        return in_batches(score, X, n_sums, self.n_features + n_trees * cells_per_walk)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Forest(TreeEnsemble):
-    """One tree or many, whose leaves hold probabilities. They are averaged."""
+    """One tree or many, whose leaves hold every class's probability. They are averaged.
+
+    Of two classes the first is kept too. One minus the second would differ in the last bit, which moves all the rows of
+    a leaf across a cutoff that was set at that leaf's score.
+    """
 
     def _check(self) -> None:
-        self._check_trees(self.n_columns)
+        self._check_trees(self.n_classes)
+
+    def _means(self, X: Array) -> Array:
+        return self._sum_leaves(X, np.zeros(self.n_classes)) / len(self.sizes)
 
     def _probabilities(self, X: Array) -> Array:
-        return self._sum_leaves(X, np.zeros(self.n_columns)) / len(self.sizes)
+        return self._means(X)[:, -self.n_columns :]
 
     def _margins(self, X: Array) -> Array:
-        return margins_from_probabilities(every_class(self._probabilities(X)))
+        return margins_from_probabilities(self._means(X))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

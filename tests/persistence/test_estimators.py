@@ -18,10 +18,11 @@ from sklearn import ensemble
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.feature_selection import SelectKBest
 from sklearn.frozen import FrozenEstimator
-from sklearn.impute import SimpleImputer
+from sklearn.impute import IterativeImputer, SimpleImputer
 from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.metrics import fbeta_score, make_scorer
 from sklearn.model_selection import (
@@ -55,7 +56,7 @@ FRAME = pd.DataFrame(
         "city": pd.Categorical(np.array(["Ürümqi", "Oslo", "Lima"])[y + (X[:, 2] > 0)], ["Oslo", "Ürümqi", "Lima"]),
         "note": np.array(["late refund", "paid in full", "full refund"], dtype=object)[y + (X[:, 3] > 0)],
     }
-)
+).astype({"note": object})
 TYPED = FRAME.drop(columns="note")
 
 
@@ -90,6 +91,59 @@ def npy(array, **options):
     stream = io.BytesIO()
     np.save(stream, array, **options)
     return stream.getvalue()
+
+
+TWO_TREES = {
+    "split_counts": np.int32([2, 0]),
+    "split_features": np.int32([0, 0]),
+    "split_thresholds": [1.0, 2.0],
+    "split_children": np.int32([[-3, 1], [-1, -2]]),
+}
+
+
+@pytest.mark.parametrize(
+    ("settings", "arrays", "margin"),
+    [
+        ({"form": "linear"}, {"coefficients": [[3.0]], "intercepts": [1.0]}, 7),
+        (
+            {"form": "naive_bayes"},
+            {"means": [[0.0], [2.0]], "variances": [[1.0], [4.0]], "priors": [0.2, 0.8]},
+            2 + np.log(2),
+        ),
+        (
+            {"form": "network", "activation": "relu"},
+            {"layer_weights": ([[1.0, -1.0]], [[1.0], [5.0]]), "layer_biases": ([0.0, 0.0], [np.log(3) - 2])},
+            np.log(0.751 / 0.251),
+        ),
+        (
+            {"form": "rbf_svm", "gamma": 0.5, "one_vs_one": False},
+            {"centres": [[0.0]], "coefficients": [[3.0]], "intercepts": [1.0]},
+            3 * np.exp(-2) + 1,
+        ),
+        (
+            {"form": "forest"},
+            TWO_TREES | {"leaf_values": [[0.5, 0.5], [1, 0], [1, 0], [0, 1]]},
+            np.log(0.751 / 0.251),
+        ),
+        (
+            {"form": "boosted_trees", "floored": False},
+            TWO_TREES | {"leaf_values": [[1.0], [2.0], [4.0], [8.0]], "intercepts": [0.5]},
+            9.5,
+        ),
+    ],
+)
+def test_each_form_is_read_as_the_file_format_defines_it(settings, arrays, margin):
+    parts = {}
+
+    def store(array):
+        if isinstance(array, tuple):
+            return list(map(store, array))
+        name = f"{len(parts)}.npy"
+        parts[name] = npy(array)
+        return name
+
+    record = settings | {"feature_count": 1, "class_count": 2, "arrays": {k: store(v) for k, v in arrays.items()}}
+    assert load_estimator(record, parts, 1).margins([[2.0]]).item() == pytest.approx(margin)
 
 
 @pytest.mark.parametrize("name", ["logistic", "naive_bayes", "network", "svc", "forest", "boosting"])
@@ -203,6 +257,14 @@ def test_a_pipeline_with_a_remainder_and_nullable_text_comes_back():
     text = make_pipeline(SimpleImputer(missing_values=pd.NA, strategy="constant"), OneHotEncoder())
     columns = make_column_transformer((text, ["note"]), remainder="passthrough")
     check_comes_back(make_pipeline(columns, LogisticRegression()).fit(frame, y), frame)
+
+
+def test_columns_chosen_by_a_mask_or_a_pandas_type_come_back():
+    columns = make_column_transformer(
+        (IterativeImputer(), TYPED.dtypes == np.float64),
+        (OneHotEncoder(), make_column_selector(dtype_include=pd.CategoricalDtype)),
+    )
+    check_comes_back(make_pipeline(columns, LogisticRegression()).fit(TYPED, y), TYPED)
 
 
 def categorical_boosting(**options):

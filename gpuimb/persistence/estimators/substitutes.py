@@ -82,7 +82,7 @@ def _plain(value: Any) -> Any:
         return _plain_object(value)
     if _is_named_distribution(getattr(value, "dist", None)):
         return {_MARK: "distribution", "name": value.dist.name, "arguments": value.args, "keywords": value.kwds}
-    if isinstance(value, pd.Index):
+    if isinstance(value, pd.Index | pd.Series):  # Names of columns, or a mask of them.
         return value.tolist()
     if value is pd.NA:
         return {_MARK: "missing"}

@@ -10,7 +10,9 @@ from skops import io
 _BY_MODULE = {
     "builtins": "frozenset object range",
     "functools": "partial",
-    "numpy": "dtype floating integer number",
+    "numpy": "dtype floating integer mean number",
+    "pandas": "CategoricalDtype",
+    "pandas.core.dtypes.dtypes": "CategoricalDtype",
     "scipy.sparse._csc": "csc_array csc_matrix",
     "scipy.sparse._csr": "csr_array csr_matrix",
     "imblearn.ensemble._bagging": "BalancedBaggingClassifier",
@@ -26,6 +28,7 @@ _BY_MODULE = {
     "sklearn.ensemble._hist_gradient_boosting.predictor": "TreePredictor",
     "sklearn.feature_selection._mutual_info": "mutual_info_classif",
     "sklearn.feature_selection._univariate_selection": "chi2 f_classif",
+    "sklearn.impute._iterative": "IterativeImputer _ImputerTriplet",
     "sklearn.metrics._classification": (
         "accuracy_score balanced_accuracy_score brier_score_loss cohen_kappa_score f1_score fbeta_score jaccard_score "
         "log_loss matthews_corrcoef precision_score recall_score"

@@ -16,6 +16,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from gpuimb.backends import backend_of, optional, to_host
+from gpuimb.models import batches
 from gpuimb.models.predictors import export, margins_from_probabilities, trees
 from gpuimb.models.svm import NystroemSVM
 
@@ -80,7 +81,8 @@ def check_scores(estimator, X, tolerance, given=None):
 
 @pytest.mark.parametrize(("n_classes", "dtype"), [(2, np.float64), (2, np.float32), (4, np.float64)])
 @pytest.mark.parametrize("name", MODELS)
-def test_a_predictor_scores_as_its_estimator_does(backend, name, n_classes, dtype):
+def test_a_predictor_scores_as_its_estimator_does(backend, monkeypatch, name, n_classes, dtype):
+    monkeypatch.setattr(batches, "_HOST_BATCH_CELLS", 2_000)
     estimator = clone(MODELS[name]).fit(*made_up(n_classes, dtype))
     X, _ = made_up(n_classes, dtype, seed=1)
     check_scores(estimator, backend.asarray(X), 1e-10 if dtype == np.float64 else 2e-5, given=X)

@@ -244,7 +244,7 @@ def test_a_pipeline_on_a_frame_comes_back(final, sparse_threshold):
             make_column_selector(dtype_include=np.number),
         ),
         (OneHotEncoder(handle_unknown="ignore", min_frequency=2), make_column_selector(dtype_exclude=[np.number])),
-        (TargetEncoder(), FRAME.columns[2:3]),
+        (TargetEncoder(), pd.Index(["city"], dtype=object)),
         (TfidfVectorizer(ngram_range=(1, 2), stop_words="english"), "note"),
         sparse_threshold=sparse_threshold,
     )

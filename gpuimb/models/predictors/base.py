@@ -1,7 +1,6 @@
 """What every predictor offers, and the conversions between log-odds, probabilities and margins."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -89,18 +88,6 @@ def check_array(name: str, array: np.ndarray, dtype: Any, *shape: int | None) ->
         raise ValueError(f"a model's arrays disagree in size or type: its {name} are {array.dtype} {array.shape}")
     if np.isnan(array).any():
         raise ValueError(f"a model's {name} hold NaN")
-
-
-def in_batches(score: Callable[[Array], Array], X: Array, n_columns: int, row_cells: int) -> Array:
-    """Apply `score` to float64 batches of rows, for each of which it holds about `row_cells` numbers."""
-    backend = backend_of(X)
-    out = backend.xp.empty((len(X), n_columns))
-
-    def fill(batch: slice) -> None:
-        out[batch] = score(X[batch].astype(np.float64, copy=False))
-
-    backend.for_batches(fill, len(X), 8 * row_cells)
-    return out
 
 
 def as_decision_function(scores: Array) -> Array:

@@ -8,13 +8,13 @@ from math import comb
 import numpy as np
 
 from gpuimb.backends import Array, backend_of
+from gpuimb.models.batches import in_batches
 from gpuimb.models.predictors.base import (
     Predictor,
     ProbabilisticPredictor,
     as_decision_function,
     check_array,
     every_class,
-    in_batches,
     margins_from_log_probabilities,
     margins_from_probabilities,
     probabilities_from_log_odds,

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuimb.backends import Array, backend_of
+from gpuimb.models.batches import in_batches
 from gpuimb.models.predictors.base import (
     ProbabilisticPredictor,
     as_decision_function,
     check_array,
     every_class,
-    in_batches,
     margins_from_probabilities,
     probabilities_from_log_odds,
 )
@@ -108,9 +108,7 @@ class TreeEnsemble(ProbabilisticPredictor):
                 sums[:, column : column + leaf_width] += found[tree]
             return sums
 
-        # On the host, small batches would spend their time in the loop over trees.
-        cells_per_walk = leaf_width + 8 if backend.name == "gpu" else 1
-        return in_batches(score, X, n_sums, self.n_features + n_trees * cells_per_walk)
+        return in_batches(score, X, n_sums, self.n_features + n_trees * (leaf_width + 8))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -127,7 +127,7 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
             rows = np.concatenate([part.held for part in parts])
             codes, _, weights = target.take(rows)
             criterion = criterion.take(rows) if isinstance(criterion, Costs) else criterion
-            threshold = sweep(codes, held_out[:, 0], 1, weights).best(criterion, **limits).threshold
+            threshold = sweep(codes, held_out[:, 0], 1, weights, warn=False).best(criterion, **limits).threshold
         return self._adopt(committee, target.classes, threshold)
 
     def _goal(self, table: Table) -> tuple[Any, dict[str, Any]]:

@@ -23,7 +23,9 @@ class Judge:
     costs: Costs | None
 
     def _on(self, rows: np.ndarray, probabilities: np.ndarray) -> tuple[Sweep, Costs | None]:
-        return sweep(self.truth[rows], probabilities[rows], True, device="cpu"), self.costs and self.costs.take(rows)
+        return sweep(
+            self.truth[rows], probabilities[rows], True, device="cpu", warn=False
+        ), self.costs and self.costs.take(rows)
 
     def __call__(self, probabilities: np.ndarray) -> tuple[dict[str, Any], dict[str, dict[str, float]]]:
         """A fit's figures for the summary, and what the cutoff of each criterion does on the test rows."""

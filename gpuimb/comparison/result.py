@@ -100,7 +100,7 @@ class Comparison:
         if rows.empty:
             present = [name for name in SPLITS if (pooled["split"] == name).any()]
             raise ValueError(f"There are no predictions for the split {split!r}, only for {', '.join(present)}.")
-        return sweep(rows["truth"], rows[self._fit(model, technique)["fit"]], True)
+        return sweep(rows["truth"], rows[self._fit(model, technique)["fit"]], True, warn=False)
 
     def explore(self, model: str | None = None, technique: str | None = None) -> "report.Explorer":
         """Open a fit in the threshold explorer. A cost that differs by row is there its mean."""

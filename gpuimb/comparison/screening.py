@@ -65,7 +65,7 @@ def _held_out_auc(values: np.ndarray, truth: np.ndarray, ordered: bool) -> float
     gaps, best = np.isnan(values), 0.5
     if ordered and not gaps.all():
         if not gaps.any():
-            best = 0.5 + abs(sweep(truth, values, True).roc_auc - 0.5)
+            best = 0.5 + abs(sweep(truth, values, True, warn=False).roc_auc - 0.5)
         sides = [np.sort(values[~gaps & (truth == side)]) for side in (True, False)]
         edges = np.unique(np.concatenate([side[:: max(5, len(side) // 16)] for side in sides]))
         values = np.searchsorted(edges, values, "left") + np.searchsorted(edges, values, "right")
@@ -74,4 +74,4 @@ def _held_out_auc(values: np.ndarray, truth: np.ndarray, ordered: bool) -> float
     for own in (half == 0, half == 1):
         hits, rows = (np.bincount(codes[~own], w, minlength=codes.max() + 1) for w in (truth[~own], None))
         rates[own] = ((hits + truth.mean()) / (rows + 1))[codes[own]]
-    return max(best, sweep(truth, rates, True).roc_auc)
+    return max(best, sweep(truth, rates, True, warn=False).roc_auc)

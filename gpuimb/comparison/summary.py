@@ -53,7 +53,7 @@ class Results:
         """Each outcome's measure in the same resamples of the test rows."""
         test, found = self.judge.test, {}
         costs = self.judge.costs and self.judge.costs.take(test)
-        bootstrap = Bootstrap(self.judge.truth[test], True, random_state=seed, device="cpu")
+        bootstrap = Bootstrap(self.judge.truth[test], True, random_state=seed, device="cpu", warn=False)
 
         def measure(outcome: Outcome) -> None:
             scores = np.asarray(outcome.probabilities)[test]

@@ -54,7 +54,9 @@ def _like_chance(results: Results, best: pd.Series) -> bool:
     if len(runs) > 1:
         return bool(best["roc_auc"] - best["roc_auc_std"] <= 0.5)
     test = results.judge.test
-    return bool(sweep(truth[test], np.asarray(runs[0].probabilities)[test], True).roc_auc_interval(ALPHA).low <= 0.5)
+    return bool(
+        sweep(truth[test], np.asarray(runs[0].probabilities)[test], True, warn=False).roc_auc_interval(ALPHA).low <= 0.5
+    )
 
 
 def _performance(results: Results, best: pd.Series) -> str:

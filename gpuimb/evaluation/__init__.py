@@ -1,7 +1,7 @@
 """From scores to a decision: measures, curves, cutoffs and costs."""
 
 from gpuimb.evaluation.binary import Sweep, sweep
-from gpuimb.evaluation.bootstrap import Bootstrap, Replicates
+from gpuimb.evaluation.bootstrap import Bootstrap
 from gpuimb.evaluation.costs import Costs
 from gpuimb.evaluation.curves import CURVES
 from gpuimb.evaluation.differences import auc_difference, average_precision_difference, cost_difference
@@ -10,6 +10,7 @@ from gpuimb.evaluation.intervals import Difference, Interval
 from gpuimb.evaluation.measures import MEASURES, Measure, find_measure
 from gpuimb.evaluation.multiclass import Confusion, MulticlassSweep, least_cost_classes, multiclass_sweep
 from gpuimb.evaluation.point import Point
+from gpuimb.evaluation.replicates import Replicates
 from gpuimb.evaluation.scorers import scorer
 
 __all__ = [

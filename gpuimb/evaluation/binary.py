@@ -1,23 +1,26 @@
 """The sweep: one model's scores against the truth, from which every curve, measure and cutoff is read."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
-from math import inf, sqrt
+from math import inf, nan
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from gpuimb.arguments import one_of
 from gpuimb.backends import Array, Device
-from gpuimb.evaluation import calibration, intervals
+from gpuimb.errors import InputError, Parameter
+from gpuimb.evaluation import auc, calibration, cutoffs, intervals
+from gpuimb.evaluation.clusters import read_groups
 from gpuimb.evaluation.costs import Costs, Pricing
-from gpuimb.evaluation.curves import CURVES, landmarks, spaced
-from gpuimb.evaluation.cutoffs import ROUNDING, choose, read_constraints, read_criterion
+from gpuimb.evaluation.curves import CURVES, candidate_thresholds, spaced
 from gpuimb.evaluation.inputs import ClassMasks
 from gpuimb.evaluation.intervals import Interval
-from gpuimb.evaluation.measures import LOWER, Counts, Measure, Values
+from gpuimb.evaluation.measures import Counts, Measure, Values, find_measure, ratio
 from gpuimb.evaluation.point import Point
-from gpuimb.evaluation.ranking import Scores, SortedScores, count_all
+from gpuimb.evaluation.ranking import Scores, SortedScores, count_all, next_below, score_range
+from gpuimb.evaluation.reversal import warn_if_reversed
 from gpuimb.evaluation.steps import Steps
 from gpuimb.tables import read_numbers
 from gpuimb.tables.opening import is_dask
@@ -27,7 +30,13 @@ if TYPE_CHECKING:
 
 
 def sweep(
-    y_true: Any, y_score: Any, pos_label: Any = None, sample_weight: Any = None, *, device: Device = "auto"
+    y_true: Any,
+    y_score: Any,
+    pos_label: Any = None,
+    sample_weight: Any = None,
+    *,
+    device: Device = "auto",
+    warn: bool = True,
 ) -> "Sweep":
     """Sort one model's scores, ready to give any curve, measure or cutoff.
 
@@ -38,10 +47,12 @@ def sweep(
     y_score : vector
         Higher means more likely positive. They need not be probabilities, and are never flipped.
     pos_label : label or list of labels, optional
-        By default the rarer of two.
+        By default True or 1 for labels that are boolean, 0 and 1, or -1 and 1. For others, the rarer of two.
     sample_weight : vector, optional
     device : {"auto", "cpu", "gpu"}
         "auto" works where the scores are.
+    warn : bool
+        Whether to warn of an AUC clearly under 0.5, which mostly means that the scores are the other class's.
 
     Returns
     -------
@@ -59,10 +70,14 @@ def sweep(
     if is_dask(y_true) or is_dask(y_score):
         from gpuimb.evaluation.partitioned import rank_partitions
 
-        return Sweep(*rank_partitions(y_true, y_score, pos_label, sample_weight))
-    scores = read_numbers(y_score, "y_score")
-    truth = ClassMasks.read(y_true, pos_label, sample_weight, device, scores)
-    return Sweep(*truth.rank(truth.read_scores(scores)), truth.labels)
+        swept = Sweep(*rank_partitions(y_true, y_score, pos_label, sample_weight))
+    else:
+        scores = read_numbers(y_score, "y_score")
+        masks = ClassMasks.read(y_true, pos_label, sample_weight, device, scores)
+        swept = Sweep(*masks.rank(masks.read_scores(scores)), masks.pos_labels)
+    if warn:
+        warn_if_reversed({"the scores": swept.ranked})
+    return swept
 
 
 class Sweep:
@@ -89,9 +104,17 @@ class Sweep:
     """
 
     def __init__(self, positives: SortedScores, negatives: Scores, pos_labels: tuple[Any, ...]) -> None:
-        self._positives, self._negatives, self._backend = positives, negatives, positives.backend
+        self._positives, self._negatives = positives, negatives
         self.positives, self.negatives = positives.total, negatives.total
-        self.pos_labels, self.device = pos_labels, positives.backend.name
+        self.pos_labels = pos_labels
+        self.ranked = positives, negatives, pos_labels
+        self._backend = positives.backend
+        self.device = positives.backend.name
+
+    @property
+    def has_both_classes(self) -> bool:
+        """False only for a group of `sweep_groups`. Its areas and best cutoffs are then NaN."""
+        return bool(self.positives and self.negatives)
 
     @cached_property
     def _steps(self) -> Steps:
@@ -108,13 +131,12 @@ class Sweep:
     @property
     def prevalence(self) -> float:
         """The share of positives."""
-        return self.positives / (self.positives + self.negatives)
+        return ratio(self.positives, self.positives + self.negatives)
 
     @property
     def score_range(self) -> tuple[float, float]:
         """The lowest score and the highest."""
-        ends = [float(side.values[end]) for side in self._sides for end in (0, -1)]
-        return min(ends), max(ends)
+        return score_range(*self._sides)
 
     @property
     def roc_auc(self) -> float:
@@ -129,18 +151,55 @@ class Sweep:
     @cached_property
     def roc_auc_variance(self) -> float:
         """DeLong's estimate. It is NaN if a class has only one row."""
-        return self._steps.auc_variance(self.roc_auc)
+        return self._steps.auc_variance(self.roc_auc) if self.has_both_classes else nan
 
-    def roc_auc_interval(self, alpha: float = 0.05, method: Literal["wald", "logit"] = "wald") -> Interval:
-        """DeLong's confidence interval. The logit form suits an AUC near 1, or few positives."""
-        if method not in ("wald", "logit"):
-            raise ValueError(f"method must be 'wald' or 'logit', not {method!r}.")
-        auc, error = self.roc_auc, sqrt(self.roc_auc_variance)
-        return intervals.wald(auc, error, alpha, (0, 1)) if method == "wald" else intervals.logit(auc, error, alpha)
+    def roc_auc_interval(self, alpha: float = 0.05, method: str = "wilson", *, groups: Any = None) -> Interval:
+        """A confidence interval for the AUC, from DeLong's variance.
+
+        Parameters
+        ----------
+        alpha : float
+        method : {"wilson", "delong", "logit"}
+            A score interval, which holds with few positives and near an AUC of 1; or DeLong's own (also "wald"), as
+            in pROC, or its logit form, which both need hundreds of positives there.
+        groups : vector, optional
+            Each row's group, such as its customer, where the rows of a group are not independent.
+        """
+        one_of(method, "method", "wilson", "delong", "wald", "logit")
+        intervals.check_alpha(alpha)
+        if not self.has_both_classes:
+            return Interval(nan, nan)
+        codes = None if groups is None else self._read_groups(groups)
+        return auc.interval(self.roc_auc, self.roc_auc_variance, self.ranked[:2], codes, alpha, method)
+
+    def _read_groups(self, groups: Any) -> Array:
+        if self._positives.rows is None:
+            raise InputError(Parameter("groups"), " needs scores that are in memory. Call .compute() on the series.")
+        return read_groups(groups, self._backend, len(self._positives.rows))
+
+    def interval(
+        self,
+        measure: str | Measure,
+        threshold: float,
+        alpha: float = 0.05,
+        *,
+        prevalence: float | None = None,
+        groups: Any = None,
+        strict: bool = False,
+    ) -> Interval:
+        """A measure's confidence interval at one threshold, at the `prevalence` in use, for rows in `groups`."""
+        found = find_measure(measure)
+        point = self.at(float(threshold), strict=strict)
+        z = intervals.critical_value(alpha)
+        if groups is not None:
+            z = cutoffs.design_at_cutoff(
+                found, point, prevalence, self._sides, self._read_groups(groups)
+            ).critical_value(alpha)
+        return (point if prevalence is None else point.at_prevalence(prevalence)).interval_at(found, z)
 
     @property
     def ks(self) -> float:
-        """The Kolmogorov-Smirnov statistic: the widest gap between the two classes' distributions of scores."""
+        """The Kolmogorov-Smirnov statistic: the greatest distance between the two classes' distributions of scores."""
         return self.best("ks").ks
 
     @cached_property
@@ -165,7 +224,7 @@ class Sweep:
         given = np.array([float(threshold)]) if single else read_numbers(threshold, "threshold")
         thresholds = self._backend.asarray(given).astype(np.float64)
         if bool(self._backend.xp.isnan(thresholds).any()):
-            raise ValueError("A threshold cannot be missing (NaN).")
+            raise InputError(Parameter("threshold"), " cannot be missing (NaN).")
         points = self._read(thresholds, pricing, strict)
         return points[0] if single else points
 
@@ -205,58 +264,60 @@ class Sweep:
         max_flagged: float | None = None,
         max_share_flagged: float | None = None,
         costs: Costs | None = None,
+        confidence: float | None = None,
+        groups: Any = None,
         strict: bool = False,
     ) -> Point:
         """The exact best cutoff among every distinct score and "flag nobody". The highest wins a tie.
+
+        If no cutoff meets the constraints, the `InputError` gives the best that can be had.
 
         Parameters
         ----------
         criterion : str or Costs
             Costs to minimise, or a measure: "errors", "mcc", "f1", "f2", "youden", "top_left", "precision", ...
         min_recall, min_precision, min_specificity : float, optional
-            Floors, measured on the sample.
+            Floors.
         max_flagged, max_share_flagged : float, optional
             A cap on the rows flagged (their weight, with weights), or on their share.
         costs : Costs, optional
-            Prices the result when the criterion is a measure.
+            Prices the result when the criterion is a measure. If the costs have a prevalence, the criterion, floors
+            and caps are all taken at it. The point returned still counts the sample's rows.
+        confidence : float, optional
+            Meet each floor and cap with a one-sided bound at this level, so that it holds on new rows that often.
+        groups : vector, optional
+            Each row's group, for those bounds.
         strict : bool
             Give the threshold that flags the same rows under `score > threshold`.
-
-        Raises
-        ------
-        ValueError
-            If no cutoff meets the constraints. The message gives the best that can be had.
         """
-        constraints = read_constraints(
-            min_recall=min_recall,
-            min_precision=min_precision,
-            min_specificity=min_specificity,
-            max_flagged=max_flagged,
-            max_share_flagged=max_share_flagged,
-        )
+        floors = {"min_recall": min_recall, "min_precision": min_precision, "min_specificity": min_specificity}
+        caps = {"max_flagged": max_flagged, "max_share_flagged": max_share_flagged}
+        constraints = cutoffs.read_constraints(confidence=confidence, **floors, **caps)
         costs = criterion if isinstance(criterion, Costs) else costs
         pricing = None if costs is None else Pricing(costs, self._positives, self._negatives)
-        goal: Pricing | Measure
-        if isinstance(criterion, Costs) or criterion == "cost":
-            if pricing is None:
-                raise ValueError("The least cost needs costs. Use best(Costs(fp=..., fn=...)).")
-            goal, direction, scale = pricing, LOWER, 0
-        else:
-            goal = read_criterion(criterion)
-            direction, scale = goal.direction, 1
-        candidates = self._steps.points if goal.monotone else self.at()
-        chosen = choose(candidates, goal, direction, constraints, scale)
+        prevalence = None if costs is None else costs.prevalence
+        objective = cutoffs.read_objective(criterion, pricing, prevalence)
+        if not self.has_both_classes:
+            return self._undefined(1, costs)[0]
+        candidates = self._steps.points if objective.monotone else self.at()
+        constraints = [constraint._replace(prevalence=prevalence) for constraint in constraints]
+        if confidence is not None:
+            candidates = self._complete(candidates, None)
+            if groups is not None:
+                codes = self._read_groups(groups)
+                constraints = [each.for_groups(candidates, confidence, self._sides, codes) for each in constraints]
+            candidates = cutoffs.before_first_failure(candidates, constraints)
+        chosen = cutoffs.choose(candidates, objective.value, objective.direction, constraints, objective.scale)
         point = candidates[chosen : chosen + 1]
         if strict:
-            return self._read(self._next_below(point.threshold), pricing, strict)[0]
+            return self._read(next_below(point.threshold, *self._sides), pricing, strict)[0]
         return self._complete(point, pricing)[0]
 
-    def _next_below(self, threshold: Array) -> Array:
-        xp, below = self._backend.xp, [-inf]
-        for side in self._sides:
-            if position := int(side.search(threshold.astype(side.values.dtype))[0]):
-                below.append(float(side.values[position - 1]))
-        return xp.full(1, max(below))
+    def _undefined(self, count: int, costs: Costs | None) -> Point:
+        """What stands for cutoffs that a group without both classes does not have."""
+        blank = self._backend.xp.full(count, nan)
+        point = Point(blank, blank, self.positives, self.negatives, blank)
+        return point if costs is None else replace(point, cost=blank, cost_nobody=nan, cost_everybody=nan)
 
     def at_recall(self, recall: Any, costs: Costs | None = None) -> Point:
         """The highest cutoff that reaches a recall, or each of a list of recalls."""
@@ -264,7 +325,10 @@ class Sweep:
         if levels.ndim > 1 or not ((levels >= 0) & (levels <= 1)).all():
             raise ValueError(f"A recall must lie between 0 and 1, not {recall!r}.")
         steps = self._steps.points
-        needed = self._backend.asarray(np.atleast_1d(levels) * (1 - ROUNDING) * self.positives)
+        if not self.positives:
+            points = self._undefined(levels.size, costs)
+            return points if levels.ndim else points[0]
+        needed = self._backend.asarray(np.atleast_1d(levels) * (1 - cutoffs.ROUNDING) * self.positives)
         points = self.at(steps.threshold[self._backend.xp.searchsorted(steps.tp.astype(np.float64), needed)], costs)
         return points if levels.ndim else points[0]
 
@@ -278,7 +342,7 @@ class Sweep:
         For any four costs with fp >= tn, and any prevalence, the least-cost cutoff is among them.
         """
         corners = self._backend.to_host(self._steps.points.threshold[self._steps.hull()])
-        return np.unique(np.append(corners.astype(np.float64), self.score_range[0]))[::-1]
+        return np.unique(np.append(corners.astype(np.float64), np.fmin(self.score_range[0], inf)))[::-1]
 
     def thresholds(self, max_points: int | None = 500) -> np.ndarray:
         """Thresholds to draw with, descending, on the host.
@@ -290,12 +354,8 @@ class Sweep:
             raise ValueError(f"max_points must be None or a whole number of at least 2, not {max_points!r}.")
         if max_points is None:
             return self._backend.to_host(self.at().threshold)
-        few = all(int(self._backend.xp.count_nonzero(s.values[1:] != s.values[:-1])) < max_points for s in self._sides)
-        marks = [self._backend.to_host(s.distinct()) if few else landmarks(s, 4 * max_points) for s in self._sides]
-        found = np.unique(np.concatenate([*marks, np.array([inf])]))[::-1]
-        if few and len(found) <= max_points + 1:
-            return found
-        return np.union1d(spaced(self.at(found), max_points), self.hull())[::-1]
+        found, complete = candidate_thresholds(self._sides, max_points)
+        return found if complete else np.union1d(spaced(self.at(found), max_points), self.hull())[::-1]
 
     def curve(self, name: str, max_points: int | None = 500, costs: Costs | None = None) -> "pd.DataFrame":
         """A curve as a pandas table: the threshold, then its two measures. Each row is exact.
@@ -311,7 +371,7 @@ class Sweep:
         if name not in CURVES:
             raise ValueError(f"There is no curve {name!r}. Choose from {', '.join(CURVES)}, or use calibration().")
         thresholds = self.thresholds(max_points)
-        if costs is not None:
+        if costs is not None and self.has_both_classes:
             thresholds = np.union1d(thresholds, self.best(costs).threshold)[::-1]
         return self.table(thresholds, CURVES[name], costs=costs)
 
@@ -336,12 +396,3 @@ def _count(positives: Scores, negatives: Scores, thresholds: Array, strict: bool
     tallies = positives.tally(thresholds), negatives.tally(thresholds)
     tp, fp = (tally.above if strict else tally.at_or_above for tally in tallies)
     return Counts(tp, fp, positives.total, negatives.total)
-
-
-def summary_table(sweeps: Mapping[Any, Sweep], key: str, alpha: float) -> "pd.DataFrame":
-    """A row of sizes and areas for each sweep."""
-    import pandas as pd
-
-    columns = ["positives", "negatives", "prevalence", "average_precision", "roc_auc"]
-    rows = [[*(getattr(s, name) for name in columns), *s.roc_auc_interval(alpha)] for s in sweeps.values()]
-    return pd.DataFrame(rows, pd.Index(list(sweeps), name=key), [*columns, "roc_auc_low", "roc_auc_high"])

@@ -1,78 +1,45 @@
-"""A paired, stratified bootstrap whose cost does not grow with rows x resamples.
+"""A paired, stratified Bayesian bootstrap whose cost does not grow with rows x resamples.
 
-Each class is dealt at random into `GROUPS` groups, and whole groups are resampled. Random groups of independent rows
-are independent too, so their bootstrap estimates the same spread. A class no larger than that has a group per row: the
-ordinary bootstrap. A model is then summed per group once, and all its resamples are one matrix product.
+A resample gives each unit, a row or one of the user's groups, a random exponential weight. Units are first put at
+random into at most `BLOCKS` blocks for each class, which share a weight: random blocks of independent units are
+independent too, so their bootstrap estimates the same spread. A model is then summed per block once, and all its
+resamples are one matrix product.
 """
 
-from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpuimb.backends import Array, Device
 from gpuimb.backends.draws import Draws, host_generator
+from gpuimb.errors import InputError, Parameter
+from gpuimb.evaluation.clusters import ClassSize, estimate_design, read_groups
 from gpuimb.evaluation.costs import Costs, check_costs
 from gpuimb.evaluation.inputs import ClassMasks
-from gpuimb.evaluation.intervals import Difference, Interval, check_alpha
 from gpuimb.evaluation.measures import Counts
 from gpuimb.evaluation.point import class_factors
+from gpuimb.evaluation.replicates import CostReplicates, Decisions, PrecisionReplicates, Replicates
+from gpuimb.evaluation.reversal import warn_if_reversed
 from gpuimb.evaluation.steps import Steps
 
-GROUPS = 1024
+BLOCKS = 1024
 BINS = 256
-"""Replicates precision is read at no more steps than this. The resamples are then shifted onto the exact value."""
+"""Resampled precision is read at no more steps than this. The resamples are then shifted onto the exact value."""
 MAX_RESAMPLES = 20_000
-
-
-@dataclass(frozen=True, eq=False)
-class Replicates:
-    """One model's exact value, and its value in each resample."""
-
-    measure: str
-    estimate: float
-    draws: np.ndarray = field(repr=False)
-    source: "Bootstrap" = field(repr=False)
-
-    def interval(self, alpha: float = 0.05) -> Interval:
-        """The percentile interval, widened for a small class."""
-        check_alpha(alpha)
-        ends = self._ends(self.estimate, self.draws, np.array([alpha]))[:, 0]
-        return Interval(*(ends if self.measure == "cost" else ends.clip(0, 1)).tolist())
-
-    def minus(self, other: "Replicates", alpha: float = 0.05) -> Difference:
-        """The paired difference from another model. Its p-value is the least alpha whose interval leaves out 0."""
-        check_alpha(alpha)
-        if other.source is not self.source or other.measure != self.measure:
-            raise ValueError("A paired difference needs the same measure from the same Bootstrap on both sides.")
-        estimate, count = self.estimate - other.estimate, len(self.draws)
-        alphas = np.append(np.arange(2, count, 2) / count, alpha)
-        ends = self._ends(estimate, self.draws - other.draws, alphas)
-        p_value = np.nan if np.isnan(ends).any() else alphas[(ends[0] > 0) | (ends[1] < 0)].min(initial=1)
-        low, high = (ends if self.measure == "cost" else ends.clip(-1, 1))[:, -1].tolist()
-        return Difference(self.measure, estimate, low, high, float(p_value), alpha)
-
-    def _ends(self, estimate: float, draws: np.ndarray, alphas: np.ndarray) -> np.ndarray:
-        """The lower and upper percentiles for each alpha, stretched as Student's interval stretches the normal one.
-
-        Plain percentiles call twice too many differences significant at ten positives. One row gives NaN.
-        """
-        from scipy.special import ndtri, stdtrit
-
-        size = self.source.smaller_class
-        if size < 1 + 1e-9:
-            return np.full((2, len(alphas)), np.nan)
-        stretch = np.sqrt(size / (size - 1)) * stdtrit(size - 1, alphas / 2) / ndtri(alphas / 2)
-        percentiles = np.interp([alphas / 2, 1 - alphas / 2], np.linspace(0, 1, len(draws)), np.sort(draws))
-        return estimate + stretch * (percentiles - estimate)
+_OUTCOMES = ("tp", "fn"), ("fp", "tn")
 
 
 class _Stratum(NamedTuple):
+    """One class."""
+
     rows: Array
     weights: Array | None
-    groups: Array
+    groups: Array | None
+    size: ClassSize
+    blocks: Array
     times: Array
-    """How often each resample (a row) takes each group (a column)."""
+    """The weight that each resample (a row) gives each block (a column)."""
 
 
 class Bootstrap:
@@ -80,8 +47,10 @@ class Bootstrap:
 
     Parameters
     ----------
-    y_true, pos_label, sample_weight, device
+    y_true, pos_label, sample_weight, device, warn
         As for `sweep`.
+    groups : vector, optional
+        Each row's group, such as its customer. Whole groups are then resampled.
     n_resamples : int
     random_state : int, Generator or None
 
@@ -103,78 +72,127 @@ class Bootstrap:
         pos_label: Any = None,
         sample_weight: Any = None,
         *,
+        groups: Any = None,
         n_resamples: int = 1000,
         random_state: Any = 0,
         device: Device = "auto",
+        warn: bool = True,
     ) -> None:
         if not isinstance(n_resamples, int | np.integer) or not 100 <= n_resamples <= MAX_RESAMPLES:
-            raise ValueError(f"n_resamples must be a whole number from 100 to {MAX_RESAMPLES:,}, not {n_resamples!r}.")
-        self._truth = ClassMasks.read(y_true, pos_label, sample_weight, device)
-        rng = host_generator(random_state)
-        self._strata = [self._deal(mask, n_resamples, rng) for mask in self._truth.classes()]
-        self.smaller_class = min(
-            len(s.rows) if s.weights is None else float(s.weights.sum() ** 2 / (s.weights**2).sum())
-            for s in self._strata
-        )
-        """The effective size of the smaller class."""
+            raise InputError(
+                Parameter("n_resamples"), f" must be a whole number from 100 to {MAX_RESAMPLES:,}, not {n_resamples!r}."
+            )
+        self._masks = ClassMasks.read(y_true, pos_label, sample_weight, device)
+        self._warn = warn
+        backend, n_rows = self._masks.backend, len(self._masks.positive)
+        codes = None if groups is None else read_groups(groups, backend, n_rows)
+        self._strata = self._stratify(codes, n_resamples, host_generator(random_state))
+        self.independent_units = min(stratum.size.groups for stratum in self._strata)
+        """The effective number of rows, or of groups, in the class that has fewer."""
 
-    def _deal(self, mask: Array, n_resamples: int, rng: np.random.Generator) -> _Stratum:
-        backend, weights = self._truth.backend, self._truth.weights
-        xp, rows = backend.xp, backend.xp.flatnonzero(mask)
-        count = min(GROUPS, len(rows))
-        groups = xp.zeros(len(rows), np.int64)
-        groups[xp.argsort(Draws(int(rng.integers(2**63))).bits(rows))] = xp.arange(len(rows)) % count
-        picks = rng.integers(count, size=(n_resamples, count)) + count * np.arange(n_resamples)[:, None]
-        times = np.bincount(picks.ravel(), minlength=picks.size).reshape(picks.shape).astype(np.float64)
-        sizes = len(rows) // count + (np.arange(count) < len(rows) % count)
-        times *= (len(rows) / (times @ sizes))[:, None]  # Groups differ by a row, but a class keeps its size.
-        return _Stratum(rows, None if weights is None else weights[rows], groups, backend.asarray(times))
+    def _stratify(self, groups: Array | None, n_resamples: int, rng: np.random.Generator) -> list[_Stratum]:
+        backend, xp = self._masks.backend, self._masks.backend.xp
+        units = xp.arange(len(self._masks.positive)) if groups is None else groups
+        classes = [xp.flatnonzero(mask) for mask in self._masks.classes()]
+        # Units with a positive row get blocks of their own, which their negative rows share.
+        block_of, n_blocks = xp.full(int(units.max()) + 1, -1, np.int64), 0
+        for rows in classes:
+            present = xp.zeros(len(block_of), dtype=bool)
+            present[units[rows]] = True
+            new = xp.flatnonzero(present & (block_of < 0))
+            shuffled = new[xp.argsort(Draws(int(rng.integers(2**63))).bits(new))]
+            block_of[shuffled] = n_blocks + xp.arange(len(new)) % BLOCKS
+            n_blocks += min(BLOCKS, len(new))
+        times = rng.standard_exponential((n_resamples, n_blocks))
+        strata = []
+        for rows in classes:
+            weights = None if self._masks.weights is None else self._masks.weights[rows]
+            first = int(block_of[units[rows]].min())
+            blocks = block_of[units[rows]] - first
+            sizes = backend.to_host(xp.bincount(blocks, weights)).astype(np.float64)
+            own = times[:, first : first + len(sizes)]
+            own = own * (sizes.sum() / (own @ sizes))[:, None]  # A class keeps its size.
+            in_groups = None if groups is None else groups[rows]
+            size = ClassSize.of(units[rows], weights)
+            strata.append(_Stratum(rows, weights, in_groups, size, blocks, backend.asarray(own)))
+        return strata
 
     def _sums(self, stratum: _Stratum, terms: Array | None, bins: Array = 0, n_bins: int = 1) -> Array:
         """The weighted sum of a term per row (or of 1) in each bin: a row per resample, then one for the sample."""
-        xp, count = self._truth.backend.xp, stratum.times.shape[1]
+        xp, count = self._masks.backend.xp, stratum.times.shape[1]
         if stratum.weights is not None:
             terms = stratum.weights if terms is None else terms * stratum.weights
-        sums = xp.bincount(stratum.groups * n_bins + bins, terms, count * n_bins)
+        sums = xp.bincount(stratum.blocks * n_bins + bins, terms, count * n_bins)
         sums = sums.astype(np.float64).reshape(count, n_bins)
         return xp.concatenate([stratum.times @ sums, sums.sum(axis=0, keepdims=True)])
 
+    def _design_effect(self, stratum: _Stratum, values: Array) -> float:
+        """That of the mean of a value for each of a class's rows."""
+        if stratum.groups is None:
+            return 1.0
+        weights = self._weights(stratum)
+        mean = (values * weights).sum() / weights.sum()
+        return estimate_design((values - mean) * weights, stratum.groups, stratum.size).effect
+
     def average_precision(self, y_score: Any, name: str = "y_score") -> Replicates:
         """A model's average precision. Errors call the scores `name`."""
-        backend, scores = self._truth.backend, self._truth.read_scores(y_score, name)
-        xp, (positives, negatives) = backend.xp, self._truth.rank(scores)
+        backend, xp = self._masks.backend, self._masks.backend.xp
+        scores = self._masks.read_scores(y_score, name)
+        positives, negatives = self._masks.rank(scores)
         exact = Steps(positives, negatives).areas()[1]
+        if self._warn:
+            warn_if_reversed({f"the scores in {name}": (positives, negatives, self._masks.pos_labels)})
         edges = positives.distinct()
         if coarse := len(edges) > BINS:  # Closer together at the top, where precision moves fastest.
             from_top = np.linspace(0, 1, BINS) ** 2 * (len(positives.values) - 1)
             edges = positives.values[backend.asarray(np.unique(len(positives.values) - 1 - from_top.astype(np.int64)))]
-        gained, alarms = (
-            self._sums(
-                stratum, None, len(edges) - xp.searchsorted(edges, scores[stratum.rows], "right"), len(edges) + 1
-            )
-            for stratum in self._strata
-        )
+        bins = [len(edges) - xp.searchsorted(edges, scores[stratum.rows], "right") for stratum in self._strata]
+        gained, alarms = (self._sums(s, None, own, len(edges) + 1) for s, own in zip(self._strata, bins, strict=True))
         tp = xp.cumsum(gained, axis=1)
         flagged = tp + xp.cumsum(alarms, axis=1)
-        areas = backend.to_host((gained * (tp / xp.where(flagged > 0, flagged, 1.0))).sum(axis=1) / tp[:, -1])
+        precision = tp / xp.where(flagged > 0, flagged, 1.0)
+        areas = backend.to_host((gained * precision).sum(axis=1) / tp[:, -1])
         shift = exact - areas[-1] if coarse else 0
-        return Replicates("average_precision", exact, np.clip(areas[:-1] + shift, 0, 1), self)
+        rows = self._strata[0].size.rows / self._design_effect(self._strata[0], precision[-1][bins[0]])
+        draws = np.clip(areas[:-1] + shift, 0, 1)
+        return PrecisionReplicates("average_precision", exact, draws, self, rows)
 
     def cost(self, flagged: Any, costs: Costs, name: str = "flagged") -> Replicates:
         """The total cost of a model's decisions: a boolean for each row. Errors call them `name`."""
         check_costs(costs)
-        backend, flags = self._truth.backend, self._truth.read_scores(flagged, name)
+        backend, xp = self._masks.backend, self._masks.backend.xp
+        flags = self._masks.read_scores(flagged, name)
         if not bool(((flags == 0) | (flags == 1)).all()):
             raise ValueError(
                 f"{name} must hold decisions, True or False. Apply a cutoff first, with point.flag(scores)."
             )
-        cells, totals = costs.on(backend, len(flags)), []
-        for stratum, yes, no in zip(self._strata, ("tp", "fp"), ("fn", "tn"), strict=True):
-            each = backend.xp.where(flags == 1, cells[yes], cells[no])[stratum.rows]
-            totals.append(backend.to_host(self._sums(stratum, each))[:, 0])
-        factors: tuple[Any, Any] = 1, 1
-        if costs.prevalence is not None:
-            sizes: list[Any] = [backend.to_host(self._sums(stratum, None))[:, 0] for stratum in self._strata]
-            factors = class_factors(Counts(0, 0, *sizes), costs.prevalence)
-        total = factors[0] * totals[0] + factors[1] * totals[1]
-        return Replicates("cost", float(total[-1]), total[:-1], self)
+        total: Any = 0
+        decisions = []
+        for stratum, (if_flagged, if_passed) in zip(self._strata, self._prices(costs), strict=True):
+            own = flags[stratum.rows]
+            total = total + backend.to_host(self._sums(stratum, xp.where(own == 1, if_flagged, if_passed)))[:, 0]
+            decisions.append(Decisions(own == 1, self._design_effect(stratum, own)))
+        return CostReplicates("cost", float(total[-1]), total[:-1], self, decisions, partial(self._stakes, costs))
+
+    def _prices(self, costs: Costs) -> list[list[Any]]:
+        """For each class, what its rows cost if flagged and if passed, at the prevalence in use."""
+        cells = costs.on(self._masks.backend, len(self._masks.positive))
+        sizes = [len(s.rows) if s.weights is None else float(s.weights.sum()) for s in self._strata]
+        factors = (1, 1) if costs.prevalence is None else class_factors(Counts(0, 0, *sizes), costs.prevalence)
+        return [
+            [factor * _of_rows(cells[name], stratum.rows) for name in names]
+            for stratum, names, factor in zip(self._strata, _OUTCOMES, factors, strict=True)
+        ]
+
+    def _stakes(self, costs: Costs) -> list[Array]:
+        return [
+            (if_flagged - if_passed) * self._weights(stratum)
+            for stratum, (if_flagged, if_passed) in zip(self._strata, self._prices(costs), strict=True)
+        ]
+
+    def _weights(self, stratum: _Stratum) -> Array:
+        return self._masks.backend.xp.ones(len(stratum.rows)) if stratum.weights is None else stratum.weights
+
+
+def _of_rows(cost: Any, rows: Array) -> Any:
+    return cost if isinstance(cost, float) else cost[rows]

@@ -6,16 +6,17 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gpuimb.backends import Array
-from gpuimb.evaluation.intervals import measure_interval
+from gpuimb.evaluation.intervals import critical_value
 from gpuimb.evaluation.measures import PRECISION, Counts, ratio
-from gpuimb.evaluation.ranking import SortedScores
+from gpuimb.evaluation.proportions import measure_interval
+from gpuimb.evaluation.ranking import SortedScores, score_range
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
 def _check_probabilities(*sides: SortedScores) -> None:
-    low, high = min(float(side.values[0]) for side in sides), max(float(side.values[-1]) for side in sides)
+    low, high = score_range(*sides)
     if low < 0 or high > 1:
         raise ValueError(f"Calibration needs probabilities, but the scores run from {low:g} to {high:g}.")
 
@@ -28,7 +29,7 @@ def brier_score(positives: SortedScores, negatives: SortedScores) -> float:
         errors = (side.values.astype(np.float64) - outcome) ** 2
         return float((errors if side.weights is None else errors * side.weights).sum())
 
-    return (squared_error(positives, 1) + squared_error(negatives, 0)) / (positives.total + negatives.total)
+    return ratio(squared_error(positives, 1) + squared_error(negatives, 0), positives.total + negatives.total)
 
 
 def calibration_table(
@@ -44,7 +45,7 @@ def calibration_table(
         raise ValueError(f"strategy must be 'quantile' or 'uniform', not {strategy!r}.")
     backend, sides = positives.backend, (positives, negatives)
     xp, edges = backend.xp, np.linspace(0, 1, bins + 1)
-    if strategy == "quantile":
+    if strategy == "quantile" and positives.total + negatives.total:
         edges = _quantiles(positives, negatives, edges)
 
     def sums(side: SortedScores, terms: Array | None) -> np.ndarray:
@@ -62,7 +63,9 @@ def calibration_table(
     within = counts(1)
     rows = within.tp + within.fp
     score = sum(sums(side, side.values if side.weights is None else side.values * side.weights) for side in sides)
-    low, high = measure_interval(PRECISION, within, None if positives.weights is None else counts(2), alpha)
+    low, high = measure_interval(
+        PRECISION, within, None if positives.weights is None else counts(2), critical_value(alpha)
+    )
     columns = {"score_low": edges[:-1], "score_high": edges[1:], "rows": rows, "positives": within.tp}
     columns |= {"predicted": ratio(score, rows), "observed": PRECISION(within), "observed_low": low}
     return pd.DataFrame(columns | {"observed_high": high})[rows > 0].reset_index(drop=True)

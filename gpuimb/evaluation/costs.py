@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from gpuimb.backends import Array, Backend, backend_of
+from gpuimb.errors import InputError, PythonOnly
 from gpuimb.evaluation.measures import LARGEST, Counts, Values, ratio
 from gpuimb.evaluation.point import CELLS, Point, check_prevalence, class_factors, require_finite
 from gpuimb.evaluation.ranking import Scores
@@ -25,7 +26,7 @@ class Costs:
         that `read_from` finds in a table. `tp` and `tn` default to 0.
     prevalence : float, optional
         The share of positives where the model will be used, if it differs from the sample's. Totals are then those of
-        a population of the sample's size with that share.
+        a population of the sample's size with that share, and `Sweep.best` takes its measures and floors there.
 
     Examples
     --------
@@ -76,7 +77,7 @@ class Costs:
         opened = open_table(table)
         for column in self.columns:
             if column not in opened.names:
-                raise ValueError(f"There is no column {column!r} to read costs from.")
+                raise InputError(f"There is no column {column!r} to read costs from.", column=column)
         named = {name: cost for name, cost in self.cells.items() if isinstance(cost, str)}
         return replace(self, **{name: _read_cost(opened.column(c), f"Cost column {c!r}") for name, c in named.items()})
 
@@ -87,7 +88,9 @@ class Costs:
     def check_rows(self, n_rows: int | None) -> None:
         """Raise unless each cost is a number or has `n_rows` entries (if that is None, as many as the others)."""
         if self.columns:
-            raise ValueError(f"The costs name the column {self.columns[0]!r}. Call costs.read_from(table) first.")
+            raise InputError(
+                f"The costs name the column {self.columns[0]!r}.", PythonOnly(" Call costs.read_from(table) first.")
+            )
         for name, cost in self._vectors.items():
             n_rows = len(cost) if n_rows is None else n_rows
             if len(cost) != n_rows:
@@ -105,7 +108,8 @@ class Costs:
         prevalence in use. The cutoff is infinite where flagging never pays.
         """
         backend = backend_of(next(iter(self._vectors.values()), None))
-        xp, cells = backend.xp, self.on(backend)
+        xp = backend.xp
+        cells = self.on(backend)
         alarm, miss = xp.asarray(cells["fp"] - cells["tn"]), xp.asarray(cells["fn"] - cells["tp"])
         if bool(((alarm < 0) & (miss < 0)).any()):
             raise ValueError("These costs favour both errors (fp < tn and fn < tp). Write a loss as a positive number.")

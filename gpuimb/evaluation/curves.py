@@ -18,12 +18,23 @@ CURVES = {
 """The measures that each curve has beside the threshold."""
 
 
-def landmarks(scores: SortedScores, count: int) -> np.ndarray:
+def candidate_thresholds(sides: tuple[SortedScores, SortedScores], count: int) -> tuple[np.ndarray, bool]:
+    """Thresholds to thin to `count`, descending from infinity, and whether they are all the scores and few enough."""
+    backend = sides[0].backend
+    few = all(int(backend.xp.count_nonzero(side.values[1:] != side.values[:-1])) < count for side in sides)
+    marks = [to_host(side.distinct()) if few else _order_statistics(side, 4 * count) for side in sides]
+    found = np.unique(np.concatenate([*marks, np.array([np.inf])]))[::-1]
+    return found, few and len(found) <= count + 1
+
+
+def _order_statistics(scores: SortedScores, count: int) -> np.ndarray:
     """Scores of one class, both extremes among them, at even steps of its weight and at growing steps from its top.
 
     The top matters because the first few false alarms move precision most.
     """
     backend, size = scores.backend, len(scores.values)
+    if not size:
+        return np.empty(0)
     even = np.linspace(0, size - 1, min(count, size)).round()
     ranks = np.concatenate([even, size - np.geomspace(1, size, min(count, size)).round()])
     positions = backend.asarray(ranks.astype(np.int64))

@@ -5,9 +5,11 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 from gpuimb.backends import Array, Device
-from gpuimb.evaluation.binary import Sweep, summary_table
+from gpuimb.errors import InputError, Parameter
+from gpuimb.evaluation.binary import Sweep
 from gpuimb.evaluation.costs import Costs, check_costs
 from gpuimb.evaluation.inputs import ClassMasks
+from gpuimb.evaluation.reversal import warn_if_reversed
 from gpuimb.tables import read_labels, read_numbers
 
 if TYPE_CHECKING:
@@ -15,11 +17,19 @@ if TYPE_CHECKING:
 
 
 def sweep_groups(
-    y_true: Any, y_score: Any, groups: Any, pos_label: Any = None, sample_weight: Any = None, *, device: Device = "auto"
+    y_true: Any,
+    y_score: Any,
+    groups: Any,
+    pos_label: Any = None,
+    sample_weight: Any = None,
+    *,
+    device: Device = "auto",
+    warn: bool = True,
 ) -> "GroupSweeps":
     """A `Sweep` for each group of rows. The positive class is settled once, over all of them.
 
-    `groups` has a label for each row, and each group needs both classes. The other parameters are those of `sweep`.
+    `groups` has a label for each row. In a group that lacks a class, whatever needs that class is NaN. The other
+    parameters are those of `sweep`.
 
     Examples
     --------
@@ -31,16 +41,20 @@ def sweep_groups(
     {'test': {'roc_auc': 0.5, 'tp': 1, 'fp': 1}, 'validation': {'roc_auc': 1.0, 'tp': 1, 'fp': 0}}
     """
     scores = read_numbers(y_score, "y_score")
-    truth = ClassMasks.read(y_true, pos_label, sample_weight, device, scores)
-    scores, labels = truth.read_scores(scores), read_labels(groups, "groups")
+    masks = ClassMasks.read(y_true, pos_label, sample_weight, device, scores)
+    scores = masks.read_scores(scores)
+    labels = read_labels(groups, "groups")
     if len(labels.codes) != len(scores):
-        raise ValueError(f"y_true has {len(scores):,} rows, but groups has {len(labels.codes):,}.")
-    order = truth.backend.xp.argsort(truth.backend.asarray(labels.codes), kind="stable")
+        raise InputError(f"y_true has {len(scores):,} rows, but ", Parameter("groups"), f" has {len(labels.codes):,}.")
+    order = masks.backend.xp.argsort(masks.backend.asarray(labels.codes), kind="stable")
     ends = labels.counts.cumsum().tolist()
     rows = {labels.name_of(code): order[start:end] for code, (start, end) in enumerate(pairwise([0, *ends]))}
     sweeps = {
-        name: Sweep(*truth.take(own).rank(scores[own], f"Group {name!r}"), truth.labels) for name, own in rows.items()
+        name: Sweep(*masks.take(own).rank(scores[own], require_both=False), masks.pos_labels)
+        for name, own in rows.items()
     }
+    if warn:
+        warn_if_reversed({f"the scores in group {name!r}": own.ranked for name, own in sweeps.items()})
     return GroupSweeps(sweeps, rows)
 
 
@@ -89,3 +103,12 @@ class GroupSweeps(Mapping[Any, Sweep]):
 
     def __repr__(self) -> str:
         return "\n".join(f"{group}: {s!r}" for group, s in self.items())
+
+
+def summary_table(sweeps: Mapping[Any, Sweep], key: str, alpha: float) -> "pd.DataFrame":
+    """A row of sizes and areas for each sweep."""
+    import pandas as pd
+
+    columns = ["positives", "negatives", "prevalence", "average_precision", "roc_auc"]
+    rows = [[*(getattr(s, name) for name in columns), *s.roc_auc_interval(alpha)] for s in sweeps.values()]
+    return pd.DataFrame(rows, pd.Index(list(sweeps), name=key), [*columns, "roc_auc_low", "roc_auc_high"])

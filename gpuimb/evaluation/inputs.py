@@ -7,7 +7,7 @@ from gpuimb.evaluation.batches import gather
 from gpuimb.evaluation.measures import LARGEST
 from gpuimb.evaluation.point import require_finite
 from gpuimb.evaluation.ranking import SortedScores
-from gpuimb.tables import read_labels, read_numbers, read_weights
+from gpuimb.tables import Labels, read_labels, read_numbers, read_weights
 
 
 def backend_for(device: str, scores: Array) -> Backend:
@@ -15,18 +15,28 @@ def backend_for(device: str, scores: Array) -> Backend:
     return select_backend(device, scores, work=0)
 
 
+def is_indicator(labels: Labels) -> bool:
+    """Whether the labels are 0 and 1, -1 and 1, or False and True, which say for themselves which is positive."""
+    return labels.classes.tolist() in ([0, 1], [-1, 1])
+
+
+def with_scored_positive(labels: Labels, pos_label: Any, name: str) -> Labels:
+    """Choose the class that someone else's scores are for: that named, or else True or 1, or else the rarer."""
+    return labels.with_positive(1 if pos_label is None and is_indicator(labels) else pos_label, name)
+
+
 class ClassMasks(NamedTuple):
-    """Which rows are positive, and what each weighs."""
+    """The mask of the positive rows and the rows' weights, on the device where scores are to be sorted."""
 
     backend: Backend
     positive: Array
     weights: Array | None
-    labels: tuple[Any, ...]
+    pos_labels: tuple[Any, ...]
 
     @classmethod
     def read(cls, y_true: Any, pos_label: Any, sample_weight: Any, device: str, scores: Array = None) -> "ClassMasks":
         """Read labels onto the chosen device: by default that of `scores`, if they are given."""
-        labels = read_labels(y_true, "y_true").with_positive(pos_label, "y_true")
+        labels = with_scored_positive(read_labels(y_true, "y_true"), pos_label, "y_true")
         positive = labels.is_positive
         backend = backend_for(device, positive if scores is None else scores)
         weights = read_weights(sample_weight, len(positive))
@@ -44,23 +54,22 @@ class ClassMasks(NamedTuple):
     def take(self, rows: Array) -> "ClassMasks":
         return self._replace(positive=self.positive[rows], weights=None if self.weights is None else self.weights[rows])
 
-    def classes(self, where: str = "y_true") -> tuple[Array, Array]:
+    def classes(self, require_both: bool = True) -> tuple[Array, Array]:
         """Masks of the positive and of the negative rows. A row with no weight is in neither."""
         masks = self.positive.copy(), ~self.positive
         for mask, kind in zip(masks, ("positive", "negative"), strict=True):
             if self.weights is not None:
                 mask &= self.weights > 0
-            if not bool(mask.any()):
+            if bool(mask.any()):
+                if self.weights is not None and not 1 / LARGEST < float((self.weights * mask).sum()) < LARGEST:
+                    raise ValueError(f"The {kind} rows' total weight must lie between {1 / LARGEST:g} and {LARGEST:g}.")
+            elif require_both:
                 weighed = "" if self.weights is None else " with a weight above 0"
-                positive = " or ".join(map(repr, self.labels))
-                raise ValueError(
-                    f"{where} has no {kind} row{weighed}. Both classes are needed; {positive} is positive."
-                )
-            if self.weights is not None and not 1 / LARGEST < float((self.weights * mask).sum()) < LARGEST:
-                raise ValueError(f"The {kind} rows' total weight must lie between {1 / LARGEST:g} and {LARGEST:g}.")
+                positive = " or ".join(map(repr, self.pos_labels))
+                raise ValueError(f"y_true has no {kind} row{weighed}. Both classes are needed; {positive} is positive.")
         return masks
 
-    def rank(self, scores: Array, where: str = "y_true") -> tuple[SortedScores, SortedScores]:
+    def rank(self, scores: Array, require_both: bool = True) -> tuple[SortedScores, SortedScores]:
         """Sort the scores of the positives and of the negatives."""
         columns = [scores] if self.weights is None else [scores, self.weights]
 
@@ -68,5 +77,5 @@ class ClassMasks(NamedTuple):
             picked = gather(mask, lambda rows: [column[rows] for column in columns], [c.dtype for c in columns])
             return SortedScores(picked[0], None if self.weights is None else picked[1], mask)
 
-        positive, negative = self.classes(where)
+        positive, negative = self.classes(require_both)
         return side(positive), side(negative)

@@ -1,14 +1,18 @@
 """Confidence intervals."""
 
 from dataclasses import dataclass
-from math import exp, log
+from math import erfc, exp, log, log1p, nan, sqrt
 from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
 from gpuimb.backends import backend_of
-from gpuimb.evaluation.measures import Counts, Measure, Values, ratio
+from gpuimb.errors import InputError, Parameter
+from gpuimb.evaluation.measures import Values, ratio
+
+_PRIOR_WEIGHT = 0.25
+"""In rows times mean (1 - mean): the most that one row can hold."""
 
 
 class Interval(NamedTuple):
@@ -43,13 +47,30 @@ class Difference:
 
 def check_alpha(alpha: float) -> None:
     if not 0 < alpha < 1:
-        raise ValueError(f"alpha must lie between 0 and 1 (0.05 gives a 95% interval), not {alpha!r}.")
+        raise InputError(Parameter("alpha"), f" must lie between 0 and 1 (0.05 gives a 95% interval), not {alpha!r}.")
 
 
 def critical_value(alpha: float) -> float:
     """The z that leaves `alpha` in the two tails of the normal distribution."""
     check_alpha(alpha)
     return -NormalDist().inv_cdf(alpha / 2)
+
+
+def student_value(z: Values, size: float) -> Values:
+    """Student's t at the level of `z`, for a sample of this effective size. One row gives NaN.
+
+    Wallace's approximation spares a sweep the import of SciPy. At 95% it is within 1% from five rows, and wider below.
+    """
+    freedom = size - 1 if size > 1 + 1e-9 else nan
+    exponent = (z * (8 * freedom + 3) / (8 * freedom + 1)) ** 2 / freedom
+    return np.sqrt(freedom * np.expm1(np.minimum(exponent, 100)))
+
+
+def student_p_value(t: float, size: float) -> float:
+    """The two-sided p-value that agrees with `student_value`."""
+    freedom = size - 1 if size > 1 + 1e-9 else nan
+    z = (8 * freedom + 1) / (8 * freedom + 3) * sqrt(freedom * log1p(t * t / freedom))
+    return erfc(z / sqrt(2))
 
 
 def wald(estimate: float, error: float, alpha: float, bounds: tuple[float, float]) -> Interval:
@@ -66,24 +87,21 @@ def logit(estimate: float, error: float, alpha: float) -> Interval:
     return Interval(*(1 / (1 + exp(-end)) for end in ends))
 
 
-def measure_interval(measure: Measure, counts: Counts, squares: Counts | None, alpha: float) -> Interval:
-    """Wilson's interval for a proportion, the log method for a likelihood ratio. `squares` sums squared weights."""
-    xp, z = backend_of(counts.tp).xp, critical_value(alpha)
+def wilson(share: Values, size: Values, z: Values) -> Interval:
+    """Wilson's score interval for a share of `size` independent rows."""
+    xp = backend_of(share).xp
+    pull = ratio(z * z, size)
+    centre = share + pull / 2
+    half = xp.sqrt(pull * abs(share * (1 - share)) + pull * pull / 4)
+    low, high = (centre - half) / (1 + pull), (centre + half) / (1 + pull)
+    return Interval(xp.where(share == 0, 0 * low + 0.0, low), xp.where(share == 1, 0 * high + 1, high))
 
-    def size(proportion: Measure) -> Values:
-        assert proportion.trials is not None
-        trials = proportion.trials(counts)
-        return trials if squares is None else ratio(trials**2, proportion.trials(squares))
 
-    value = measure(counts)
-    if measure.trials is not None:
-        pull = ratio(z * z, size(measure))
-        centre, half = value + pull / 2, xp.sqrt(pull * abs(value * (1 - value)) + pull * pull / 4)
-        low, high = (centre - half) / (1 + pull), (centre + half) / (1 + pull)
-        return Interval(xp.where(value == 0, 0.0, low), xp.where(value == 1, 1.0, high))
-    if measure.ratio_of is not None:
-        variance = sum(ratio(1 - part(counts), part(counts) * size(part)) for part in measure.ratio_of)
-        with np.errstate(over="ignore"):
-            factor = xp.exp(z * xp.sqrt(variance))
-        return Interval(value / factor, value * factor)
-    raise ValueError(f"{measure.name} has no interval. Proportions, such as recall, and likelihood ratios have one.")
+def quasi_binomial_size(mean: float, variance: float, rows: float, prior_dispersion: float) -> float:
+    """The size at which Wilson's interval suits a mean of values between 0 and 1, such as an AUC.
+
+    That is `rows` over the dispersion: the variance as a share of the binomial's. Near 0 or 1 the sample says little
+    of its dispersion, and at them nothing, so there it gives way to a prior one.
+    """
+    dispersion = (rows**2 * variance + _PRIOR_WEIGHT * prior_dispersion) / (rows * mean * (1 - mean) + _PRIOR_WEIGHT)
+    return rows / dispersion

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import reduce
 from math import inf, nan
+from operator import add
 from typing import Any, TypeAlias
 
 from gpuimb.backends import backend_of
@@ -51,8 +53,8 @@ class Measure:
     aliases: tuple[str, ...] = ()
     monotone: bool = False
     """A further false alarm never improves it, so its best cutoff is at a positive's score, or flags nobody."""
-    trials: Formula | None = None
-    """For a proportion, its denominator. It has a Wilson interval."""
+    cells: tuple[tuple[str, ...], tuple[str, ...]] | None = None
+    """For a proportion, the cells that it counts, and the other cells in its denominator. It has a Wilson interval."""
     ratio_of: "tuple[Measure, Measure] | None" = None
     """For a likelihood ratio, its two proportions. It has an interval by the log method."""
 
@@ -61,7 +63,7 @@ class Measure:
 
     @property
     def has_interval(self) -> bool:
-        return self.trials is not None or self.ratio_of is not None
+        return self.cells is not None or self.ratio_of is not None
 
 
 def ratio(top: Values, bottom: Values) -> Values:
@@ -77,12 +79,27 @@ def class_balance_accuracy(classes: Iterable[tuple[Values, Values, Values]]) -> 
     return sum(terms) / len(terms)
 
 
+_DENOMINATORS: dict[str, tuple[Formula, tuple[str, ...]]] = {
+    "positives": (lambda c: c.positives, ("tp", "fn")),
+    "negatives": (lambda c: c.negatives, ("fp", "tn")),
+    "flagged": (lambda c: c.tp + c.fp, ("tp", "fp")),
+    "passed": (lambda c: c.tn + c.fn, ("tn", "fn")),
+    "all": (lambda c: c.total, ("tp", "fp", "tn", "fn")),
+}
+
+
 def _monotone(name: str, direction: int, formula: Formula, *aliases: str) -> Measure:
     return Measure(name, direction, formula, aliases, monotone=True)
 
 
-def _proportion(name: str, direction: int, hits: Formula, trials: Formula, *aliases: str) -> Measure:
-    return Measure(name, direction, lambda c: ratio(hits(c), trials(c)), aliases, True, trials)
+def _proportion(name: str, direction: int, hits: tuple[str, ...], among: str, *aliases: str) -> Measure:
+    denominator, cells = _DENOMINATORS[among]
+
+    def formula(c: Counts) -> Values:
+        return ratio(reduce(add, (getattr(c, cell) for cell in hits)), denominator(c))
+
+    others = tuple(cell for cell in cells if cell not in hits)
+    return Measure(name, direction, formula, aliases, monotone=True, cells=(hits, others))
 
 
 def _likelihood_ratio(name: str, direction: int, top: Measure, bottom: Measure, alias: str) -> Measure:
@@ -91,7 +108,7 @@ def _likelihood_ratio(name: str, direction: int, top: Measure, bottom: Measure, 
 
 def _mcc(c: Counts) -> Values:
     # In this form no product of counts can overflow. Where nobody or everybody is flagged, Youden's J is 0.
-    spread = (FLAGGED(c) / c.positives) * ((c.tn + c.fn) / c.negatives)
+    spread = ratio(FLAGGED(c), c.positives) * ratio(c.tn + c.fn, c.negatives)
     return YOUDEN(c) / (spread + (spread == 0)) ** 0.5
 
 
@@ -104,36 +121,39 @@ def f_beta(beta: float) -> Measure:
     if not 0 < beta < inf:
         raise ValueError(f"The F-measure's beta must be a positive number, not {beta!r}.")
     square = float(beta) ** 2
-    return _monotone(f"f{beta:g}", HIGHER, lambda c: (1 + square) * c.tp / (square * c.positives + FLAGGED(c)))
+
+    def formula(c: Counts) -> Values:
+        return (1 + square) * c.tp / (square * (c.positives or nan) + FLAGGED(c))
+
+    return _monotone(f"f{beta:g}", HIGHER, formula)
 
 
 FLAGGED = Measure("flagged", NEITHER, lambda c: c.tp + c.fp)
-ERRORS = _monotone("errors", LOWER, lambda c: c.fp + c.fn)
-PREVALENCE = _proportion("prevalence", NEITHER, lambda c: c.positives + 0 * c.tp, lambda c: c.total)
-RECALL = _proportion("recall", HIGHER, lambda c: c.tp, lambda c: c.positives, "sensitivity", "tpr")
-SPECIFICITY = _proportion("specificity", HIGHER, lambda c: c.tn, lambda c: c.negatives, "tnr")
-FPR = _proportion("fpr", LOWER, lambda c: c.fp, lambda c: c.negatives, "false_positive_rate")
-FNR = _proportion("fnr", LOWER, lambda c: c.fn, lambda c: c.positives, "false_negative_rate")
-PRECISION = _proportion("precision", HIGHER, lambda c: c.tp, FLAGGED, "ppv")
+PREVALENCE = _proportion("prevalence", NEITHER, ("tp", "fn"), "all")
+RECALL = _proportion("recall", HIGHER, ("tp",), "positives", "sensitivity", "tpr")
+SPECIFICITY = _proportion("specificity", HIGHER, ("tn",), "negatives", "tnr")
+FPR = _proportion("fpr", LOWER, ("fp",), "negatives", "false_positive_rate")
+FNR = _proportion("fnr", LOWER, ("fn",), "positives", "false_negative_rate")
+PRECISION = _proportion("precision", HIGHER, ("tp",), "flagged", "ppv")
 YOUDEN = _monotone("youden", HIGHER, lambda c: RECALL(c) - FPR(c))
 
 MEASURES = {
     measure.name: measure
     for measure in (
         FLAGGED,
-        ERRORS,
+        _monotone("errors", LOWER, lambda c: c.fp + c.fn),
         PREVALENCE,
-        _proportion("share_flagged", NEITHER, FLAGGED, lambda c: c.total),
+        _proportion("share_flagged", NEITHER, ("tp", "fp"), "all"),
         RECALL,
         SPECIFICITY,
         FPR,
         FNR,
         PRECISION,
-        _proportion("npv", HIGHER, lambda c: c.tn, lambda c: c.tn + c.fn),
+        _proportion("npv", HIGHER, ("tn",), "passed"),
         _likelihood_ratio("lr_plus", HIGHER, RECALL, FPR, "lr+"),
         _likelihood_ratio("lr_minus", LOWER, FNR, SPECIFICITY, "lr-"),
-        _proportion("accuracy", HIGHER, lambda c: c.tp + c.tn, lambda c: c.total),
-        _proportion("error_rate", LOWER, ERRORS, lambda c: c.total, "misclassification_rate"),
+        _proportion("accuracy", HIGHER, ("tp", "tn"), "all"),
+        _proportion("error_rate", LOWER, ("fp", "fn"), "all", "misclassification_rate"),
         _monotone("balanced_accuracy", HIGHER, lambda c: (RECALL(c) + SPECIFICITY(c)) / 2),
         _monotone("cba", HIGHER, _cba, "class_balance_accuracy"),
         _monotone("mcc", HIGHER, _mcc),
@@ -142,7 +162,7 @@ MEASURES = {
         YOUDEN,
         Measure("ks", HIGHER, lambda c: abs(YOUDEN(c))),
         _monotone("top_left", LOWER, lambda c: (FPR(c) ** 2 + FNR(c) ** 2) ** 0.5),
-        _monotone("lift", HIGHER, lambda c: PRECISION(c) / PREVALENCE(c)),
+        _monotone("lift", HIGHER, lambda c: ratio(PRECISION(c), PREVALENCE(c))),
     )
 }
 _BY_ANY_NAME = {name: measure for measure in MEASURES.values() for name in (measure.name, *measure.aliases)}

@@ -9,11 +9,14 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from gpuimb.backends import Array, Device, backend_of, to_host
-from gpuimb.evaluation.binary import Sweep, summary_table
+from gpuimb.errors import PythonOnly
+from gpuimb.evaluation.binary import Sweep
 from gpuimb.evaluation.cutoffs import ROUNDING
+from gpuimb.evaluation.groups import summary_table
 from gpuimb.evaluation.inputs import ClassMasks, backend_for
 from gpuimb.evaluation.measures import class_balance_accuracy
 from gpuimb.evaluation.point import as_rates, require_finite
+from gpuimb.evaluation.reversal import warn_if_reversed
 from gpuimb.tables import Labels, open_table, read_labels, read_numbers, read_weights
 
 if TYPE_CHECKING:
@@ -56,7 +59,7 @@ def least_cost_classes(probabilities: Any, costs: Any) -> Array:
     Examples
     --------
     >>> import gpuimb as gi
-    >>> costs = [[0, 1, 1], [1, 0, 1], [20, 20, 0]]  # Missing the third class is dear.
+    >>> costs = [[0, 1, 1], [1, 0, 1], [20, 20, 0]]  # Missing the third class costs most.
     >>> gi.least_cost_classes([[0.8, 0.1, 0.1], [0.8, 0.19, 0.01]], costs)
     array([2, 0])
     """
@@ -66,7 +69,8 @@ def least_cost_classes(probabilities: Any, costs: Any) -> Array:
 
 def _least_cost(columns: list[Array], costs: np.ndarray) -> Array:
     backend = backend_of(columns[0])
-    xp, decisions = backend.xp, backend.xp.zeros(len(columns[0]), np.int64)
+    xp = backend.xp
+    decisions = xp.zeros(len(columns[0]), np.int64)
     if any(float(column.min()) < 0 or float(column.max()) > 1 for column in columns):
         raise ValueError("Expected costs need probabilities, but some scores lie outside 0 to 1.")
     matrix = backend.asarray(costs)
@@ -99,7 +103,13 @@ def _read_matrix(costs: Any, size: int) -> np.ndarray:
 
 
 def multiclass_sweep(
-    y_true: Any, probabilities: Any, classes: Any = None, sample_weight: Any = None, *, device: Device = "auto"
+    y_true: Any,
+    probabilities: Any,
+    classes: Any = None,
+    sample_weight: Any = None,
+    *,
+    device: Device = "auto",
+    warn: bool = True,
 ) -> "MulticlassSweep":
     """Evaluate a model that scores every class.
 
@@ -111,7 +121,7 @@ def multiclass_sweep(
     classes : list, optional
         The class of each column, such as a model's `classes_`. By default they are the column names if those are the
         labels, and otherwise the labels in sorted order. Each must occur in `y_true`.
-    sample_weight, device
+    sample_weight, device, warn
         As for `sweep`.
 
     Examples
@@ -124,18 +134,23 @@ def multiclass_sweep(
     """
     labels, columns = read_labels(y_true, "y_true"), _read_columns(probabilities)
     labels.require_two("y_true")
-    codes, n_rows = _column_codes(labels, classes, list(columns)), len(labels.codes)
+    codes = _column_codes(labels, classes, list(columns))
+    n_rows = len(labels.codes)
     first = next(iter(columns.values()))
     if len(first) != n_rows:
         raise ValueError(f"y_true has {n_rows:,} rows, but probabilities has {len(first):,}.")
     backend = backend_for(device, first)
     weights = read_weights(sample_weight, n_rows)
-    return MulticlassSweep(
+    sweeps = MulticlassSweep(
         backend.asarray(np.argsort(codes))[backend.asarray(labels.codes)],
         [backend.asarray(column).copy() for column in columns.values()],
         labels.classes[codes],
         None if weights is None else backend.asarray(weights).copy(),
     )
+    if warn:
+        advice = PythonOnly(" Check that classes= gives the order of the columns.")
+        warn_if_reversed({f"the scores of class {label!r}": own.ranked for label, own in sweeps.items()}, advice)
+    return sweeps
 
 
 def _column_codes(labels: Labels, classes: Any, names: list[Any]) -> list[int]:
@@ -162,11 +177,15 @@ class MulticlassSweep(Mapping[Any, Sweep]):
     device : {"cpu", "gpu"}
     """
 
-    def __init__(self, truth: Array, columns: list[Array], classes: np.ndarray, weights: Array | None) -> None:
-        self._truth, self._columns, self._weights, self._backend = truth, columns, weights, backend_of(truth)
-        self.classes, self.device = classes, self._backend.name
+    def __init__(self, codes: Array, columns: list[Array], classes: np.ndarray, weights: Array | None) -> None:
+        self._codes = codes
+        self._columns = columns
+        self._weights = weights
+        self._backend = backend_of(codes)
+        self.classes = classes
+        self.device = self._backend.name
         self._sides = {
-            label: ClassMasks(self._backend, truth == code, weights, (label,)).rank(columns[code])
+            label: ClassMasks(self._backend, codes == code, weights, (label,)).rank(columns[code])
             for code, label in enumerate(classes.tolist())
         }
         self._sweeps = {label: Sweep(*sides, (label,)) for label, sides in self._sides.items()}
@@ -201,7 +220,7 @@ class MulticlassSweep(Mapping[Any, Sweep]):
     def hand_till_auc(self) -> float:
         """The mean AUC over ordered pairs of classes, which does not depend on their prevalences."""
         # Giving each other class a total weight of 1 makes one AUC against the rest the mean of the pairs' AUCs.
-        shares = self._backend.asarray(np.array([1 / s.positives for s in self.values()]))[self._truth]
+        shares = self._backend.asarray(np.array([1 / s.positives for s in self.values()]))[self._codes]
         balanced = (Sweep(own, rest.times(rest.align(shares)), ()) for own, rest in self._sides.values())
         return fsum(s.roc_auc for s in balanced) / len(self)
 
@@ -213,7 +232,7 @@ class MulticlassSweep(Mapping[Any, Sweep]):
         return self._likeliest if costs is None else _least_cost(self._columns, self._costs(costs))
 
     def _confusion(self, costs: Any = None) -> Confusion:
-        return Confusion.count(self._truth, self._decisions(costs), len(self), self._weights)
+        return Confusion.count(self._codes, self._decisions(costs), len(self), self._weights)
 
     def _costs(self, costs: Any) -> np.ndarray:
         """The cost matrix in the order of `classes`. A pandas table labelled by class is matched by its labels."""

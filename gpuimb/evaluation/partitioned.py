@@ -8,6 +8,7 @@ import numpy as np
 from gpuimb.backends import Array, backend_of, to_host
 from gpuimb.distributed.cluster import fold, keep, run, shared, task
 from gpuimb.distributed.partitions import host_labels, join_labels, partitions_of
+from gpuimb.evaluation.inputs import with_scored_positive
 from gpuimb.evaluation.point import require_finite
 from gpuimb.evaluation.ranking import SortedScores, Tally
 from gpuimb.tables import Labels, read_labels, read_numbers
@@ -83,7 +84,7 @@ def rank_partitions(
     weights = [None] * len(truth) if sample_weight is None else partitions_of("sample_weight", sample_weight, beside)
     counted = run([task(_count_classes, part) for part in truth])
     labels = join_labels(counted, "y_true")
-    positive = labels.with_positive(pos_label, "y_true").positive_labels
+    positive = with_scored_positive(labels, pos_label, "y_true").positive_labels
     rows = zip(counted, truth, scores, weights, strict=True)
     splits = keep([task(_split, *parts, positive) for count, *parts in rows if count is not None])
     found, found_weights, totals, squares = zip(*run([task(_summary, split) for split in splits]), strict=True)

@@ -2,13 +2,16 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from math import isnan
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from gpuimb.backends import Array, backend_of, to_host
-from gpuimb.evaluation.intervals import Interval, measure_interval
+from gpuimb.errors import InputError, Parameter, PythonOnly, Row
+from gpuimb.evaluation.intervals import Interval, critical_value
 from gpuimb.evaluation.measures import MEASURES, Counts, Measure, Values, f_beta, find_measure, ratio
+from gpuimb.evaluation.proportions import measure_interval
 from gpuimb.tables import read_numbers
 
 if TYPE_CHECKING:
@@ -49,6 +52,7 @@ class Point(Counts):
     cost: Values = None
     cost_nobody: float | None = None
     cost_everybody: float | None = None
+    known_prevalence: bool = False
 
     @property
     def _single(self) -> bool:
@@ -63,7 +67,7 @@ class Point(Counts):
             return getattr(self, name)
         if name in _MONEY:
             if self.cost is None:
-                raise ValueError(f"There is no {name} without costs. Pass costs=Costs(fp=..., fn=...).")
+                raise InputError(f"There is no {name} without costs.", PythonOnly(" Pass costs=Costs(fp=..., fn=...)."))
             return getattr(self, name)
         return self._plain(find_measure(name)(self))
 
@@ -84,7 +88,11 @@ class Point(Counts):
 
     def interval(self, name: str | Measure, alpha: float = 0.05) -> Interval:
         """A confidence interval: Wilson's for a proportion, the log method for a likelihood ratio."""
-        return Interval(*map(self._plain, measure_interval(find_measure(name), self, self.squares, alpha)))
+        return self.interval_at(find_measure(name), critical_value(alpha))
+
+    def interval_at(self, measure: Measure, z: float) -> Interval:
+        """`interval`, for a critical value in place of a level."""
+        return Interval(*map(self._plain, measure_interval(measure, self, self.squares, z, self.known_prevalence)))
 
     @property
     def saving(self) -> Values:
@@ -101,17 +109,16 @@ class Point(Counts):
     def at_prevalence(self, prevalence: float) -> "Point":
         """The same cutoff in a population of the same size with another share of positives, without its costs."""
         up, down = class_factors(self, prevalence)
-
-        def scaled(counts: Counts, up: float, down: float) -> Counts:
-            return Counts(counts.tp * up, counts.fp * down, counts.positives * up, counts.negatives * down)
-
-        squares = scaled(self.squares or self, up**2, down**2)
-        return Point(**vars(scaled(self, up, down)), threshold=self.threshold, strict=self.strict, squares=squares)
+        counts = vars(_scaled(self, up, down))
+        squares = _scaled(self.squares or self, up**2, down**2)
+        return Point(**counts, threshold=self.threshold, strict=self.strict, squares=squares, known_prevalence=True)
 
     def flag(self, y_score: Any) -> Array:
         """Apply this cutoff to scores, giving a boolean array on their device."""
         if not self._single:
             raise ValueError("flag needs one threshold. Pick one with point[i].")
+        if isnan(self.threshold):
+            raise ValueError("This point has no threshold, because the rows that it was chosen on lack a class.")
         scores = read_numbers(y_score, "y_score").astype(np.float64, copy=False)
         require_finite(scores, "y_score")
         return scores > self.threshold if self.strict else scores >= self.threshold
@@ -156,15 +163,24 @@ class Point(Counts):
         return f"Point(threshold={self.threshold!r}, {', '.join(f'{name}={text}' for name, text in shown.items())})"
 
 
+def _scaled(counts: Counts, up: float, down: float) -> Counts:
+    return Counts(counts.tp * up, counts.fp * down, counts.positives * up, counts.negatives * down)
+
+
+def counts_in_use(counts: Counts, prevalence: float | None) -> Counts:
+    """The counts at the prevalence in use, if one is given."""
+    return counts if prevalence is None else _scaled(counts, *class_factors(counts, prevalence))
+
+
 def class_factors(counts: Counts, prevalence: float) -> tuple[float, float]:
     """The weights for positives and negatives that turn the sample's prevalence into another."""
     check_prevalence(prevalence)
-    return prevalence * counts.total / counts.positives, (1 - prevalence) * counts.total / counts.negatives
+    return ratio(prevalence * counts.total, counts.positives), ratio((1 - prevalence) * counts.total, counts.negatives)
 
 
 def check_prevalence(prevalence: float) -> None:
     if not 0 < prevalence < 1:
-        raise ValueError(f"A prevalence is a share between 0 and 1, such as 0.02, not {prevalence!r}.")
+        raise InputError(Parameter("prevalence"), f" is a share between 0 and 1, such as 0.02, not {prevalence!r}.")
 
 
 def as_rates(matrix: np.ndarray, normalize: str | None) -> np.ndarray:
@@ -181,9 +197,10 @@ def require_finite(values: Array, name: str) -> None:
     """Raise if any value is missing or infinite."""
     xp = backend_of(values).xp
     if not bool(xp.isfinite(values).all()):
-        gaps = xp.isnan(values)
-        bad, what = (gaps, "missing (NaN)") if bool(gaps.any()) else (xp.isinf(values), "infinite")
-        raise ValueError(
-            f"{name} is {what} in {int(bad.sum()):,} of {len(values):,} rows, first at position "
-            f"{int(bad.argmax()):,}. Drop those rows or give them a finite value."
+        missing = xp.isnan(values)
+        bad, what = (missing, "missing (NaN)") if bool(missing.any()) else (xp.isinf(values), "infinite")
+        raise InputError(
+            f"{name} is {what} in {int(bad.sum()):,} of {len(values):,} rows, first ",
+            Row(int(bad.argmax())),
+            ". Drop those rows or give them a finite value.",
         )

@@ -166,6 +166,21 @@ def count_all(positives: SortedScores, negatives: SortedScores) -> list[Array]:
     return [column[::-1] for column in at_distinct(merged, read, [np.float64, *2 * [positives.count_type]])]
 
 
+def score_range(*sides: SortedScores) -> tuple[float, float]:
+    """The lowest score and the highest; NaN if there is none."""
+    ends = [float(side.values[end]) for side in sides if len(side.values) for end in (0, -1)]
+    return min(ends, default=np.nan), max(ends, default=np.nan)
+
+
+def next_below(threshold: Array, *sides: SortedScores) -> Array:
+    """The highest score under one threshold, or else minus infinity."""
+    below = [-np.inf]
+    for side in sides:
+        if position := int(side.search(threshold.astype(side.values.dtype))[0]):
+            below.append(float(side.values[position - 1]))
+    return sides[0].backend.xp.full(1, max(below))
+
+
 def running_total(values: Array) -> Array:
     """The sums of the first 0, 1, ... all of the values."""
     xp = backend_of(values).xp
@@ -174,4 +189,4 @@ def running_total(values: Array) -> Array:
 
 def effective_size(scores: Scores) -> float:
     """Kish's effective sample size: the number of rows when the weights are equal."""
-    return scores.total if scores.squared is None else scores.total**2 / scores.squared.total
+    return scores.total if scores.squared is None else scores.total**2 / (scores.squared.total or 1)

@@ -7,6 +7,7 @@ import numpy as np
 from gpuimb.backends import backend_of
 from gpuimb.evaluation.binary import sweep
 from gpuimb.evaluation.costs import Costs
+from gpuimb.evaluation.inputs import is_indicator, with_scored_positive
 from gpuimb.evaluation.measures import HIGHER, LOWER, NEITHER, find_measure
 from gpuimb.evaluation.multiclass import Confusion, multiclass_sweep
 from gpuimb.tables import Labels, read_labels, read_weights
@@ -25,8 +26,8 @@ def scorer(measure: str | Costs, pos_label: Any = None) -> Any:
         "roc_auc", "average_precision", "ks", "brier_score", "weighted_roc_auc" and "hand_till_auc" judge the model's
         scores. Any other measure judges `predict`, and so do Costs, which give the cost per row.
     pos_label : label or list of labels, optional
-        By default the rarer of two classes. It must be named if that is over 40% of the rows, because folds could then
-        differ in which class is rarer.
+        By default True or 1, or for other labels the rarer of two. That must be named if it is over 40% of the rows,
+        because folds could then differ in which class is rarer.
 
     Examples
     --------
@@ -57,8 +58,8 @@ def scorer(measure: str | Costs, pos_label: Any = None) -> Any:
 
 
 def _positive_codes(labels: Labels, positive: Any) -> list[int]:
-    codes = list(labels.with_positive(positive, "y").positives)
-    if positive is None and labels.counts.min() > _CLEARLY_RARER * labels.counts.sum():
+    codes = list(with_scored_positive(labels, positive, "y").positives)
+    if positive is None and not is_indicator(labels) and labels.counts.min() > _CLEARLY_RARER * labels.counts.sum():
         raise ValueError(f"Neither class is clearly rarer: {labels.describe()}. Use scorer(..., pos_label=...).")
     return codes
 
@@ -67,7 +68,7 @@ def _scores(y_true: Any, y_score: Any, *, of: str, positive: Any, sample_weight:
     """scikit-learn passes a column per sorted class or, for two classes, the second one's scores."""
     labels = read_labels(y_true, "y")
     if y_score.ndim == 2 and positive is None and of not in ("ks", "brier_score"):
-        return getattr(multiclass_sweep(y_true, y_score, labels.classes.tolist(), sample_weight), of)
+        return getattr(multiclass_sweep(y_true, y_score, labels.classes.tolist(), sample_weight, warn=False), of)
     if y_score.ndim == 2:
         if y_score.shape[1] != len(labels.classes):
             raise ValueError(f"The model scores {y_score.shape[1]} classes, but these rows hold {labels.describe()}.")
@@ -78,7 +79,8 @@ def _scores(y_true: Any, y_score: Any, *, of: str, positive: Any, sample_weight:
         symmetric = positive is None and of != "average_precision"
         codes = [1] if symmetric and len(labels.classes) == 2 else _positive_codes(labels, positive)
         scores = y_score if codes == [1] else 1 - y_score if of == "brier_score" else -y_score
-    return getattr(sweep(labels.codes, scores, codes, sample_weight), "roc_auc" if of in _OF_CLASSES else of)
+    swept = sweep(labels.codes, scores, codes, sample_weight, warn=False)
+    return getattr(swept, "roc_auc" if of in _OF_CLASSES else of)
 
 
 def _decisions(y_true: Any, y_pred: Any, *, of: str | Costs, positive: Any, sample_weight: Any = None) -> float:
@@ -93,5 +95,8 @@ def _decisions(y_true: Any, y_pred: Any, *, of: str | Costs, positive: Any, samp
         return getattr(Confusion.count(labels.codes, decisions, len(classes), weights), str(of))
     codes = _positive_codes(labels, positive)
     flagged = backend.asarray(np.isin(np.arange(len(classes)), codes))[decisions]
-    point = sweep(labels.codes, flagged, codes, sample_weight).at(1, of if isinstance(of, Costs) else None)
-    return point.cost / point.total if isinstance(of, Costs) else point.measure(of)
+    swept = sweep(labels.codes, flagged, codes, sample_weight, warn=False)
+    if isinstance(of, Costs):
+        point = swept.at(1, of)
+        return point.cost / point.total
+    return swept.at(1).measure(of)

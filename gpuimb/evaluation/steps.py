@@ -28,6 +28,8 @@ class Steps:
     def areas(self) -> tuple[float, float]:
         """The ROC AUC, in which a tie counts half, and the average precision."""
         points = self.points
+        if not (points.positives and points.negatives):
+            return nan, nan
 
         def sums(batch: slice) -> tuple[float, float]:
             tp, fp = points.tp[1:][batch].astype(np.float64), points.fp[1:][batch].astype(np.float64)

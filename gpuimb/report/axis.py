@@ -25,6 +25,7 @@ class ScoreAxis:
 
     @classmethod
     def covering(cls, sweeps: Sequence[Sweep]) -> "ScoreAxis":
+        sweeps = [sweep for sweep in sweeps if sweep.positives + sweep.negatives]
         lows, highs = zip(*(sweep.score_range for sweep in sweeps), strict=True)
         low, high = min(lows), max(highs)
         if 0 <= low <= high / 4 or low == high > 0:

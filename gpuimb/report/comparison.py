@@ -38,8 +38,8 @@ class _Scored:
             group: np.flatnonzero(first & predictions["split"].isin(names).to_numpy())
             for group, names in (splits | {"test": ["test"]}).items()
         }
-        truth = ClassMasks.read(predictions["truth"], True, None, "cpu")
-        groups = {split: (positions, truth.take(positions)) for split, positions in rows.items() if len(positions)}
+        masks = ClassMasks.read(predictions["truth"], True, None, "cpu")
+        groups = {split: (positions, masks.take(positions)) for split, positions in rows.items() if len(positions)}
         self.missing = {fit: int(predictions[fit].isna().sum()) for fit in findings.summary["fit"]}
         self.fits = findings.summary[[not self.missing[fit] for fit in findings.summary["fit"]]]
         self.sweeps = [
@@ -109,7 +109,7 @@ def _panel(findings: Findings, scored: _Scored, axis: ScoreAxis) -> dict[str, An
     groups = list(scored.sweeps[0])
     room = _STOPS_IN_ALL // (len(scored.sweeps) * len(groups)) - len(scored.sweeps[0]["test"].hull())
     per_group = int(np.clip(room, 30, MAX_PER_GROUP))
-    stops = Stops({}, groups[0], 0, axis, (0.05,), per_group)
+    stops = Stops({}, groups[0], 0, axis, (0.05,), per_group, prevalence=(findings.costs or {}).get("prevalence"))
     fits = [replace(stops, sweeps=s, start=t) for s, t in zip(scored.sweeps, scored.fits["threshold"], strict=True)]
     costs = findings.costs and Costs(**{name: findings.costs[name] for name in ("fp", "fn", "tp", "tn", "prevalence")})
     return panel(fits, "test", costs or None, "general") | {"means": bool((findings.costs or {}).get("per_row"))}
@@ -150,15 +150,17 @@ def comparison_chart(
     fits = list(scored.fits["fit"])
     leaders = fits if len(fits) <= MAX_EMPHASISED else list(scored.fits.drop_duplicates("model")["fit"])
     slots = {fit: slot for slot, fit in enumerate(leaders[:MAX_EMPHASISED])}
-    axis, levels = scored.axis, np.atleast_1d(np.asarray(recalls, dtype=float))
+    axis = scored.axis
+    levels = np.atleast_1d(np.asarray(recalls, dtype=float))
     tables = scored.tables(axis, levels)
     title, define = comparison.CHARTS[name]
-    chart, subtitle = define(axis), "Test rows. Positives upward, negatives downward; a tick marks the threshold."
+    chart = define(axis)
+    subtitle = "Test rows. Positives upward, negatives downward; a tick marks the threshold."
     if name != "scores":
         precisions = dict(zip(fits, tables["readings"]["precision"].reshape(len(fits), -1), strict=True))
         labels = [fit + "".join(f"  \N{MIDDLE DOT}  {p:.0%}" for p in precisions[fit]) for fit in slots]
         heading = "Precision at recall " + ", ".join(f"{level:.0%}" for level in levels) if len(levels) else "Fit"
         chart += comparison.legend(labels, heading)
-        subtitle = "Test rows" + ". Grey: the other fits." * (len(slots) < len(fits))
+        subtitle = "Test rows. Grey: the other fits." if len(slots) < len(fits) else "Test rows"
     parameters = {"slots": [slots.get(fit, -1) for fit in fits], "names": fits, "recalls": levels.tolist()}
     return style.for_python(chart, parameters, tables, title, subtitle)

@@ -9,10 +9,12 @@ import numpy as np
 import pandas as pd
 
 from gpuimb.backends import Array, to_host
-from gpuimb.evaluation import Costs, Point, Sweep, sweep, sweep_groups
+from gpuimb.errors import InputError, InputTypeError, Parameter, PythonOnly
+from gpuimb.evaluation import Costs, GroupSweeps, Point, Sweep, sweep, sweep_groups
 from gpuimb.evaluation.costs import check_costs
 from gpuimb.evaluation.findings import SPLITS, split_named
 from gpuimb.evaluation.intervals import check_alpha
+from gpuimb.evaluation.reversal import warn_if_reversed
 from gpuimb.report.axis import ScoreAxis
 from gpuimb.report.page import notebook_frame, prepare_page, render, write_page
 from gpuimb.report.panel import EVEN_COSTS, panel
@@ -45,7 +47,8 @@ def explore(
         As in `sweep`.
     split : vector, optional
         Each row's group; up to 20 groups. Cutoffs are chosen on the group named "validation", or else "train", and
-        the page opens on "test". With neither, they are chosen on all rows but those of "test", added as a group.
+        the page opens on "test". If neither is there with both classes, they are chosen on all rows but those of
+        "test", added as a group.
     alpha : float
         Intervals have the confidence level 1 - alpha. The page can switch to 90, 95 or 99%.
     costs : Costs, optional
@@ -71,49 +74,67 @@ def explore(
     [False, False, True, True, True]
     """
     check_alpha(alpha)
-    terminology, scores = read_terminology(terminology), read_numbers(y_score, "y_score")
+    terminology = read_terminology(terminology)
+    scores = read_numbers(y_score, "y_score")
     if costs is not None:
         check_costs(costs)
         costs.check_rows(len(scores))
     sweeps: dict[str, Sweep] = {}
     prices: dict[str, Costs] = {}
+
+    def add(found: GroupSweeps, key: Any, name: str) -> None:
+        sweeps[name] = found[key]
+        if costs is not None:
+            prices[name] = found.costs_of(key, costs)
+
     groups = None if split is None else _read_split(split, len(scores))
     if groups is not None:
-        found = sweep_groups(y_true, scores, groups, pos_label, sample_weight)
+        found = sweep_groups(y_true, scores, groups, pos_label, sample_weight, warn=False)
         for name in sorted(groups.categories, key=lambda name: [*SPLITS, None].index(split_named(name))):
-            sweeps[name] = found[name]
-            if costs is not None:
-                prices[name] = found.costs_of(name, costs)
+            add(found, name, name)
     roles = {split_named(name): name for name in sweeps}
-    chooser = roles.get("validation", roles.get("train"))
-    if chooser is None and "test" in roles and len(sweeps) == 2:
-        chooser = roles[None]
-    elif chooser is None and groups is not None and "test" in roles and len(sweeps) > 2:
-        chooser = "all but test (pooled)" if "all but test" in sweeps else "all but test"
-        found = sweep_groups(y_true, scores, np.asarray(groups == roles["test"]), pos_label, sample_weight)
-        sweeps = {chooser: found[False]} | sweeps
-        if costs is not None:
-            prices[chooser] = found.costs_of(False, costs)
-    elif chooser is None:
-        chooser = "all (pooled)" if "all" in sweeps else "all"
-        sweeps = {chooser: sweep(y_true, scores, pos_label, sample_weight)} | sweeps
-        if costs is not None:
-            prices[chooser] = costs
-    shown = roles.get("test", chooser)
-    return Explorer(scores, sweeps, chooser, shown, prices, threshold, alpha, terminology, title)
+    test = roles.get("test")
+    others = [name for name in sweeps if name != test]
+    usable = [roles[role] for role in ("validation", "train") if role in roles and sweeps[roles[role]].has_both_classes]
+    if usable:
+        chooser = usable[0]
+    elif test is not None and len(others) == 1:
+        chooser = others[0]
+    else:
+        if test is not None and others:
+            chooser = "all but test (pooled)" if "all but test" in sweeps else "all but test"
+            is_test = np.asarray(groups == test)
+            add(sweep_groups(y_true, scores, is_test, pos_label, sample_weight, warn=False), False, chooser)
+        else:
+            chooser = "all (pooled)" if "all" in sweeps else "all"
+            sweeps[chooser] = sweep(y_true, scores, pos_label, sample_weight, warn=False)
+            if costs is not None:
+                prices[chooser] = costs
+        sweeps = {chooser: sweeps[chooser]} | sweeps
+    if not sweeps[chooser].has_both_classes:
+        lacking = f" leaves only one class in the {chooser!r} rows, on which cutoffs are chosen. They need both."
+        raise InputError(Parameter("split"), lacking)
+    warn_if_reversed({f"the scores on {name} rows": own.ranked for name, own in sweeps.items()})
+    return Explorer(scores, sweeps, chooser, test or chooser, prices, threshold, alpha, terminology, title)
 
 
 def _read_split(split: Any, n_rows: int) -> pd.Categorical:
     """Each row's group by name. Spellings of one split, such as "Train" and "train", are one group."""
     labels = read_labels(split, "split")
     if len(labels.codes) != n_rows:
-        raise ValueError(f"y_score has {n_rows:,} rows, but split has {len(labels.codes):,}.")
+        raise InputError(f"y_score has {n_rows:,} rows, but ", Parameter("split"), f" has {len(labels.codes):,}.")
     if len(labels.classes) > MAX_GROUPS:
-        raise ValueError(f"split has {len(labels.classes):,} groups, and the explorer shows up to {MAX_GROUPS}.")
+        raise InputError(
+            Parameter("split"), f" has {len(labels.classes):,} groups, and the explorer shows up to {MAX_GROUPS}."
+        )
     spelled = [str(labels.name_of(code)) for code in range(len(labels.classes))]
     first = {split_named(name) or name: name for name in reversed(spelled)}
     codes, names = pd.factorize(np.array([first[split_named(name) or name] for name in spelled], dtype=object))
     return pd.Categorical.from_codes(codes[to_host(labels.codes)], names)
+
+
+def _cell(value: float, form: str) -> str:
+    return "-" if np.isnan(value) else format(value, form)
 
 
 class Explorer:
@@ -150,8 +171,14 @@ class Explorer:
         terminology: str,
         title: str | None,
     ) -> None:
-        self.sweeps, self._scores, self._chooser, self._costs = sweeps, scores, chooser, costs
-        self._shown, self._alpha, self._terminology, self._title = shown, alpha, terminology, title
+        self.sweeps = sweeps
+        self._scores = scores
+        self._chooser = chooser
+        self._shown = shown
+        self._costs = costs
+        self._alpha = alpha
+        self._terminology = terminology
+        self._title = title
         self._criterion = threshold if threshold is not None else "cost" if costs else "youden"
         self.threshold: float = self._cutoff(self._criterion).threshold
 
@@ -160,7 +187,11 @@ class Explorer:
         if isinstance(threshold, str):
             return chooser.best(threshold, costs=self._costs.get(self._chooser))
         if isinstance(threshold, Costs) or np.ndim(threshold):
-            raise TypeError("threshold must be one number, or a criterion such as 'f1'. Give costs as costs=.")
+            raise InputTypeError(
+                Parameter("threshold"),
+                " must be one number, or a criterion such as 'f1'.",
+                PythonOnly(" Give costs as costs=."),
+            )
         return chooser.at(float(threshold))
 
     @property
@@ -172,7 +203,8 @@ class Explorer:
         # Every group is measured at every group's stops.
         per_group = min(most, _STOPS_IN_ALL // len(self.sweeps) ** 2)
         alphas = tuple(dict.fromkeys([self._alpha, *ALPHAS]))
-        return Stops(self.sweeps, self._chooser, self.threshold, axis, alphas, per_group, costs)
+        prevalence = self._costs[self._chooser].prevalence if self._costs else None
+        return Stops(self.sweeps, self._chooser, self.threshold, axis, alphas, per_group, costs, prevalence)
 
     @cached_property
     def _page(self) -> str:
@@ -203,13 +235,16 @@ class Explorer:
         if group not in self.sweeps:
             raise ValueError(f"There is no group {group!r}. The groups are {', '.join(map(repr, self.sweeps))}.")
         stops = self._stops(self._costs or dict.fromkeys(self.sweeps, EVEN_COSTS), most=300)
-        points, words = stops.points(group), TERMINOLOGIES[self._terminology]
+        points = stops.points(group)
+        words = TERMINOLOGIES[self._terminology]
         tables = {"points": points, "bins": stops.axis.histogram(self.sweeps[group])}
         if name == "cost":
             tables["costs"] = {column: points[column] for column in ("step", "x", "cost")}
         step = stops.step(self.threshold)
         notes = [stops.facts(group, self._alpha).get(name), f"{words['threshold']} {stops.thresholds[step]}"]
-        subtitle = " \N{MIDDLE DOT} ".join(filter(None, [*notes, f"{group} rows" * (len(self.sweeps) > 1)]))
+        if len(self.sweeps) > 1:
+            notes.append(f"{group} rows")
+        subtitle = " \N{MIDDLE DOT} ".join(filter(None, notes))
         title, define = explorer.CHARTS[name]
         parameters = {"step": step, "least": stops.step(stops.best["cost"])}
         return style.for_python(define(words, stops.axis), parameters, tables, title, subtitle)
@@ -229,14 +264,15 @@ class Explorer:
         return notebook_frame(self._page)
 
     def __repr__(self) -> str:
-        words, lines = TERMINOLOGIES[self._terminology], []
+        words = TERMINOLOGIES[self._terminology]
+        lines = []
         for group, own in self.sweeps.items():
             point = own.at(self.threshold, self._costs.get(group))
             line = {"group": group, "rows": f"{point.total:,.10g}"}
-            line |= {"AUC": f"{own.roc_auc:.4f}", "AP": f"{own.average_precision:.4f}"}
+            line |= {"AUC": _cell(own.roc_auc, ".4f"), "AP": _cell(own.average_precision, ".4f")}
             line |= {words[cell]: f"{point.measure(cell):,.10g}" for cell in ("tp", "fn", "fp", "tn")}
-            line |= {words[name]: f"{point.measure(name):.1%}".replace("nan%", "-") for name in ("recall", "precision")}
-            lines.append(line | ({} if point.cost is None else {"Cost": f"{point.cost:,.10g}"}))
+            line |= {words[name]: _cell(point.measure(name), ".1%") for name in ("recall", "precision")}
+            lines.append(line | ({} if point.cost is None else {"Cost": _cell(point.cost, ",.10g")}))
         widths = {name: max(len(name), *(len(line[name]) for line in lines)) for name in lines[0]}
         rows = ["  ".join(line.get(name, name).rjust(width) for name, width in widths.items()) for line in [{}, *lines]]
         how = f" (best by {self._criterion} on {self._chooser} rows)" if isinstance(self._criterion, str) else ""

@@ -14,7 +14,8 @@ def panel(fits: Sequence[Stops], shown: str, costs: Costs | None, terminology: s
     """The explorer for one or more fits that share their groups and their axis."""
     from gpuimb.report.charts import explorer, style
 
-    first, costs = fits[0], costs or EVEN_COSTS
+    first = fits[0]
+    costs = costs or EVEN_COSTS
     charts = {
         name: style.for_page(define(PLACEHOLDERS, first.axis), {"step": 0, "least": 0})
         for name, (_, define) in explorer.CHARTS.items()

@@ -40,6 +40,7 @@ class Column(NamedTuple):
 
 
 _AP = Column("average_precision", "Average precision", decimal)
+_AUC = Column("roc_auc", "ROC AUC", decimal)
 _COST = Column("cost", "Cost", amount, descending=False)
 _AT_THRESHOLD = (
     Column("threshold", "Threshold", cutoff),
@@ -85,7 +86,8 @@ def _splits(counts: pd.DataFrame) -> list[dict[str, Any]]:
 
 def context(findings: Findings, scored: list[str], missing: Mapping[str, int]) -> dict[str, Any]:
     """What templates/report.html needs, but for the charts and the explorer. `scored` are the fits that they show."""
-    summary, by_cost = findings.summary, findings.ranked_by == "cost"
+    summary = findings.summary
+    by_cost = findings.ranked_by == "cost"
     main = _COST if by_cost else _AP
     widest = float(np.nanmax([0, *summary["cost"].abs()])) if by_cost else 1
     rows = summary.to_dict("records")
@@ -103,7 +105,7 @@ def context(findings: Findings, scored: list[str], missing: Mapping[str, int]) -
         "techniques": sorted(summary["technique"].unique(), key=lambda name: (name != "none", name)),
         "main": main,
         "ranked": main._replace(name=f"validation_{main.name}"),
-        "others": [*[_AP] * by_cost, Column("roc_auc", "ROC AUC", decimal), *_AT_THRESHOLD],
+        "others": [_AP, _AUC, *_AT_THRESHOLD] if by_cost else [_AUC, *_AT_THRESHOLD],
         "folds": findings.class_counts["fold"].nunique(),
         "splits": _splits(findings.class_counts),
         "settings": {name.replace("_", " "): _setting(value) for name, value in findings.settings.items()},

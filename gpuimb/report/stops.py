@@ -11,6 +11,7 @@ from gpuimb.evaluation import Costs, Sweep
 from gpuimb.evaluation.point import CELLS
 from gpuimb.report.axis import ScoreAxis
 from gpuimb.report.packing import Columns, pack, stack
+from gpuimb.report.sections import decimal
 
 MAX_PER_GROUP = 2000
 ALPHAS = (0.1, 0.05, 0.01)
@@ -46,12 +47,15 @@ class Stops:
     """A group with no more distinct scores than this has a stop at each."""
     costs: Mapping[str, Costs] = field(default_factory=dict)
     """Each group's costs, for when the page cannot work them out."""
+    prevalence: float | None = None
+    """The prevalence in use, at which the criteria choose their cutoffs."""
 
     @cached_property
     def best(self) -> dict[str, float]:
         """The cutoff that each criterion picks."""
         sweep = self.sweeps[self.chooser]
-        best = {name: sweep.best(name).threshold for name in CRITERIA}
+        in_use = Costs(fp=1, fn=1, prevalence=self.prevalence)
+        best = {name: sweep.best(name, costs=in_use).threshold for name in CRITERIA}
         return best if not self.costs else best | {"cost": sweep.best(self.costs[self.chooser]).threshold}
 
     @cached_property
@@ -99,7 +103,7 @@ class Stops:
         sweep = self.sweeps[group]
         low, high = sweep.roc_auc_interval(alpha)
         interval = "" if np.isnan(low) else f" ({confidence(alpha)} CI {low:.3f} to {high:.3f})"
-        auc, ap = f"{sweep.roc_auc:.3f}", f"{sweep.average_precision:.3f}"
+        auc, ap = decimal(sweep.roc_auc), decimal(sweep.average_precision)
         return {"auc": auc, "ap": ap, "roc": f"AUC {auc}{interval}", "pr": f"AP {ap}"}
 
     def packed(self) -> str:

@@ -1,5 +1,7 @@
 """What each field calls the same things. A terminology changes labels and nothing else."""
 
+from gpuimb.errors import InputError, Parameter
+
 _GENERAL = {
     "score": "Score",
     "threshold": "Threshold",
@@ -89,5 +91,7 @@ def read_terminology(name: str) -> str:
     """The key of a terminology, in whichever case and with whichever separator it was typed."""
     key = str(name).strip().lower().replace(" ", "_").replace("-", "_")
     if key not in TERMINOLOGIES:
-        raise ValueError(f"There is no terminology {name!r}. Choose from {', '.join(TERMINOLOGIES)}.")
+        raise InputError(
+            "There is no ", Parameter("terminology"), f" {name!r}. Choose from {', '.join(TERMINOLOGIES)}."
+        )
     return key

@@ -61,5 +61,10 @@ class Learner:
         scores = backend.asarray(scores_of(model, rows.X.native, as_margins=not hasattr(model, "predict_proba")))
         codes = range(len(self._classes))[-scores.shape[1] :]
         return float(
-            np.mean([sweep(rows.codes == c, scores[:, j], True, rows.weights).roc_auc for j, c in enumerate(codes)])
+            np.mean(
+                [
+                    sweep(rows.codes == c, scores[:, j], True, rows.weights, warn=False).roc_auc
+                    for j, c in enumerate(codes)
+                ]
+            )
         )

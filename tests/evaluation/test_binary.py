@@ -36,8 +36,8 @@ def test_penguin_areas_match_proc(penguins):
     assert penguins.roc_auc == pytest.approx(PROC["auc"], abs=1e-14)
     assert penguins.average_precision == pytest.approx(0.15490785461328024, abs=1e-14)
     assert penguins.roc_auc_variance == pytest.approx(PROC["delong_var"], abs=1e-14)
-    assert penguins.roc_auc_interval() == pytest.approx(PROC["delong_ci95"], abs=1e-12)
-    assert penguins.roc_auc_interval(alpha=0.1) == pytest.approx(PROC["delong_ci90"], abs=1e-12)
+    assert penguins.roc_auc_interval(method="delong") == pytest.approx(PROC["delong_ci95"], abs=1e-12)
+    assert penguins.roc_auc_interval(0.1, "wald") == pytest.approx(PROC["delong_ci90"], abs=1e-12)
 
 
 def test_penguin_cutoffs(penguins):

@@ -96,3 +96,46 @@ def test_a_measure_of_ones_own_is_searched_over_every_cutoff():
 def test_bad_criteria_are_named(criterion, limits, message):
     with pytest.raises(ValueError, match=message):
         gi.sweep([0, 1, 0], [1, 2, 3]).best(criterion, **limits)
+
+
+@pytest.mark.parametrize(
+    ("criterion", "limits"),
+    [
+        ("f1", {}),
+        ("mcc", {}),
+        ("recall", {"min_precision": 0.5}),
+        ("recall", {"max_share_flagged": 0.05}),
+        ("recall", {"max_flagged": 70}),
+        ("cost", {"min_precision": 0.6}),
+    ],
+)
+def test_criteria_and_constraints_follow_the_prevalence_in_use(backend, criterion, limits):
+    y = np.arange(2000) < 400
+    score = np.random.default_rng(0).normal(size=2000) + 2 * y
+    weights = np.where(y, 0.02 / 0.2, 0.98 / 0.8)
+    expected = gi.sweep(y, score, True, weights).best(criterion, costs=gi.Costs(fp=1, fn=30), **limits)
+    swept = gi.sweep(*on(backend, y, score))
+    found = swept.best(criterion, costs=gi.Costs(fp=1, fn=30, prevalence=0.02), **limits)
+    assert (found.threshold, found.cost) == pytest.approx((expected.threshold, expected.cost))
+    assert found.tp == swept.at(found.threshold).tp
+
+
+@pytest.mark.parametrize(
+    ("name", "limit"),
+    [("min_precision", 0.6), ("min_specificity", 0.9), ("max_flagged", 150), ("max_share_flagged", 0.1)],
+)
+def test_more_confidence_leaves_more_margin(backend, name, limit):
+    y = np.arange(2000) < 400
+    swept = gi.sweep(*on(backend, y, np.random.default_rng(0).normal(size=2000) + 2 * y), True, np.linspace(1, 2, 2000))
+    found = [swept.best("recall", confidence=level, **{name: limit}).recall for level in (None, 0.8, 0.999)]
+    assert found[0] > found[1] > found[2] > 0
+
+
+def test_a_floor_that_few_rows_cannot_assure_says_what_they_can():
+    swept = gi.sweep(np.arange(100) < 10, -np.arange(100))
+    with pytest.raises(gi.InputError, match=r"highest confidence bound on recall is 0\.7") as refusal:
+        swept.best("precision", min_recall=0.95, confidence=0.9)
+    assert refusal.value.parameter == "min_recall"
+    assert swept.best("recall", min_specificity=1, confidence=0.9).threshold == np.inf
+    with pytest.raises(gi.InputError, match="confidence must lie between"):
+        swept.best("f1", confidence=90)

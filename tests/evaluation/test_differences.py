@@ -28,7 +28,7 @@ def assert_same_interval(found, draws):
 def test_delongs_difference_matches_the_matrix_of_pairs(backend, sample):
     y, a, weights = sample
     b = (a + np.random.default_rng(0).normal(size=len(y))).round()
-    found = gi.auc_difference(*on(backend, y, a, b), True, weights, alpha=0.5)
+    found = gi.auc_difference(*on(backend, y, a, b), True, weights, alpha=0.5, method="delong", warn=False)
     estimate = gi.sweep(y, a, True, weights).roc_auc - gi.sweep(y, b, True, weights).roc_auc
     error = np.sqrt(reference.delong_variance(y, weights, a, b))
     assert found.estimate == pytest.approx(estimate, abs=1e-12)
@@ -118,3 +118,60 @@ def test_bad_comparisons_are_named():
         gi.Bootstrap(y).average_precision(a).minus(gi.Bootstrap(y).average_precision(b))
     with pytest.raises(ValueError, match="n_resamples"):
         gi.Bootstrap(y, n_resamples=10**9)
+
+
+def test_swapping_two_models_mirrors_a_cost_difference():
+    y, a, b, amount = two_models(200)
+    bootstrap = gi.Bootstrap(y, groups=np.arange(200) // 3)
+    first, second = (bootstrap.cost(scores > 1, gi.Costs(fp=1, fn=9 * amount)) for scores in (a, b))
+    there, back = first.minus(second), second.minus(first)
+    assert (there.low, there.high, there.p_value) == pytest.approx((-back.high, -back.low, back.p_value))
+    assert first.interval().low < first.estimate < first.interval().high
+
+
+def test_copies_of_rows_in_one_group_add_no_certainty(backend):
+    y, a, b, amount = two_models(400)
+    copies = np.random.default_rng(0).permutation(np.repeat(np.arange(400), 6))
+
+    def widths(rows, groups):
+        truth, first, second = on(backend, y[rows], a[rows], b[rows])
+        swept, costs = gi.sweep(truth, first), gi.Costs(fp=400 / len(rows), fn=amount[rows] * 2000 / len(rows))
+        found = [
+            swept.roc_auc_interval(groups=groups),
+            *(swept.interval(name, 1, groups=groups) for name in ("recall", "specificity", "precision", "lr_plus")),
+            swept.interval("precision", 1, prevalence=0.01, groups=groups),
+            gi.Bootstrap(truth, groups=groups).average_precision(first).interval(),
+            gi.auc_difference(truth, first, second, groups=groups),
+            gi.average_precision_difference(truth, first, second, groups=groups),
+            gi.cost_difference(truth, first > 1, second > 1, costs, groups=groups),
+        ]
+        return np.array([ends.high - ends.low for ends in found])
+
+    alone = widths(np.arange(400), None)
+    np.testing.assert_allclose(widths(copies, [f"c{row}" for row in copies]), alone, rtol=0.1)
+    assert (widths(copies, None) < 0.55 * alone).all()
+
+
+def test_groups_that_hold_both_classes_match_a_bootstrap_of_groups():
+    rng, group = np.random.default_rng(0), np.repeat(np.arange(150), 20)
+    y = rng.random(3000) < 0.15
+    a, b = (rng.normal(size=3000) + y * rng.normal(1.5, 1.5, 150)[group] for _ in range(2))
+
+    def differences(rows):
+        first, second = (gi.sweep(y[rows], scores[rows]) for scores in (a, b))
+        return first.roc_auc, first.roc_auc - second.roc_auc, first.average_precision - second.average_precision
+
+    draws = np.array([differences((20 * rng.choice(150, (150, 1)) + np.arange(20)).ravel()) for _ in range(600)])
+    assert_same_interval(gi.sweep(y, a).roc_auc_interval(groups=group), draws[:, 0])
+    for column, difference in (1, gi.auc_difference), (2, gi.average_precision_difference):
+        found = difference(y, a, b, groups=group)
+        assert_same_interval((found.low, found.high), draws[:, column])
+
+
+def test_bad_groups_are_named():
+    y, a, b, _ = two_models(50)
+    with pytest.raises(gi.InputError, match="50 rows, but groups has 2"):
+        gi.Bootstrap(y, groups=[1, 2])
+    with pytest.raises(gi.InputError, match="groups has a missing value at position 49"):
+        gi.auc_difference(y, a, b, groups=[*range(49), None])
+    assert np.isnan(gi.average_precision_difference(y, a, b, groups=[7] * 50).p_value)

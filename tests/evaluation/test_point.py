@@ -50,7 +50,7 @@ def test_likelihood_ratios_use_the_log_method():
 def test_the_logit_interval_stays_inside_where_walds_is_cut_off():
     s = gi.sweep([0, 0, 0, 0, 1, 0, 1, 1], range(8))
     odds = np.log(14) + np.array([-1, 1]) * 1.959963984540054 * np.sqrt(s.roc_auc_variance) / (14 / 225)
-    assert s.roc_auc_interval().high == 1
+    assert s.roc_auc_interval(method="delong").high == 1
     assert s.roc_auc_interval(method="logit") == pytest.approx(1 / (1 + np.exp(-odds)))
 
 
@@ -60,16 +60,18 @@ def test_one_positive_gives_no_auc_interval():
 
 
 @pytest.mark.filterwarnings("error")
-@given(samples())
-def test_intervals_hold_their_measure_and_stay_in_range(backend, sample):
+@pytest.mark.parametrize("prevalence", [None, 0.01])
+@given(sample=samples())
+def test_intervals_hold_their_measure_and_stay_in_range(backend, prevalence, sample):
     y, score, weights = sample
     weights = None if weights is None else weights * 0.1
-    points = gi.sweep(*on(backend, y, score), True, *on(backend, weights)).at()
+    points = gi.sweep(*on(backend, y, score), True, *on(backend, weights), warn=False).at()
+    points = points if prevalence is None else points.at_prevalence(prevalence)
     for name, measure in MEASURES.items():
         if measure.has_interval:
             value, low, high = map(to_host, (points.measure(name), *points.interval(name)))
             assert not ((low < 0) | (low > value) | (high < value)).any(), name
-            if measure.trials:
+            if measure.cells:
                 assert not (high > 1).any(), name
                 assert np.isnan(low).tolist() == np.isnan(value).tolist(), name
 
@@ -79,9 +81,16 @@ def test_weighted_intervals_use_the_effective_size_of_the_rows_counted(backend):
     plain = gi.sweep(y, score).table(alpha=0.05).filter(regex="_low|_high")
     scaled = gi.sweep(*on(backend, y, score), sample_weight=[1e-3] * 7).table(alpha=0.05)[list(plain)]
     np.testing.assert_allclose(scaled, plain, atol=1e-7)
-    size, p, z = 5**2 / 7, 3 / 5, 1.959963984540054
+    size, p, z = 8**2 / 30, 3 / 8, 1.959963984540054
     roots = np.roots([1 + z * z / size, -(2 * p + z * z / size), p * p])
-    assert gi.sweep(*on(backend, y, score), 1, weights).at(4).interval("precision") == pytest.approx(sorted(roots))
+    assert gi.sweep(*on(backend, y, score), 1, weights).at(4).interval("recall") == pytest.approx(sorted(roots))
+
+
+def test_class_weights_move_the_odds_of_precision_and_of_its_interval_alike():
+    y, score = np.arange(30) < 12, np.arange(30) % 3
+    plain = np.array(gi.sweep(y, score).at(1).interval("precision"))
+    weighted = np.array(gi.sweep(y, score, sample_weight=np.where(y, 1, 50)).at(1).interval("precision"))
+    assert weighted / (1 - weighted) == pytest.approx(plain / (1 - plain) / 50)
 
 
 def test_another_prevalence_moves_precision_by_bayes_rule():

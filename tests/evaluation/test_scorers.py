@@ -35,6 +35,14 @@ def test_scorers_judge_the_rarer_class_wherever_it_sorts(names, weights):
     assert found == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("names", [(0, 1), (-1, 1), (False, True)])
+def test_scorers_judge_true_or_one_even_when_it_is_common(names):
+    y = np.array(names)[1 - RARE]
+    model = LogisticRegression().fit(X, y)
+    for name in ("average_precision", "f1", "recall", "roc_auc"):
+        assert gi.scorer(name)(model, X, y) == pytest.approx(metrics.get_scorer(name)(model, X, y))
+
+
 def test_a_decision_function_serves_for_ranking():
     y = np.where(RARE, "fraud", "ok")
     model = RidgeClassifier().fit(X, y)
@@ -66,7 +74,7 @@ def test_scorers_work_in_scikit_learns_tools():
 
 
 def test_unclear_requests_are_refused():
-    even = np.arange(400) % 2
+    even = np.array(["a", "b"])[np.arange(400) % 2]
     with pytest.raises(ValueError, match="Neither class is clearly rarer"):
         gi.scorer("recall")(LogisticRegression().fit(X, even), X, even)
     with pytest.raises(ValueError, match="cannot be a scorer"):

@@ -24,13 +24,13 @@ def browse(chromium, tmp_path):
     """Open HTML from a file, with the network off. Any request, dialog, warning or error then fails the test."""
     contexts, complaints, numbers = [], [], itertools.count()
 
-    def open_page(html, width=1366, wait=True, **options):
+    def open_page(html, width=1366, wait=True, expected=(), **options):
         path = tmp_path / f"{next(numbers)}.html"
         path.write_text(html, encoding="utf-8")
         contexts.append(chromium.new_context(viewport={"width": width, "height": 900}, offline=True, **options))
         page = contexts[-1].new_page()
         page.on("request", lambda request: request.url == path.as_uri() or complaints.append(request.url))
-        page.on("console", lambda message: complaints.append(message.text))
+        page.on("console", lambda message: message.text.startswith(expected) or complaints.append(message.text))
         page.on("pageerror", lambda error: complaints.append(error))
         page.on("dialog", lambda dialog: (complaints.append(dialog.message), dialog.dismiss()))
         page.goto(path.as_uri())

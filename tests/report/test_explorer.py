@@ -88,7 +88,6 @@ def test_scores_on_a_gpu_give_the_same_page(gpu):
         ({"costs": gi.Costs(fp=1, fn=[1, 2]), "threshold": 0.5}, ValueError, "has 2 entries, but there are 600 rows"),
         ({"split": ["a", "b"]}, ValueError, "600 rows, but split has 2"),
         ({"split": np.arange(600) % 21}, ValueError, "21 groups, and the explorer shows up to 20"),
-        ({"split": np.where(TRUTH, "x", "y")}, ValueError, "'x' has no negative row"),
     ],
 )
 def test_bad_input_is_named(options, error, message):
@@ -180,3 +179,21 @@ def test_twenty_large_groups_fit_the_size_limit():
     weights = np.random.default_rng(0).random(len(truth))
     explorer = gi.explore(truth, scores, sample_weight=weights, split=np.arange(len(truth)) % 20, alpha=0.2)
     assert len(explorer.to_html()) < 4e6
+
+
+def test_cutoffs_are_chosen_on_a_group_that_has_both_classes():
+    y, score = [0, 0, 0, 1, 0, 1], [0.1, 0.2, 0.3, 0.9, 0.2, 0.8]
+    explorer = gi.explore(y, score, split=["validation"] * 2 + ["train"] * 2 + ["test"] * 2)
+    assert "on train rows" in repr(explorer)
+    assert "nan" not in repr(explorer)
+    with pytest.raises(gi.InputError, match="only one class in the 'validation' rows"):
+        gi.explore(y, score, split=["validation"] * 2 + ["test"] * 4)
+
+
+def test_true_is_positive_and_reversed_scores_get_one_warning(recwarn):
+    y = np.arange(300) % 3 > 0
+    score = y + np.random.default_rng(0).random(300)
+    assert gi.explore(y, score).sweeps["all"].roc_auc == 1
+    assert not recwarn
+    gi.explore(y, -score, split=np.arange(300) % 2)
+    assert ["clearly under 0.5" in str(warning.message) for warning in recwarn] == [True]

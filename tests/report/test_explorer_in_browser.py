@@ -39,7 +39,7 @@ def markers(page):
 
 def test_the_penguins_figures_come_out(browse):
     page = browse(gi.explore(PENGUINS["response"], PENGUINS["score"]).to_html())
-    assert page.inner_text("[data-fact=roc]") == "AUC 0.761 (95% CI 0.591 to 0.931)"
+    assert page.inner_text("[data-fact=roc]") == "AUC 0.761 (95% CI 0.514 to 0.905)"
     assert threshold(page) == pytest.approx(0.069887, abs=1e-6)
     assert page.inner_text(".measures [data-value=specificity]") == "70.1%"
     page.click("[data-criterion=top_left]")
@@ -188,3 +188,18 @@ def test_it_works_in_a_notebook_and_the_users_text_stays_text(browse):
     for where in ("h1", "header b", "[data-group='1'] th"):
         assert frame.locator(where).inner_text() == HOSTILE
     assert counts(frame) == [2, 0, 1, 3]
+
+
+def test_a_segment_with_one_class_shows_dashes_and_precision_follows_the_prevalence(browse):
+    y = np.r_[np.arange(300) < 60, np.zeros(20, bool), np.ones(5, bool)]
+    score = np.random.default_rng(0).normal(size=325) + 2 * y
+    segment = ["big"] * 300 + ["clean"] * 20 + ["dirty"] * 5
+    explorer = gi.explore(y, score, split=segment, costs=gi.Costs(fp=1, fn=30, prevalence=0.02), threshold="f1")
+    page = browse(explorer.to_html(), expected="WARN Infinite extent")  # Vega's word for a chart with no values.
+    in_use = explorer.sweeps["all"].at(explorer.threshold).at_prevalence(0.02).precision
+    assert float(page.inner_text("#in-use b").rstrip("%")) == pytest.approx(100 * in_use, abs=0.051)
+    assert page.get_attribute("[data-criterion=f1]", "aria-pressed") == "true"
+    for name in ("clean", "dirty"):
+        page.select_option("#group", label=name)
+        assert page.inner_text("[data-fact=roc]") == "AUC \N{EN DASH}"
+        assert "nan" not in page.inner_text("#explorer").lower()

@@ -116,7 +116,7 @@ def scores(words: Words, axis: ScoreAxis) -> Chart:
     )
     corners = {"fn": (False, True), "tp": (True, True), "tn": (False, False), "fp": (True, False)}
     captions = [
-        _caption(f"'{words[cell]}: ' + format(datum.{cell}, ',.1~f')", *corner, RUST if "f" in cell else MUTED)
+        _caption(f"'{words[cell]}: ' + format(datum.{cell}, ',.1~f')", *corner, RUST if cell in ("fp", "fn") else MUTED)
         for cell, corner in corners.items()
     ]
     return alt.layer(

@@ -28,7 +28,7 @@ const FORMS = Object.fromEntries(
     cost: { maximumFractionDigits: 2, maximumSignificantDigits: 3, roundingPriority: "morePrecision" },
   }).map(([form, options]) => [form, new Intl.NumberFormat("en", options)]),
 );
-const write = (value, form) => (value === null ? "–" : FORMS[form].format(value));
+const write = (value, form) => (value === null || Number.isNaN(value) ? "–" : FORMS[form].format(value));
 
 const PADDING = { left: 54, top: 10, right: 15, bottom: 40 };
 

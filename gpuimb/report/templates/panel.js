@@ -1,10 +1,10 @@
-// The explorer. Every figure is looked up at the current stop; the cost alone is worked out here.
+// The explorer. Every figure is looked up at the current stop; only what depends on the cost panel is worked out here.
 
 const panel = one("#explorer");
 const explorer = JSON.parse(one("#explorer-data").textContent);
 const [slider, box, prices, level] = ["#slider", "#threshold", "#costs", "#level"].map((id) => one(id));
 const plots = all(".chart", panel).map((element) => new Chart(element, explorer.charts));
-let fit, groups, points, intervals, step, costs;
+let fit, groups, points, intervals, step, costs, prevalence;
 
 // The total cost of a confusion matrix, in a population of its size with the prevalence in use.
 function costOf({ tp, fp, tn, fn }, price) {
@@ -12,6 +12,13 @@ function costOf({ tp, fp, tn, fn }, price) {
   const up = price.prevalence === null ? 1 : (price.prevalence * rows) / (tp + fn);
   const down = price.prevalence === null ? 1 : ((1 - price.prevalence) * rows) / (fp + tn);
   return up * (price.tp * tp + price.fn * fn) + down * (price.fp * fp + price.tn * tn);
+}
+
+// By Bayes' rule, to three digits.
+function precisionAt({ tp, fp, tn, fn }, prevalence) {
+  const caught = (prevalence * tp) / (tp + fn);
+  const alarms = ((1 - prevalence) * fp) / (fp + tn);
+  return Number((caught / (caught + alarms)).toPrecision(3));
 }
 
 // The hull runs from the highest threshold down, and the highest wins a tie.
@@ -30,6 +37,7 @@ function objectionTo({ tp, fp, tn, fn, prevalence }) {
 function reprice() {
   const price = Object.fromEntries(all("input", prices).map((input) => [input.name, Number(input.value)]));
   price.prevalence = prices.elements.prevalence.value === "" ? null : price.prevalence / 100;
+  prevalence = price.prevalence;
   const objection = (one("#refusal").textContent = prices.disabled ? "" : objectionTo(price));
   one("#totals").hidden = one("[data-chart=cost]").hidden = one("[data-criterion=cost]").disabled = objection !== "";
   costs = points.map((row) => ({ step: row.step, x: row.x, cost: row.cost ?? costOf(row, price) }));
@@ -56,6 +64,8 @@ function moveTo(stop, typing = false) {
     cell.textContent = ends.includes(null) ? "" : ends.map((end) => write(end, cell.dataset.form)).join(" – ").replace("% ", " ");
   }
   one("#cost").textContent = write(costs[step].cost, "cost");
+  one("#in-use").hidden = prevalence === null;
+  one("#in-use b").textContent = write(precisionAt(row, prevalence), "rate");
   for (const button of all("[data-criterion]")) button.ariaPressed = fit.best[button.dataset.criterion] === step;
   return Promise.all(plots.map((plot) => plot.set({ step })));
 }
@@ -99,9 +109,9 @@ function drag({ view, element, spec, padding }, event) {
   const frame = element.getBoundingClientRect();
   const pointer = [event.clientX - frame.left - padding.left, event.clientY - frame.top - padding.top];
   const scales = [view.scale("x"), view.scale("y")];
-  const gap = (row) => Math.hypot(...spec.usermeta.drag.map((field, i) => scales[i](row[field] ?? 1) - pointer[i]));
-  const gaps = points.map(gap);
-  moveTo(gaps.lastIndexOf(Math.min(...gaps)));
+  const distance = (row) => Math.hypot(...spec.usermeta.drag.map((field, i) => scales[i](row[field] ?? 1) - pointer[i]));
+  const distances = points.map(distance);
+  moveTo(distances.lastIndexOf(Math.min(...distances)));
 }
 
 await openFit(0);

@@ -1,11 +1,19 @@
 """Slow, plain samplers over a full matrix of distances, written from the definitions."""
 
 from collections import Counter
+from functools import cache
 
 import numpy as np
 import pandas as pd
 
-from tests.reference_distances import ranked
+
+@cache
+def priority(row):
+    """A row's place among ties: the top 27 bits of SplitMix64 at its number, and then the number."""
+    state = (int(row) * 0x9E3779B97F4A7C15 + 1) % 2**64
+    state = (state ^ state >> 30) * 0xBF58476D1CE4E5B9 % 2**64
+    state = (state ^ state >> 27) * 0x94D049BB133111EB % 2**64
+    return (state ^ state >> 31) >> 37, row
 
 
 def gower(table, missing="distinct"):
@@ -32,7 +40,8 @@ def gower(table, missing="distinct"):
 
 def nearest(matrix, row, k, among=None, farthest=False):
     among = range(len(matrix)) if among is None else among
-    return ranked(matrix[row], [other for other in among if other != row], farthest)[:k]
+    others = np.array(sorted((other for other in among if other != row), key=priority), dtype=int)
+    return others[np.argsort(-matrix[row, others] if farthest else matrix[row, others], kind="stable")[:k]]
 
 
 def mode(labels):
@@ -86,7 +95,9 @@ def near_miss(matrix, y, version, k=3):
         if version == 3:
             rows = sorted({other for row in minority for other in nearest(matrix, row, 3, rows)})
         score = {row: sum(matrix[row, nearest(matrix, row, k, minority, version == 2)]) for row in rows}
-        kept += sorted(rows, key=lambda row: -score[row] if version == 3 else score[row])[: len(minority)]
+        kept += sorted(rows, key=lambda row: (-score[row] if version == 3 else score[row], priority(row)))[
+            : len(minority)
+        ]
     return sorted(kept)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from gpuimb.backends import Array, backend_of
+from gpuimb.backends.ties import ROW_BITS
 from gpuimb.errors import InputError, Parameter
 
 # The increment and the finaliser of Steele, Lea and Flood's SplitMix64. The finaliser is a bijection.
@@ -93,3 +94,16 @@ class Draws:
         shares = xp.empty_like(reached)
         shares[order] = reached - xp.concatenate([xp.zeros(1, dtype=reached.dtype), reached[:-1]])
         return shares
+
+
+def shuffled_keys(rows: Array) -> Array:
+    """Keys that break ties in one fixed, pseudo-random order, so that it does not matter how a table was sorted."""
+    backend = backend_of(rows)
+    keys = backend.xp.empty(len(rows), dtype=np.int64)
+
+    def fill(batch: slice) -> None:
+        priorities = (Draws(1).bits(rows[batch]) >> np.uint64(ROW_BITS + 1)).view(np.int64)
+        keys[batch] = (priorities << ROW_BITS) | rows[batch]
+
+    backend.for_batches(fill, len(rows), 16)
+    return keys

@@ -17,10 +17,10 @@ Array: TypeAlias = Any
 
 
 class Neighbours(NamedTuple):
-    """Float64 distances and int64 row numbers, a row per query, best first.
+    """Float64 distances and int64 rows, a row per query, best first.
 
-    Ties go to the lower row number, and a NaN distance ranks last. Where there are too few rows to fill the places,
-    the rest hold NaN and -1.
+    A search gives rows by their keys (see `ties.py`), which may be plain row numbers. Ties go to the lower key, and
+    a NaN distance ranks last. Where there are too few rows to fill the places, the rest hold NaN and -1.
     """
 
     distances: Array
@@ -42,7 +42,7 @@ class Index(Protocol):
     def count_closer(
         self, queries: Array, k: int, exclude: Array, rival: Neighbours, advance: Callable[[int], None]
     ) -> Array:
-        """Count, up to k, the rows that rank before each query's rival: one distance and row number per query.
+        """Count, up to k, the rows that rank before each query's rival: one distance and key per query.
 
         A query's scan ends at the k-th such row, which makes this far cheaper than a search.
         """
@@ -74,5 +74,5 @@ class Backend(Protocol):
     def distances(self, queries: Array, values: Array, metric: Metric) -> Array:
         """The float64 matrix of exact Gower distances, a row per query."""
 
-    def index(self, values: Array, rows: Array, metric: Metric) -> Index:
-        """Lay out `values[rows]` for searching. `rows` ascends and is not empty. Results are rows of `values`."""
+    def index(self, values: Array, keys: Array, metric: Metric) -> Index:
+        """Lay out some rows of `values` for searching, given by their keys in the order of their numbers."""

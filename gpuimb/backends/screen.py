@@ -26,6 +26,7 @@ import numpy as np
 
 from gpuimb.backends.metric import ASYMMETRIC, NUMERIC, Metric
 from gpuimb.backends.protocol import Array
+from gpuimb.backends.ties import row_of
 
 ROUNDOFF = 2.0**-24
 DISTINCT_MISSING = 2.0**60
@@ -95,9 +96,9 @@ class Screen:
         )
 
     @staticmethod
-    def sample_of(rows: Array) -> Array:
+    def sample_of(keys: Array) -> Array:
         """The rows whose values `fit` should be given."""
-        return rows[:: -(-len(rows) // _CENTRE_SAMPLE)]
+        return row_of(keys[:: -(-len(keys) // _CENTRE_SAMPLE)])
 
     def project(self, backend: Any, queries: Array, farthest: bool) -> Projection:
         """Turn queries into coordinates, and choose each column's form."""
@@ -127,7 +128,7 @@ class Screen:
             margin[unscreened], wide[unscreened] = np.inf, 0
 
         on_lattice = xp.zeros(len(queries), dtype=bool)
-        if exact_codes and not optional.any() and self._steps_are_whole():
+        if exact_codes and not optional.any() and self.steps_are_whole():
             inside = (queries >= backend.asarray(metric.low)) & (queries <= backend.asarray(metric.high))
             fits = (inside & (queries == xp.floor(queries))) | missing | backend.asarray(~numeric)
             on_lattice = fits.all(axis=1) & ~unscreened
@@ -146,7 +147,7 @@ class Screen:
             cap=np.where(bounded, self.weight, np.inf).astype(np.float32),
         )
 
-    def _steps_are_whole(self) -> bool:
+    def steps_are_whole(self) -> bool:
         """Whether whole queries within the reference range give exact, whole sums in both precisions."""
         metric = self.metric
         counts = metric.weights > 0

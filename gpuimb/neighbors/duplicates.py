@@ -1,20 +1,22 @@
 """Leave surplus copies of a row out of a search.
 
-Ties go to the lower row number, so only the first k + 1 copies of a row can be anyone's neighbour. No bound can tell
-the rest from those, and each would otherwise be decided in float64 by every query that comes near.
+Ties go to the lower key, so only the first k + 1 copies of a row can be anyone's neighbour. No bound can tell the
+rest from those, and each would otherwise be decided in float64 by every query that comes near.
 """
 
 import numpy as np
 
 from gpuimb.backends import Array, Backend
+from gpuimb.backends.draws import Draws
+from gpuimb.backends.ties import row_of
 
 _SAMPLE = 2048
 _REPEATS_IN_SAMPLE = 4
 
 
-def _hashes(backend: Backend, values: Array, rows: Array, counts: np.ndarray) -> Array:
-    words = np.repeat(counts, values.itemsize // 4)
-    odd = np.random.default_rng(0).integers(0, 2**64, len(words), dtype=np.uint64) | np.uint64(1)
+def _hashes(backend: Backend, values: Array, rows: Array, measured: np.ndarray) -> Array:
+    words = np.repeat(measured, values.itemsize // 4)
+    odd = Draws(1).bits(np.arange(len(words))) | np.uint64(1)
     multipliers, hashes = backend.asarray(odd * words), backend.xp.empty(len(rows), dtype=np.uint64)
 
     def mix(batch: slice) -> None:
@@ -24,21 +26,27 @@ def _hashes(backend: Backend, values: Array, rows: Array, counts: np.ndarray) ->
     return hashes
 
 
-def without_surplus_copies(backend: Backend, values: Array, rows: Array, weights: np.ndarray, keep: int) -> Array:
-    """`rows`, less copies past the first `keep` of a row. It looks no further than a sample in which few repeat."""
-    xp, counts = backend.xp, weights > 0
-    if len(rows) < 2 * _SAMPLE:
-        return rows
-    sample = xp.sort(_hashes(backend, values, rows[:: len(rows) // _SAMPLE], counts))
+def without_surplus_copies(backend: Backend, values: Array, keys: Array, weights: np.ndarray, keep: int) -> Array:
+    """`keys`, less copies past the first `keep` of a row. It looks no further than a sample in which few repeat."""
+    xp, measured = backend.xp, weights > 0
+    if len(keys) < 2 * _SAMPLE:
+        return keys
+    sample = xp.sort(_hashes(backend, values, row_of(keys[:: len(keys) // _SAMPLE]), measured))
     if not bool((sample[_REPEATS_IN_SAMPLE:] == sample[:-_REPEATS_IN_SAMPLE]).any()):
-        return rows
-    ordered = rows[xp.argsort(_hashes(backend, values, rows, counts), kind="stable")]
-    differs, ignored = xp.ones(len(rows), dtype=bool), backend.asarray(~counts)
+        return keys
+    rows = row_of(keys)
+    # Copies come together, in the order of their keys. One unstable sort is several times quicker than two stable ones.
+    ranks = xp.empty(len(keys), dtype=np.uint64)
+    ranks[xp.argsort(keys)] = xp.arange(len(keys), dtype=np.uint64)
+    shift = np.uint64(len(keys).bit_length())
+    order = xp.argsort((_hashes(backend, values, rows, measured) >> shift << shift) | ranks)
+    ordered = rows[order]
+    differs, ignored = xp.ones(len(keys), dtype=bool), backend.asarray(~measured)
 
     def compare(batch: slice) -> None:
         run = values[ordered[batch.start : batch.stop + 1]].view(f"u{values.itemsize}")
         differs[batch.start + 1 : batch.stop + 1] = ~((run[1:] == run[:-1]) | ignored).all(axis=1)
 
-    backend.for_batches(compare, len(rows) - 1, values.shape[1] * values.itemsize)
+    backend.for_batches(compare, len(keys) - 1, values.shape[1] * values.itemsize)
     group = xp.cumsum(differs)
-    return xp.sort(xp.concatenate([ordered[:keep], ordered[keep:][group[keep:] != group[:-keep]]]))
+    return keys[xp.sort(xp.concatenate([order[:keep], order[keep:][group[keep:] != group[:-keep]]]))]

@@ -115,7 +115,7 @@ class NearestNeighbors(BaseEstimator):
         if k > available:
             raise ValueError(f"n_neighbors={k} was asked for, but each query has only {available} rows to choose from.")
         back = home = backend_of(searcher.values)
-        queries = Queries(searcher.values, exclude=searcher.rows)
+        queries = Queries(searcher.values, exclude=searcher.keys)
         with thread_limit(self.n_jobs):
             if X is not None:
                 table = open_table(X)

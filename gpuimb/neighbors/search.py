@@ -8,6 +8,8 @@ import numpy as np
 from gpuimb.backends import Array, Backend, Index, Metric, Neighbours, backend_of, optional, select_backend
 from gpuimb.backends.memory import format_bytes, require_memory
 from gpuimb.backends.metric import FUSED_METRICS
+from gpuimb.backends.ties import LAST_KEY, renumbered, row_of
+from gpuimb.errors import InputError, Parameter
 from gpuimb.neighbors.duplicates import without_surplus_copies
 from gpuimb.neighbors.foreign import ForeignIndex
 from gpuimb.progress import progress
@@ -58,21 +60,31 @@ def find_rows(wanted: Array, rows: Array) -> Array:
     return xp.where(rows[there] == wanted, there, -1)
 
 
+def keys_in_whole(keys: Array, rows: Array) -> Array:
+    """Number keys as the whole table does, from those of a part that holds its `rows`."""
+    return renumbered(keys, rows[row_of(keys)])
+
+
 def place_rivals(rivals: Array, rows: Array, metric: Metric) -> Array:
-    """Number rivals as a part of the table numbers its ascending `rows`, which need not hold them."""
-    xp = backend_of(rows).xp
-    places = xp.where(rivals < 0, len(rows), xp.searchsorted(rows, rivals))
-    if metric.name in FUSED_METRICS:  # The number only breaks ties.
-        return places
-    # Another library's result is searched for the rival itself, which no other row may be taken for.
-    return xp.where(find_rows(rivals, rows) >= 0, places, len(rows))
+    """Number rivals' keys as a part of the table numbers its ascending `rows`, which need not hold them."""
+    xp, wanted = backend_of(rows).xp, row_of(rivals)
+    # The fused search takes the key only to break ties. Another library's result is searched for the rival itself,
+    # which no other row may be taken for.
+    placeable = rivals >= 0 if metric.name in FUSED_METRICS else find_rows(wanted, rows) >= 0
+    return xp.where(placeable, renumbered(rivals, xp.searchsorted(rows, wanted)), LAST_KEY)
 
 
 class Searcher:
-    """Searches `values[rows]`. Queries, row numbers and results are all on the device of `values`: their home."""
+    """Searches the rows of `values` that have these keys, which come in the order of their row numbers.
 
-    def __init__(self, values: Array, rows: Array, metric: Metric, device: str) -> None:
-        self.values, self.rows, self.metric, self._device = values, rows, metric, device
+    Results and rivals give rows by their keys. They, and the queries, are on the device of `values`: their home.
+    """
+
+    def __init__(self, values: Array, keys: Array, metric: Metric, device: str) -> None:
+        self.values = values
+        self.keys = keys
+        self.metric = metric
+        self._device = device
         self.ran_on: str | None = None
         self._built: tuple[str, int, _Part] | None = None
 
@@ -91,7 +103,7 @@ class Searcher:
         def search(backend: Backend, part: _Part, first: bool, batch: slice, advance: Callable[[int], None]) -> None:
             values, exclude = self._send(backend, part, queries, batch)
             distances, rows = map(home.asarray, part.searchable.search(values, k, exclude, farthest, advance))
-            best = Neighbours(distances, rows if part.rows is None else home.xp.where(rows < 0, -1, part.rows[rows]))
+            best = Neighbours(distances, rows if part.rows is None else keys_in_whole(rows, part.rows))
             if not first:
                 best = merge(Neighbours(found.distances[batch], found.rows[batch]), best, farthest)
             found.distances[batch], found.rows[batch] = best
@@ -100,7 +112,7 @@ class Searcher:
         return found
 
     def count_closer(self, queries: Queries, k: int, rival: Neighbours) -> Array:
-        """For each query, how many rows, up to k, rank before its rival: one distance and row number."""
+        """For each query, how many rows, up to k, rank before its rival: one distance and key."""
         home = self._home
         counts = home.xp.zeros(queries.size, dtype=np.int64)
 
@@ -130,12 +142,14 @@ class Searcher:
         device, width = self._device, self.values.shape[1]
         if k > GPU_MAX_NEIGHBORS or width > GPU_MAX_COLUMNS:
             if device == "gpu":
-                raise ValueError(
+                raise InputError(
                     f"The GPU search takes up to {GPU_MAX_NEIGHBORS:,} neighbours and {GPU_MAX_COLUMNS:,} columns, "
-                    f"and this one has {k:,} and {width:,}. Use device='cpu'."
+                    f"and this one has {k:,} and {width:,}. Use ",
+                    Parameter("device", "cpu"),
+                    ".",
                 )
             device = "cpu" if device == "auto" else device
-        backend = select_backend(device, self.values, float(n_queries) * len(self.rows) * width)
+        backend = select_backend(device, self.values, float(n_queries) * len(self.keys) * width)
         foreign = device == "auto" and backend.name == "gpu" and self.metric.name not in FUSED_METRICS
         return select_backend("cpu", None, 0) if foreign and not optional("cuml.neighbors") else backend
 
@@ -144,7 +158,7 @@ class Searcher:
         if not n_queries:
             return
         backend, width = self._choose_backend(n_queries, k), self.values.shape[1]
-        self.ran_on, part_rows, room = backend.name, len(self.rows), _BATCH_BYTES[backend.name]
+        self.ran_on, part_rows, room = backend.name, len(self.keys), _BATCH_BYTES[backend.name]
         if backend.name == "gpu":
             free = backend.free_memory()
             copied = self.values.itemsize * (self._home.name != "gpu")
@@ -167,7 +181,7 @@ class Searcher:
     def _run_parts(
         self, work: Callable[..., None], backend: Backend, n_queries: int, k: int, part_rows: int, batch_rows: int
     ) -> None:
-        with progress("Finding neighbours", n_queries * -(-len(self.rows) // part_rows)) as advance:
+        with progress("Finding neighbours", n_queries * -(-len(self.keys) // part_rows)) as advance:
             first = True
             for part in self._parts(backend, k, part_rows):
                 start = 0
@@ -188,20 +202,22 @@ class Searcher:
             yield self._built[2]
             return
         home, keep = self._home, max(k + 1, _COPIES_KEPT)
-        rows = without_surplus_copies(home, self.values, self.rows, self.metric.weights, keep)
-        for start in range(0, len(rows), part_rows):
-            some = rows[start : start + part_rows]
+        keys = without_surplus_copies(home, self.values, self.keys, self.metric.weights, keep)
+        for start in range(0, len(keys), part_rows):
+            some = keys[start : start + part_rows]
             if backend.name == home.name:
                 part = _Part(self._index(backend, self.values, some), None)
             else:
-                values = self.values if len(some) == len(self.values) else self.values[some]
-                part = _Part(self._index(backend, backend.asarray(values), backend.xp.arange(len(some))), some)
-            if len(some) == len(rows):
+                rows = row_of(some)
+                values = self.values if len(rows) == len(self.values) else self.values[rows]
+                there = backend.asarray(renumbered(some, home.xp.arange(len(rows))))
+                part = _Part(self._index(backend, backend.asarray(values), there), rows)
+            if len(some) == len(keys):
                 self._built = backend.name, keep, part
             yield part
             del part
 
-    def _index(self, backend: Backend, values: Array, rows: Array) -> Index:
+    def _index(self, backend: Backend, values: Array, keys: Array) -> Index:
         if self.metric.name in FUSED_METRICS:
-            return backend.index(values, rows, self.metric)
-        return ForeignIndex(backend, values, rows, self.metric.name)
+            return backend.index(values, keys, self.metric)
+        return ForeignIndex(backend, values, keys, self.metric.name)

@@ -8,7 +8,9 @@ from typing import Any, NamedTuple, Protocol, Self
 import numpy as np
 
 from gpuimb.backends import Array, Neighbours, backend_of
+from gpuimb.backends.draws import shuffled_keys
 from gpuimb.backends.memory import require_memory
+from gpuimb.backends.ties import row_of
 from gpuimb.neighbors.search import Queries, Searcher
 from gpuimb.neighbors.space import Space
 from gpuimb.sampling.interpolations import count_new
@@ -38,7 +40,10 @@ class Distance(NamedTuple):
 
 
 class Candidates(Protocol):
-    """Rows among which to search for other rows of the same data. None is its own neighbour."""
+    """Rows among which to search for other rows of the same data. None is its own neighbour.
+
+    Rows go in and come out as plain numbers, and ties follow `shuffled_keys`.
+    """
 
     def nearest(self, rows: Array, k: int, farthest: bool = False) -> Neighbours: ...
 
@@ -151,9 +156,11 @@ class _LocalCandidates(NamedTuple):
     devices: set[str]
 
     def nearest(self, rows: Array, k: int, farthest: bool = False) -> Neighbours:
-        return self._noting(self.searcher.search(Queries(self.searcher.values, rows, rows), k, farthest))
+        distances, keys = self._noting(self.searcher.search(Queries(self.searcher.values, rows, rows), k, farthest))
+        return Neighbours(distances, row_of(keys))
 
     def count_closer(self, rows: Array, k: int, rival: Neighbours) -> Array:
+        rival = Neighbours(rival.distances, shuffled_keys(rival.rows))
         return self._noting(self.searcher.count_closer(Queries(self.searcher.values, rows, rows), k, rival))
 
     def _noting(self, result: Any) -> Any:
@@ -202,7 +209,7 @@ class LocalDataset(Dataset):
             self._spaces[distance.key] = space, space.place(self.encoded)
         space, values = self._spaces[distance.key]
         rows = self.xp.arange(self.n_rows) if rows is None else rows
-        return _LocalCandidates(Searcher(values, rows, space.metric, distance.device), self.devices)
+        return _LocalCandidates(Searcher(values, shuffled_keys(rows), space.metric, distance.device), self.devices)
 
     def values(self, rows: Array) -> Array:
         return self.encoded.values[rows]

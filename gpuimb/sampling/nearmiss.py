@@ -5,7 +5,8 @@ import warnings
 import numpy as np
 
 from gpuimb.backends import Array
-from gpuimb.backends.draws import Draws
+from gpuimb.backends.draws import Draws, shuffled_keys
+from gpuimb.backends.ties import row_of
 from gpuimb.sampling.base import SearchingSampler, parameters
 from gpuimb.sampling.dataset import Dataset
 from gpuimb.sampling.neighbourhoods import join_tables
@@ -13,15 +14,16 @@ from gpuimb.sampling.plan import Plan
 from gpuimb.sampling.strategy import UNDER
 
 
-def _least(data: Dataset, scores: Array, count: int) -> Array:
-    """The positions of the `count` least scores, with ties going to the first, and NaN last."""
+def _least(data: Dataset, rows: Array, scores: Array, count: int) -> Array:
+    """The `count` rows with the least scores, with ties broken as in a search, and NaN last."""
     xp = data.xp
-    if count >= len(scores) or not count:
-        return xp.arange(min(count, len(scores)))
+    if count >= len(rows) or not count:
+        return rows[:count]
     scores = xp.where(xp.isnan(scores), np.inf, scores)
     edge = xp.partition(scores, count - 1)[count - 1]
-    below = xp.flatnonzero(scores < edge)
-    return xp.concatenate([below, xp.flatnonzero(scores == edge)[: count - len(below)]])
+    below = rows[scores < edge]
+    tied = row_of(xp.sort(shuffled_keys(rows[scores == edge])))
+    return xp.concatenate([below, tied[: count - len(below)]])
 
 
 @parameters
@@ -69,7 +71,7 @@ class NearMiss(SearchingSampler):
                 rows, count = self._shortlist(data, code, minority, count)
             distances = candidates.nearest(rows, k, farthest=version == 2).distances
             total = sum(distances[:, j] for j in range(k))  # In one order, so that every device gets the same sum.
-            plan.counts[rows[_least(data, -total if version == 3 else total, count)]] = 1
+            plan.counts[_least(data, rows, -total if version == 3 else total, count)] = 1
             tables.append({"row": rows, "mean_distance": total / k})
         if tables:
             plan.details["distances"] = join_tables(tables)

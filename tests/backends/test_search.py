@@ -8,6 +8,7 @@ from numpy.testing import assert_array_equal
 
 from gpuimb.backends import ASYMMETRIC, NOMINAL, NUMERIC, Neighbours, to_host
 from gpuimb.backends.cpu import CpuBackend
+from gpuimb.backends.draws import shuffled_keys
 from gpuimb.backends.threads import thread_limit
 from tests import reference_distances as reference
 
@@ -73,6 +74,23 @@ def test_search_equals_brute_force(backend, case, k, farthest):
 def test_skipping_tiles_loses_no_neighbour(case, k, farthest, threads):
     with thread_limit(threads):
         check_search(CpuBackend(), case, k, farthest)
+
+
+@given(case=searches(1500), k=st.sampled_from([1, 5, 40]), farthest=st.booleans())
+def test_ties_go_to_the_lower_key(backend, case, k, farthest):
+    values, queries, exclude, among, metric = case
+    put, keys = backend.asarray, shuffled_keys(np.arange(len(values)))
+    index = backend.index(put(values), put(keys[among]), metric)
+    found = index.search(put(queries), k, put(exclude), farthest, lambda _: None)
+    # The plain search of the same rows, moved into the order of their keys.
+    order = np.argsort(keys)
+    place = np.r_[np.argsort(order), np.full(len(queries), -1)]
+    matrix = reference.distances(queries, values[order], metric)
+    _, rows = reference.neighbours(matrix, k, place[among], place[exclude], farthest)
+    assert_array_equal(to_host(found.rows), np.append(keys[order], -1)[rows])
+    if not farthest and k < len(among):
+        last = Neighbours(found.distances[:, -1], found.rows[:, -1])
+        assert (to_host(index.count_closer(put(queries), 99, put(exclude), last, lambda _: None)) == k - 1).all()
 
 
 @given(case=searches(700), k=st.sampled_from([1, 3, 50]), seed=st.integers(0, 99))

@@ -87,6 +87,13 @@ def test_sorted_labels_weights_text_labels_and_many_batches(client, sampler, mon
     check(sampler, table, partitioned(table, [150, 330]), "w")
 
 
+@pytest.mark.parametrize("sampler", [SAMPLERS[i] for i in (6, 7, 10, 11, 12)], ids=repr)
+def test_no_partitioning_changes_a_tie(sampler):
+    table = TABLE[["city", "flag", "grade", "plan", "label"]].sort_values("label")
+    with dask.config.set(scheduler="synchronous"):
+        check(sampler, table, partitioned(table, [70, 200, 350]))
+
+
 def die_once(part, marker):
     """Kill this worker on the fifth read of the last partition, when the run is well under way."""
     if part.index[-1] == N - 1:

@@ -45,7 +45,7 @@ class CpuBackend:
 
         return gower_matrix(queries, values, metric, self.threads)
 
-    def index(self, values: Array, rows: Array, metric: Metric) -> Index:
+    def index(self, values: Array, keys: Array, metric: Metric) -> Index:
         from gpuimb.backends.cpu.index import CpuIndex
 
-        return CpuIndex(values, rows, metric, self)
+        return CpuIndex(values, keys, metric, self)

@@ -3,6 +3,7 @@
 Each query keeps its k best in a heap with the worst on top. A key is the distance, negated when the farthest rows are
 wanted, with NaN as infinity; a lane's score is its screen sum, signed likewise. The worst key sets the limits that a
 score, or a box's bound, must meet. `backends/screen.py` shows that no row which belongs in the heap fails them.
+A `row` here has its priority among ties in its high bits: see `backends/ties.py`.
 """
 
 from typing import Any
@@ -20,6 +21,7 @@ from gpuimb.backends.cpu.simd import (
     wide,
 )
 from gpuimb.backends.cpu.state import Form, Search
+from gpuimb.backends.ties import ROW_MASK
 
 _HUGE = float(np.finfo(np.float32).max)
 
@@ -28,7 +30,7 @@ _HUGE = float(np.finfo(np.float32).max)
 def set_limits(form: Form, metric: int, state: Any, key: float, row: int) -> None:
     state.worst_row = row
     if key == np.inf:
-        # Any row fills an empty place; after that, a NaN distance loses to a NaN with a lower row number.
+        # Any row fills an empty place; after that, a NaN distance loses to a NaN in a lower row.
         state.limit = state.reach = state.tie_reach = np.inf
         state.tie_limit = _HUGE if state.margin < np.inf else np.inf
         return
@@ -82,9 +84,9 @@ def decide(search: Search, q: int, tile: int, member: int) -> None:
             if lanes[0] > state.worst_row:
                 return
             continue
-        if row < 0 or row == state.exclude:
+        if row < 0 or row & ROW_MASK == state.exclude:
             continue
-        key = distance(search.rule, search.batch.queries, q, search.values, row)
+        key = distance(search.rule, search.batch.queries, q, search.values, row & ROW_MASK)
         key = np.inf if key != key else -key if form.farthest else key
         if not _before(key, row, keys[0], rows[0]):
             continue

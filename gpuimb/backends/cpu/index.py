@@ -20,13 +20,13 @@ _TASK_CELLS = 1 << 18
 
 
 class CpuIndex:
-    def __init__(self, values: np.ndarray, rows: np.ndarray, metric: Metric, backend: Backend) -> None:
+    def __init__(self, values: np.ndarray, keys: np.ndarray, metric: Metric, backend: Backend) -> None:
         self._values = frozen(values)
         self._backend = backend
         self._rule = Rule.of(metric)
-        self._screen = screen = Screen.fit(metric, values[Screen.sample_of(rows)])
+        self._screen = screen = Screen.fit(metric, values[Screen.sample_of(keys)])
         self._axes = Axes(screen.centre, screen.factor, screen.missing_coordinate)
-        self._tree = build_tree(self._values, rows, screen, self._axes, thread_count(None))
+        self._tree = build_tree(self._values, keys, screen, self._axes, thread_count(None))
 
     def search(
         self, queries: np.ndarray, k: int, exclude: np.ndarray, farthest: bool, advance: Callable[[int], None]

@@ -6,10 +6,11 @@ import numpy as np
 
 from gpuimb.backends.cpu.exact import Rule
 from gpuimb.backends.cpu.tree import Tree
+from gpuimb.backends.ties import LAST_KEY
 
 GROUP = 4
 """Queries that share each load of a tile's column."""
-NO_ROW = np.iinfo(np.int64).max
+NO_ROW = LAST_KEY
 
 STATE = np.dtype(
     [

@@ -1,7 +1,8 @@
 """Order the reference rows into leaves with tight bounding boxes, and lay each leaf out for the vector units.
 
 A node is cut near the middle of its most varied column, a level of the tree at a time. Cuts fall on whole tiles where
-they can, so that few lanes are padding, and they keep the rows of each side in ascending order.
+they can, so that few lanes are padding, and they keep the rows of each side in their order. Rows are
+carried as their keys: see `backends/ties.py`.
 """
 
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from gpuimb.backends.cpu.simd import NARROW, WIDE, least, load_wide, maximum, mi
 from gpuimb.backends.metric import NUMERIC
 from gpuimb.backends.screen import Screen
 from gpuimb.backends.threads import run_tasks, slices
+from gpuimb.backends.ties import ROW_MASK
 
 _SAMPLE_PAIRS = 24
 _THREADED_CELLS = 1 << 19
@@ -23,7 +25,7 @@ NODE = np.dtype(
         ("start", np.int64),  # Of its rows, in the order being built.
         ("stop", np.int64),
         ("child", np.int64),  # The left one, which the right one follows; 0 for a leaf.
-        ("first_row", np.int64),  # The lowest row number below it.
+        ("first_row", np.int64),  # The lowest key below it.
         ("tile", np.int64),  # A leaf's first.
         ("column", np.int64),
         ("cut", np.int64),
@@ -49,7 +51,7 @@ class Tree(NamedTuple):
     tiles: np.ndarray
     """(tile, column, lane) coordinates. Spare lanes repeat a row."""
     rows: np.ndarray
-    """(tile, lane) row numbers, -1 in spare lanes."""
+    """(tile, lane) keys, a tile's lowest first; -1 in spare lanes."""
     depth: int
 
 
@@ -77,7 +79,7 @@ def _most_varied(values: np.ndarray, rows: np.ndarray, axes: Axes, cap: np.ndarr
         spread[j] = 0
     for pair in range(_SAMPLE_PAIRS):
         at = pair * (len(rows) // 2) // _SAMPLE_PAIRS
-        a, b = rows[at], rows[at + len(rows) // 2]
+        a, b = rows[at] & ROW_MASK, rows[at + len(rows) // 2] & ROW_MASK
         for j in range(len(spread)):
             difference = abs(_coordinate(values[a, j], axes, j) - _coordinate(values[b, j], axes, j))
             spread[j] += cap[j] if difference > cap[j] else difference if difference > 0 else np.float32(0)
@@ -129,7 +131,7 @@ def _cut_nodes(
         keys = floats[0, :size]
         column = _most_varied(values, rows, axes, cap, spread)
         for i in range(size):
-            keys[i] = _key(values[np.uint64(rows[i]), column], axes, column)
+            keys[i] = _key(values[np.uint64(rows[i] & ROW_MASK), column], axes, column)
         cut = (size + WIDE) // (2 * WIDE) * WIDE
         pivot, below, equal = _select(keys, cut, floats[1], floats[2])
         if equal > size // 8:
@@ -149,17 +151,32 @@ def _cut_nodes(
         node.column, node.cut, node.pivot, node.ties_go_left = column, node.start + cut, pivot, cut > below
 
 
+@inner
+def _lowest_first(keys: np.ndarray) -> int:
+    """Swap the lowest key to the front, and return it."""
+    at, lowest = 0, keys[0]
+    for i in range(len(keys)):
+        at = i if keys[i] < lowest else at
+        lowest = keys[i] if keys[i] < lowest else lowest
+    keys[at], keys[0] = keys[0], lowest
+    return lowest
+
+
 @kernel
 def _fill_leaves(values: np.ndarray, axes: Axes, order: np.ndarray, leaves: np.ndarray, tree: Tree) -> None:
     for leaf in leaves:
         node = tree.nodes[leaf]
         size = node.stop - node.start
+        node.first_row = order[node.start]
         for tile in range(node.tile, node.tile + (size + WIDE - 1) // WIDE):
+            start = node.start + (tile - node.tile) * WIDE
+            lowest = _lowest_first(order[start : start + WIDE if start + WIDE < node.stop else node.stop])
+            node.first_row = lowest if lowest < node.first_row else node.first_row
             for lane in range(WIDE):
-                at = node.start + (tile - node.tile) * WIDE + lane
+                at = start + lane
                 row = order[at if at < node.stop else node.start]
                 tree.rows[tile, lane] = row if at < node.stop else -1
-                source, target = values[row], tree.tiles[tile]
+                source, target = values[row & ROW_MASK], tree.tiles[tile]
                 for j in range(len(source)):
                     target[j, lane] = _coordinate(source[j], axes, j)
         for j in range(values.shape[1]):
@@ -183,9 +200,13 @@ def find_leaves(nodes: np.ndarray, axes: Axes, queries: np.ndarray, leaves: np.n
         leaves[q] = at
 
 
-def build_tree(values: np.ndarray, rows: np.ndarray, screen: Screen, axes: Axes, threads: int) -> Tree:
-    width, order = values.shape[1], rows.astype(np.int64)
-    threads = threads if len(rows) * width > _THREADED_CELLS else 1
+def build_tree(values: np.ndarray, keys: np.ndarray, screen: Screen, axes: Axes, threads: int) -> Tree:
+    width, order = values.shape[1], keys.astype(np.int64)
+    if screen.steps_are_whole():
+        # Ties abound, and whole branches of them can be passed over if equal values are cut apart by key. Otherwise the
+        # rows are best read in the order in which they lie in memory.
+        order.sort()
+    threads = threads if len(keys) * width > _THREADED_CELLS else 1
     levels = _grow(values, order, screen, axes, threads)
     nodes = np.concatenate(levels, dtype=NODE)
     leaves = np.flatnonzero(nodes["child"] == 0)
@@ -208,6 +229,9 @@ def build_tree(values: np.ndarray, rows: np.ndarray, screen: Screen, axes: Axes,
 def _enclose(nodes: np.ndarray, boxes: np.ndarray) -> None:
     for n in range(len(nodes) - 1, -1, -1):
         child = nodes[n].child
+        if child:
+            first, second = nodes[child].first_row, nodes[child + 1].first_row
+            nodes[n].first_row = first if first < second else second
         for j in range(boxes.shape[2] if child else 0):
             left, right = boxes[child, 0, j], boxes[child + 1, 0, j]
             boxes[n, 0, j] = left if left < right else right
@@ -233,7 +257,7 @@ def _grow(values: np.ndarray, order: np.ndarray, screen: Screen, axes: Axes, thr
     levels, count, edges = [], 0, np.array([[0, len(order)]])
     while len(edges):
         level = np.zeros(len(edges), dtype=NODE)
-        level["start"], level["stop"], level["first_row"] = edges[:, 0], edges[:, 1], order[edges[:, 0]]
+        level["start"], level["stop"] = edges.T
         levels.append(level)
         count += len(level)
         large = edges[:, 1] - edges[:, 0] > leaf_rows

@@ -44,5 +44,5 @@ class CudaBackend:
     def distances(self, queries: Array, values: Array, metric: Metric) -> Array:
         return distance_matrix(self, queries, values, metric)
 
-    def index(self, values: Array, rows: Array, metric: Metric) -> Index:
-        return CudaIndex(self, values, rows, metric)
+    def index(self, values: Array, keys: Array, metric: Metric) -> Index:
+        return CudaIndex(self, values, keys, metric)

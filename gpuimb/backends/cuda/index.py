@@ -24,10 +24,10 @@ LEAST_TILES = 8
 class CudaIndex:
     """Keeps `values` itself, for the exact distances, and a float32 copy of its chosen rows in tiles."""
 
-    def __init__(self, gpu: Backend, values: Array, rows: Array, metric: Metric) -> None:
+    def __init__(self, gpu: Backend, values: Array, keys: Array, metric: Metric) -> None:
         self.gpu, self.values, self.metric = gpu, values, metric
-        self.screen = Screen.fit(metric, gpu.to_host(values[Screen.sample_of(rows)]))
-        self.layout = Layout(gpu, values, rows.astype(np.int64, copy=False), self.screen)
+        self.screen = Screen.fit(metric, gpu.to_host(values[Screen.sample_of(keys)]))
+        self.layout = Layout(gpu, values, keys.astype(np.int64, copy=False), self.screen)
 
     def search(
         self, queries: Array, k: int, exclude: Array, farthest: bool, advance: Callable[[int], None]
@@ -82,7 +82,7 @@ class _Scan:
         weights = screen.weight[seen.columns]
         self._arguments = (
             *exact,
-            *(layout.tiles, layout.tile_boxes, layout.group_boxes, layout.row_of, np.int64(layout.n_rows)),
+            *(layout.tiles, layout.tile_boxes, layout.group_boxes, layout.keys, np.int64(layout.n_rows)),
             self._columns,
             gpu.asarray(np.column_stack([seen.cap, screen.weight, screen.floor])[seen.columns], np.float32),
             *map(np.int32, (seen.n_plain, seen.n_fixed, len(seen.columns))),

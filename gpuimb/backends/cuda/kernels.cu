@@ -12,6 +12,7 @@ constexpr int TILE_BITS = 7, TILE = 1 << TILE_BITS;  // Rows in a tile, tiles in
 constexpr int QUERIES = 64;  // Queries in a block.
 constexpr int SIDE = 8;      // A thread holds SIDE x SIDE sums in registers.
 constexpr int STAGE = 32;    // Columns of a tile that are in shared memory at once.
+constexpr i64 ROW_MASK = (1ll << 36) - 1;  // The scan knows a row by its key: see ties.py.
 
 #define INLINE __device__ __forceinline__
 #define UNROLL _Pragma("unroll")
@@ -164,7 +165,7 @@ struct alignas(16) Shared {
     float scores[TILE][QUERIES];
   };
   float limits[QUERIES], margins[QUERIES];
-  i64 row_numbers[TILE];
+  i64 row_keys[TILE];
   i64 query_numbers[QUERIES], heap_starts[QUERIES];  // Kept here so that they hold no registers during the sums.
   int homes[QUERIES], chosen[SIDE];
   unsigned wanting[2][TILE][2];  // For each tile of the open group, then each open group: a bit for each query.
@@ -314,7 +315,7 @@ struct Bar {
     return sign * (METRIC == EUCLIDEAN ? reach * reach : reach);
   }
 
-  // From this score on, a row can at best tie, so it needs a lower row number. This keeps ties out of float64.
+  // From this score on, a row can at best tie, so it needs a lower key. This keeps ties out of float64.
   INLINE float tie(Entry worst) const {
     if (worst.distance != worst.distance) return OPTIONAL ? INF : NOTHING;
     if (!FARTHEST && worst.distance == 0) return -INF;
@@ -342,7 +343,7 @@ INLINE int next_in(const unsigned* queue, int at) {
 extern "C" __global__ void __launch_bounds__(THREADS, OPTIONAL ? 2 : 3) scan(
     const void* query_data, int queries_double, const void* value_data, int values_double, const double* rules,
     int width, int skip_missing, const float* tiles, const float* tile_boxes, const float* group_boxes,
-    const i64* row_of, i64 n_rows, const int* columns, const float* settings, int n_plain, int n_fixed, int n_used,
+    const i64* keys, i64 n_rows, const int* columns, const float* settings, int n_plain, int n_fixed, int n_used,
     float fixed_weight, float whole_weight, double scale, double slack, const double* margins, const bool* on_lattice,
     const i64* exclude, const int* homes, volatile float* bounds, int k, const float* coordinates, const i64* query_of,
     i64 n_queries, int parts, int homes_only, int counting, double* distances, i64* rows, int* counts) {
@@ -370,15 +371,15 @@ extern "C" __global__ void __launch_bounds__(THREADS, OPTIONAL ? 2 : 3) scan(
       int pick = -1;
       _Pragma("unroll 4") for (int r = n - 1; r >= 0; --r) {
         const float s = shared.scores[r][me];
-        if (s <= best && (!(s >= tie) || (u64)shared.row_numbers[r] < (u64)worst.row)) best = s, pick = r;
+        if (s <= best && (!(s >= tie) || (u64)shared.row_keys[r] < (u64)worst.row)) best = s, pick = r;
       }
       if (pick < 0) break;
       shared.scores[pick][me] = NOTHING;
-      const i64 row = shared.row_numbers[pick];
-      if (row == exclude[query]) continue;
+      const i64 row = shared.row_keys[pick];
+      if ((row & ROW_MASK) == exclude[query]) continue;
       Total total;
       _Pragma("unroll 4") for (int c = 0; c < width; ++c)
-        total.add(queries.at(query, c), values.at(row, c), rules + 3 * c, skip_missing);
+        total.add(queries.at(query, c), values.at(row & ROW_MASK, c), rules + 3 * c, skip_missing);
       const Entry entry{total.distance(), row};
       if (!entry.before(worst)) continue;
       if (!counting) heap.replace_worst(entry, k), limit = tighter(limit, bar.limit(heap.at(0)));
@@ -394,7 +395,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, OPTIONAL ? 2 : 3) scan(
     if (!(__popcll(wanting) <= SIDE ? screen_rows<1>(shared, forms, data, block_queries, wanting)
                                     : screen_rows<SIDE>(shared, forms, data, block_queries, wanting)))
       return true;
-    shared.row_numbers[me] = row_of[(i64)tile * TILE + me];
+    shared.row_keys[me] = keys[(i64)tile * TILE + me];
     __syncthreads();
     if (owner && wanting >> me & 1) decide(min((i64)TILE, n_rows - (i64)tile * TILE));
     return __syncthreads_or(owner && shared.limits[me] == shared.limits[me]);

@@ -10,6 +10,7 @@ import numpy as np
 from gpuimb.backends.cuda.kernels import TILE
 from gpuimb.backends.protocol import Array, Backend
 from gpuimb.backends.screen import DISTINCT_MISSING, Screen
+from gpuimb.backends.ties import ROW_MASK
 
 _SAMPLE = 32
 """Rows looked at to choose a node's column."""
@@ -28,16 +29,16 @@ def in_tiles(matrix: Array, size: int) -> Array:
 class Layout:
     """The arrays that the scan reads, built with a sort for each level of the tree."""
 
-    def __init__(self, gpu: Backend, values: Array, rows: Array, screen: Screen) -> None:
+    def __init__(self, gpu: Backend, values: Array, keys: Array, screen: Screen) -> None:
         self._gpu, self._values, self._missing_coordinate = gpu, values, screen.missing_coordinate
         self._centre, self._factor = gpu.asarray(screen.centre), gpu.asarray(screen.factor)
         caps = np.where(screen.metric.weights > 0, screen.weight if screen.metric.name == "gower" else np.inf, 0)
         self._caps = gpu.asarray(caps, np.float32)
         self._cuts: list[tuple[Array, Array]] = []
-        self.n_rows, self.n_tiles = len(rows), -(-len(rows) // TILE)
+        self.n_rows, self.n_tiles = len(keys), -(-len(keys) // TILE)
         for level in range((self.n_tiles - 1).bit_length(), 0, -1):
-            rows = self._split(rows, TILE << level)
-        self.row_of = padded(gpu.xp, rows, TILE)
+            keys = self._split(keys, TILE << level)
+        self.keys = padded(gpu.xp, keys, TILE)
         self.tiles, low, high = self._fill_tiles()
         self.tile_boxes, low, high = self._boxes(low, high)
         self.group_boxes, _, _ = self._boxes(low, high)
@@ -56,9 +57,10 @@ class Layout:
         scaled = ((values - self._centre[columns]) * self._factor[columns]).astype(np.float32)
         return self._gpu.xp.where(self._gpu.xp.isnan(scaled), np.float32(missing), scaled)
 
-    def _split(self, rows: Array, size: int) -> Array:
+    def _split(self, keys: Array, size: int) -> Array:
         """Sort each run of `size` rows by the column that spreads it most; its halves are the next level's runs."""
-        xp, n_rows = self._gpu.xp, len(rows)
+        xp, n_rows = self._gpu.xp, len(keys)
+        rows = keys & ROW_MASK
         starts = xp.arange(0, n_rows, size)
         columns = xp.empty(len(starts), dtype=np.int64)
 
@@ -77,7 +79,7 @@ class Layout:
         bits = along.view(np.int32)
         order = xp.argsort((node << 32) + (bits ^ ((bits >> 31) & 0x7FFFFFFF)), kind="stable")
         self._cuts.append((columns, along[order[xp.minimum(starts + size // 2, n_rows - 1)]]))
-        return rows[order]
+        return keys[order]
 
     def _fill_tiles(self) -> tuple[Array, Array, Array]:
         xp, width = self._gpu.xp, self._values.shape[1]
@@ -85,7 +87,7 @@ class Layout:
         low, high = (xp.empty((self.n_tiles, width), dtype=np.float32) for _ in range(2))
 
         def fill(batch: slice) -> None:
-            rows = self.row_of[batch.start * TILE : batch.stop * TILE]
+            rows = self.keys[batch.start * TILE : batch.stop * TILE] & ROW_MASK
             tiles[batch] = in_tiles(self._coordinates(self._values[rows], self._missing_coordinate), TILE)
             skipped = xp.isnan(tiles[batch])  # A skipped value is as near as can be to every query.
             low[batch] = xp.where(skipped, np.float32(-np.inf), tiles[batch]).min(axis=2)

@@ -1,7 +1,8 @@
 """The one search, over partitions.
 
 The smaller side, queries or candidates, is sent to the partitions of the other, a bounded batch of rows at a time. Each
-partition is searched where it is read, and the best k are merged by distance and row number, as in one search.
+partition is searched where it is read, and the best k are merged by distance and key, as in one search. Keys
+are made from the rows' numbers in the whole table, so no partitioning changes a tie.
 """
 
 from collections.abc import Callable, Iterator
@@ -11,8 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuimb.backends import Array, Metric, Neighbours, backend_of, to_host
+from gpuimb.backends.draws import shuffled_keys
+from gpuimb.backends.ties import renumbered, row_of
 from gpuimb.distributed.cluster import fold, run, shared, slots, task
-from gpuimb.neighbors.search import Queries, Searcher, find_rows, merge, place_rivals
+from gpuimb.neighbors.search import Queries, Searcher, find_rows, keys_in_whole, merge, place_rivals
 from gpuimb.progress import progress
 
 BATCH_BYTES = 1 << 26
@@ -37,8 +40,8 @@ class Scan(NamedTuple):
     def _prepare(self, candidates: Block, queries: Block) -> tuple[Searcher, Queries]:
         backend = backend_of(candidates.values)
         exclude = backend.asarray(find_rows(queries.rows, candidates.rows))
-        rows = backend.xp.arange(len(candidates.rows))
-        searcher = Searcher(candidates.values, rows, self.metric, self.device)
+        keys = renumbered(shuffled_keys(candidates.rows), np.arange(len(candidates.rows)))
+        searcher = Searcher(candidates.values, backend.asarray(keys), self.metric, self.device)
         return searcher, Queries(backend.asarray(queries.values), None, exclude)
 
     def _count(self, searcher: Searcher, asked: Queries, candidates: Block, k: int, rival: Neighbours) -> np.ndarray:
@@ -58,8 +61,9 @@ class Scan(NamedTuple):
             improvable = np.flatnonzero(self._count(searcher, asked, candidates, 1, worst))
             rows = backend_of(searcher.values).asarray(improvable)
             asked = Queries(asked.values, rows, None if asked.exclude is None else asked.exclude[rows])
-        distances, rows = map(to_host, searcher.search(asked, self.k, self.farthest))
-        found.distances[improvable], found.rows[improvable] = distances, np.where(rows < 0, -1, candidates.rows[rows])
+        distances, keys = map(to_host, searcher.search(asked, self.k, self.farthest))
+        found.distances[improvable] = distances
+        found.rows[improvable] = keys_in_whole(keys, candidates.rows)
         return found
 
     def search_on(
@@ -132,7 +136,7 @@ class PartitionedCandidates(NamedTuple):
         else:
             for batch, queries in self._batches(rows, k):
                 [(found.distances[batch], found.rows[batch])] = run([self._search_batch(scan, rows[batch], queries)])
-        return _take(found, order)
+        return Neighbours(found.distances[order], row_of(found.rows[order]))
 
     def _search_batch(self, scan: Scan, rows: np.ndarray, queries: Any) -> Any:
         """Search the batch itself first: new rows lie by their siblings, whose distance rules out most partitions."""
@@ -151,6 +155,7 @@ class PartitionedCandidates(NamedTuple):
 
     def count_closer(self, rows: Array, k: int, rival: Neighbours) -> Array:
         scan, counts = self.scan._replace(k=k), np.zeros(len(rows), dtype=np.int64)
+        rival = Neighbours(rival.distances, shuffled_keys(rival.rows))
         # A row may be asked about more than once, with different rivals.
         distinct, which = np.unique(rows, return_inverse=True)
         for batch, queries in self._batches(distinct, 1):

@@ -16,7 +16,7 @@ dependencies:
   - cuml=26.10
   # As in pyproject.toml.
   - altair>=5.5
-  - chardet>=7.1
+  - chardet>=7.2
   - cyclopts>=4.0
   - python-duckdb>=1.4
   - fastexcel>=0.14

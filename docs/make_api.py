@@ -14,6 +14,7 @@ TOPICS = {
     "neighbors": "Distances and neighbours",
     "evaluation": "Measures and cutoffs",
     "report": "The explorer",
+    "io": "Reading files",
     "datasets": "Example data",
     "errors": "Errors",
 }

@@ -5,14 +5,17 @@ import os
 import signal
 import sys
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 from cyclopts import App, CycloptsError, Parameter
 
 from gpuimb import __version__
 from gpuimb.cli.commands import compare, explore, info, predict, resample
-from gpuimb.cli.console import in_flags, note
+from gpuimb.cli.console import note
 from gpuimb.cli.options import MAIN
+from gpuimb.cli.wording import in_flags
+from gpuimb.errors import worded_by
 
 app = App(
     name="gpuimb",
@@ -43,11 +46,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except CycloptsError as error:
         note(f"Error: {error}\nFor the commands and their flags, add --help.")
         return 2
-    # A plain kill, too, must unwind, so that scratch files are removed.
-    earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: note(f"Warning: {in_flags(str(message))}")
+        with _interruptible(), worded_by(in_flags), warnings.catch_warnings():
+            warnings.showwarning = _show_warning
             command(*given.args, **given.kwargs)
     except KeyboardInterrupt:
         note("Interrupted.")
@@ -57,14 +58,42 @@ def main(arguments: Sequence[str] | None = None) -> int:
             raise
         note(f"Error: {_cause(error)}")
         return 1
-    finally:
-        signal.signal(signal.SIGTERM, earlier)
     return 0
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """Ctrl-C and a plain kill both unwind, so that scratch files are removed, and end as KeyboardInterrupt."""
+    received = []
+
+    def interrupt(number: int, _: object) -> None:
+        received.append(number)
+        raise KeyboardInterrupt
+
+    heeded = [number for number in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(number) != signal.SIG_IGN]
+    earlier = {number: signal.signal(number, interrupt) for number in heeded}
+    try:
+        yield
+    except Exception as error:
+        # Compiled libraries, DuckDB among them, turn an interrupt into an error of their own.
+        if received:
+            raise KeyboardInterrupt from error
+        raise
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
+
+
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    # It may come from a thread, which does not inherit the wording.
+    with worded_by(in_flags):
+        note(f"Warning: {message}")
 
 
 def _cause(error: Exception) -> str:
     if isinstance(error, OSError):
         return f"{error.strerror}: {error.filename}" if error.filename and error.strerror else str(error)
     if isinstance(error, ValueError | TypeError | MemoryError | RuntimeError | ImportError):
-        return in_flags(str(error)) or "There is not enough memory."
+        with worded_by(in_flags):
+            return str(error) or "There is not enough memory."
     return f"{type(error).__name__}: {error}\nThis was not expected. Set GPUIMB_TRACEBACK=1 to see where it arose."

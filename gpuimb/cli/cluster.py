@@ -19,7 +19,7 @@ def cluster(scheduler: str | None) -> AbstractContextManager[Any]:
 
 def is_partitioned(file: Path, out: Path, scheduler: str | None) -> bool:
     """Whether the job goes from folder to folder. From a folder to a file, it runs in memory."""
-    from gpuimb.cli.writer import is_table_name
+    from gpuimb.io.writing import is_table_name
 
     partitioned = file.is_dir() and not is_table_name(out)
     if scheduler is not None and not partitioned:
@@ -31,7 +31,7 @@ def is_partitioned(file: Path, out: Path, scheduler: str | None) -> bool:
 @contextmanager
 def open_folder(folder: Path, out: Path, scheduler: str | None, *inputs: Path) -> Iterator[Any]:
     """The folder as a Dask frame, with a cluster to compute on while the block lasts."""
-    from gpuimb.cli.writer import check_output
+    from gpuimb.cli.outputs import check_output
     from gpuimb.distributed import read_parquet
 
     check_output(out, folder, *inputs, folder=True)

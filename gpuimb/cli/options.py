@@ -1,12 +1,13 @@
 """The flags that several commands share. This imports nothing heavy, so that help prints at once."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
+
+from gpuimb.io.options import ReadOptions, number_or_text
 
 if TYPE_CHECKING:
     from gpuimb.evaluation import Costs
@@ -15,8 +16,6 @@ MAIN, COLUMNS, SAMPLING, SPLIT, DECISION, RUNNING, READING = (
     Group(title, sort_key=place)
     for place, title in enumerate(("Main", "Columns", "Resampling", "Split", "Cutoff", "Running", "Reading the file"))
 )
-GAPS = frozenset(("", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "\\N"))
-_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 Repeated = Annotated[tuple[str, ...], Parameter(show_default=False)]
 Positive = Annotated[Repeated, Parameter(help="The label to detect; repeat it for several. By default, the rarer.")]
@@ -44,16 +43,9 @@ def pair(text: str, flag: str, form: str) -> tuple[str, str]:
     return name.strip(), value.strip()
 
 
-def number_or_text(text: str) -> float | str:
-    try:
-        return float(text)
-    except ValueError:
-        return text
-
-
 @Parameter(name="*", group=READING)
 @dataclass(frozen=True)
-class Reading:
+class Reading(ReadOptions):
     """Overrides for what is otherwise found from the file.
 
     Parameters
@@ -61,50 +53,24 @@ class Reading:
     separator
         What parts the cells: one character, tab or space.
     encoding
-        Such as utf-8, cp1252 or shift_jis.
+        Such as utf-8, cp1250 or shift_jis.
     decimal
         The decimal mark.
     date_order
         The order of day, month and year in a date such as 01/02/2024.
     missing
-        Another word that marks a missing value, besides blanks, ?, NA, N/A, NaN and NULL. Repeat it for several.
+        Another word that marks a missing value, besides blanks, ?, NA, N/A, NaN, NULL and the errors of formulas.
+        Repeat it for several.
     not_missing
         One of those words that is a real value here, such as NA for Namibia.
     header_row
         The row that holds the column names, counted from 1.
     sheet
-        The name of the Excel sheet. By default, the first that holds the columns named.
+        The name of the Excel sheet. By default, the first visible one that holds the columns named.
     """
 
-    separator: str | None = None
-    encoding: str | None = None
-    decimal: Literal[".", ","] | None = None
-    date_order: Literal["dmy", "mdy", "ymd"] | None = None
     missing: Annotated[Repeated, Parameter(allow_leading_hyphen=True)] = ()
     not_missing: Repeated = ()
-    header_row: int | None = None
-    sheet: str | None = None
-
-    @cached_property
-    def delimiter(self) -> str | None:
-        delimiter = self.separator and _SEPARATORS.get(self.separator.lower(), self.separator)
-        if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
-            raise ValueError(f"--separator takes one character, tab or space, not {self.separator!r}.")
-        return delimiter
-
-    @cached_property
-    def gaps(self) -> frozenset[str]:
-        return GAPS.union(word.strip() for word in self.missing).difference(filter(None, self.not_missing))
-
-    @cached_property
-    def gap_numbers(self) -> list[float]:
-        """The codes, such as -999, among the words for a missing value."""
-        words = (word for word in self.missing if word.strip() in self.gaps)
-        return [number for number in map(number_or_text, words) if isinstance(number, float)]
-
-    def allows(self, convention: str | None) -> bool:
-        chosen = self.decimal if convention in (".", ",") else self.date_order
-        return convention is None or chosen in (None, convention)
 
 
 @Parameter(name="*", group=DECISION)
@@ -142,7 +108,8 @@ class Costing:
         from gpuimb.evaluation import Costs
 
         cells = {cell: number_or_text(text) for cell, text in given.items()}
-        return Costs(**{c: find(v) if isinstance(v, str) else v for c, v in cells.items()}, prevalence=self.prevalence)
+        cells |= {cell: find(cost) for cell, cost in cells.items() if isinstance(cost, str)}
+        return Costs(**cells, prevalence=self.prevalence)
 
 
 @Parameter(name="*", group=SAMPLING)
@@ -156,7 +123,7 @@ class Sampling:
         The balance to reach: rare rows per common row (0.25), the rare share (20%), or common to rare (80:20).
         By default the classes end level.
     k
-        How many neighbours to use. For SMOTE the default is 5.
+        How many neighbours to use, in every technique that counts them. For SMOTE the default is 5.
     set
         NAME=VALUE for any other parameter of a sampler, such as interpolation=box. Repeat it for several.
     """
@@ -165,11 +132,19 @@ class Sampling:
     k: int | None = None
     set: Repeated = ()
 
-    def options(self) -> dict[str, Any]:
-        """The settings under the samplers' own names."""
-        amount = None if self.amount is None else number_or_text(self.amount)
-        options: dict[str, Any] = {"sampling_strategy": amount, "k_neighbors": self.k}
-        options = {name: value for name, value in options.items() if value is not None}
+    def options(self, techniques: Iterable[str]) -> dict[str, Any]:
+        """The settings under the names that these samplers have for them."""
+        from gpuimb.sampling import SAMPLERS
+
+        options: dict[str, Any] = {}
+        if self.amount is not None:
+            options["sampling_strategy"] = number_or_text(self.amount)
+        if self.k is not None:
+            samplers = [SAMPLERS[technique]() for technique in techniques if technique in SAMPLERS]
+            known = {name for sampler in samplers for name in sampler.get_params()}
+            # If no technique counts neighbours, the option is passed on to be refused.
+            names = [name for name in ("k_neighbors", "n_neighbors") if name in known] or ["k_neighbors"]
+            options |= dict.fromkeys(names, self.k)
         for name, text in (pair(setting, "--set", "NAME=VALUE") for setting in self.set):
             try:
                 options[name] = json.loads(text.lower() if text.lower() in ("true", "false") else text)

@@ -12,6 +12,7 @@ from gpuimb import report
 from gpuimb.evaluation import Costs, Sweep, sweep
 from gpuimb.evaluation.findings import SPLITS, Findings, fit_name
 from gpuimb.files import replacing
+from gpuimb.io.formulas import spreadsheet_safe
 from gpuimb.persistence.archive import Archive, FilePath, damage_in
 
 if TYPE_CHECKING:
@@ -133,7 +134,7 @@ class Comparison:
     def to_csv(self, path: FilePath) -> None:
         """Write the summary. Text that a spreadsheet would run as a formula stays text."""
         with replacing(path) as scratch:
-            report.spreadsheet_safe(self.summary).to_csv(scratch, index=False)
+            spreadsheet_safe(self.summary).to_csv(scratch, index=False)
 
     def save(self, path: FilePath) -> None:
         """Write the tables and the verdict to one file. It holds no predictor values, no models and no pickle."""

@@ -39,12 +39,14 @@ class CellFormat:
         values = engine.evaluate(self.parse_sql, [pc.if_else(fitting, cells, None)])[0]
         return values.cast(pa.duration("us")) if self.name == "duration" else values
 
-    def write(self, values: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    def write(self, values: pa.Array | pa.ChunkedArray) -> pa.ChunkedArray:
         if self.storage == "number" and not self.padded:
             cells = pc.replace_substring(values.cast(pa.string()), ".", self.convention or ".")
         else:
             cells = engine.evaluate(self.write_sql, [values])[0]
-        return pc.binary_join_element_wise(self.unit[0], cells, self.unit[1], "") if any(self.unit) else cells
+        if any(self.unit):
+            cells = pc.binary_join_element_wise(self.unit[0], cells, self.unit[1], "")
+        return pa.chunked_array([cells])
 
     def layout_of(self, cell: str) -> str | None:
         for layout in self.layouts:

@@ -6,5 +6,4 @@ from .explorer import explore as explore
 from .page import notebook_frame as notebook_frame
 from .page import prepare_page as prepare_page
 from .page import write_page as write_page
-from .spreadsheet import spreadsheet_safe as spreadsheet_safe
 from .words import TERMINOLOGIES as TERMINOLOGIES

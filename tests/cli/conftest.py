@@ -7,9 +7,6 @@ for _library in ("chardet", "cyclopts", "duckdb"):
     pytest.importorskip(_library)
 
 from gpuimb.cli import main  # noqa: E402
-from gpuimb.cli.columns import INFER, read_columns  # noqa: E402
-from gpuimb.cli.options import Reading  # noqa: E402
-from gpuimb.cli.sheet import read_sheet  # noqa: E402
 
 
 class Outcome(NamedTuple):
@@ -31,25 +28,6 @@ def run(capsys, tmp_path, monkeypatch):
         return outcome
 
     return run
-
-
-def read_values(path, wishes=None, **overrides):
-    reading = Reading(**overrides)
-    sheet = read_sheet(path, ["y"], reading)
-    typed = read_columns(sheet, wishes or dict.fromkeys(sheet.names, INFER), reading)
-    return {name: column.values.to_pylist() for name, column in typed.items()}
-
-
-@pytest.fixture
-def read(tmp_path):
-    """The typed columns of a file with this content, whose target is y."""
-
-    def read(content, name="table.csv", **overrides):
-        path = tmp_path / name
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_values(path, **overrides)
-
-    return read
 
 
 def rows_of(path, delimiter=","):

@@ -22,7 +22,7 @@ def address():
 
 @pytest.fixture
 def folder(tmp_path):
-    """Three files, the first empty, with long integers that have gaps."""
+    """Three files, the first empty, with long integers that have missing values."""
     table = pa.Table.from_pandas(gi.make_transactions(900, fraud_rate=0.1, random_state=0)).replace_schema_metadata()
     table = table.append_column("card_id", pa.array(2**60 + np.arange(900), mask=np.arange(900) % 50 == 0))
     (tmp_path / "parts").mkdir()

@@ -1,4 +1,7 @@
+import contextlib
+import errno
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -12,7 +15,8 @@ import pytest
 
 import gpuimb as gi
 from gpuimb.cli import main
-from gpuimb.cli.console import in_flags
+from gpuimb.cli.wording import in_flags
+from gpuimb.errors import Parameter, PythonOnly, Row, Technique
 from tests.cli.conftest import rows_of
 
 QUICK = ("--models", "logistic", "--techniques", "none,smote")
@@ -144,7 +148,7 @@ def test_a_dropped_column_may_hold_anything(run):
 def test_labels_in_another_letter_case_are_one_label(run):
     pd.DataFrame({"y": ["no", "Yes", "no", "yes", "yes", "NO"], "s": [1, 5, 2, 6, 7, 3]}).to_csv("a.csv", index=False)
     outcome = run("explore", "a.csv", "--truth", "y", "--score", "s", "--positive", "YES", "--out", "a.html")
-    assert "read as ['no', 'yes']" in outcome.err
+    assert "read as 'no', 'yes'" in outcome.err
     assert "1.0000" in outcome.out
 
 
@@ -361,7 +365,7 @@ def test_a_kill_during_a_write_leaves_the_earlier_file(run, file, monkeypatch):
         path.write_text("half")
         signal.raise_signal(signal.SIGTERM)
 
-    monkeypatch.setattr("gpuimb.cli.writer.Output._write_text", write_half)
+    monkeypatch.setattr("gpuimb.io.writing.TableWriter._write_text", write_half)
     Path("out.csv").write_text("earlier")
     run("resample", file, "--target", "fraud", "--method", "oversample", "--out", "out.csv", status=130)
     assert Path("out.csv").read_text() == "earlier"
@@ -376,7 +380,80 @@ def test_odd_names_stay_text(run):
     assert rows_of("b.csv")[:401] == rows_of("a.csv")
 
 
-def test_advice_is_put_in_flags_but_the_users_names_are_not():
-    advice = "Column 'k_neighbors' is muted; try column_kinds={'time=': 'rank'}, folds=3 or k_neighbors=2."
-    assert in_flags(advice) == "Column 'k_neighbors' is muted; try --kind 'time==rank', --folds 3 or --k 2."
-    assert in_flags("Give it in column_kinds=. See at position 1,999.") == "Give it in --kind. See in data row 2,000."
+@pytest.mark.parametrize(
+    ("part", "words"),
+    [
+        ("Column 'k_neighbors' has folds=3 at position 1", "Column 'k_neighbors' has folds=3 at position 1"),
+        (Parameter("k_neighbors", 2), "--k 2"),
+        (Parameter("pos_label"), "--positive"),
+        (Parameter("column_kinds", {"my col": "rank"}), "--kind 'my col=rank'"),
+        (Parameter("column_kinds", {"size": ["S", "M"]}), "--kind size=S,M"),
+        (Parameter("drop", ["a", "b"]), "--drop a --drop b"),
+        (Parameter("split", (0.5, 0.2, 0.3)), "--split 0.5/0.2/0.3"),
+        (Parameter("interpolation", "box"), "--set interpolation=box"),
+        (Row(1_999), "in data row 2,000"),
+        (Technique("RandomOverSampler"), "oversample"),
+        (PythonOnly(" Use X.compute()."), ""),
+    ],
+)
+def test_a_messages_parts_are_put_in_flags(part, words):
+    assert in_flags(part) == words
+
+
+@pytest.mark.parametrize("method", ["smote", "adasyn", "enn", "nearmiss", "cleaning_rule", "borderline"])
+def test_k_reaches_each_method(run, file, method):
+    for k in (1, 9):
+        run("resample", file, "--target", "fraud", "--method", method, "--k", k, "--out", f"{k}.csv")
+    assert rows_of("1.csv") != rows_of("9.csv")
+
+
+@pytest.mark.parametrize(
+    ("techniques", "names"),
+    [("smote", {"k_neighbors"}), ("none,enn", {"n_neighbors"}), ("smote,adasyn", {"k_neighbors", "n_neighbors"})],
+)
+def test_k_reaches_every_technique_of_a_comparison(run, file, monkeypatch, techniques, names):
+    compare, seen = gi.compare, {}
+    monkeypatch.setattr(gi, "compare", lambda *given, **options: seen.update(options) or compare(*given, **options))
+    run(
+        "compare", file, "--target", "fraud", "--models", "logistic", "--techniques", techniques, "--k", 2, "--out", "a"
+    )
+    assert seen["sampler_options"] == dict.fromkeys(names, 2)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_categories_in_mixed_case_give_the_clean_files_result(run, suffix):
+    clean = payments()
+    mixed = clean.assign(
+        abroad=[(str.upper, str.title, str, str)[i % 4](cell) for i, cell in enumerate(clean["abroad"])]
+    )
+    for name, table in (("clean", clean), ("mixed", mixed)):
+        getattr(table, f"to_{suffix}")(f"{name}.{suffix}", index=False)
+        said = run("compare", f"{name}.{suffix}", "--target", "fraud", *QUICK, "--out", name).err
+    assert "Column 'abroad' has categories that differ only in letter case, which are read as 'no', 'yes'" in said
+    assert rows_of("mixed/summary.csv") == rows_of("clean/summary.csv")
+
+
+@pytest.mark.parametrize("failing", ["Comparison.to_html", "Comparison.save", "ImbalancedClassifier.save"])
+def test_a_full_disk_leaves_the_earlier_set_of_outputs(run, file, trained, monkeypatch, failing):
+    def fill_the_disk(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    shutil.copytree(trained, "out")
+    owner, method = failing.split(".")
+    monkeypatch.setattr(getattr(gi, owner), method, fill_the_disk)
+    assert "No space" in run("compare", file, "--target", "fraud", *QUICK, "--out", "out", status=1).err
+    assert {p.name: p.read_bytes() for p in Path("out").iterdir()} == {
+        p.name: p.read_bytes() for p in trained.iterdir()
+    }
+
+
+def test_ctrl_c_that_a_library_turns_into_an_error_exits_with_130(run, file, monkeypatch):
+    def write_as_duckdb_does(self, path):
+        path.write_text("half")
+        with contextlib.suppress(KeyboardInterrupt):
+            signal.raise_signal(signal.SIGINT)
+        raise RuntimeError("Query interrupted")
+
+    monkeypatch.setattr("gpuimb.io.writing.TableWriter._write_text", write_as_duckdb_does)
+    run("resample", file, "--target", "fraud", "--method", "oversample", "--out", "out.csv", status=130)
+    assert [path.name for path in Path().iterdir()] == ["payments.csv"]

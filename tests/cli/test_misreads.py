@@ -1,6 +1,5 @@
 """Files that could be read wrongly without a word."""
 
-from datetime import date
 from pathlib import Path
 
 import numpy as np
@@ -10,15 +9,14 @@ import pyarrow.parquet as pq
 import pytest
 
 from gpuimb.cli import main
-from tests.cli.conftest import read_values, rows_of
-from tests.cli.test_columns import typed, values
+from tests.cli.conftest import rows_of
 
 OVERSAMPLE = ("--method", "oversample", "--out", "b.csv")
 
 
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
-    folder, random, rare = tmp_path_factory.mktemp("habits"), np.random.default_rng(0), np.arange(400) % 8 == 3
+    folder, random, rare = tmp_path_factory.mktemp("trained"), np.random.default_rng(0), np.arange(400) % 8 == 3
     table = {
         "level": [f"{x:.3f}".replace(".", ",") for x in random.gamma(1, 1, 400) + 2 * rare],
         "age": np.where(np.arange(400) % 5 == 0, -999, random.integers(20, 60, 400) + 15 * rare),
@@ -62,57 +60,12 @@ def test_a_predicted_label_is_no_formula(run, trained):
     assert {row[-1] for row in rows_of("b.csv", ";")[1:]} == {"'=rare", "common"}
 
 
-def test_a_code_for_a_gap_is_found_however_it_is_stored(tmp_path):
-    assert values(["-999.0", "1.5", "-999.000"], missing=("-999",)) == [None, 1.5, None]
-    assert values(["-999", "1,5", "-999,00"], missing=("-999.0",)) == [None, 1.5, None]
-    assert values(["99,000", "1.5", "99.0"], missing=("99",)) == [99_000, 1.5, None]
-    table = pa.table(
-        {"x": [-999.0, 1.5, None], "n": [1, -999, 2], "y": pa.array(["?", "NA", None]).dictionary_encode()}
-    )
-    pq.write_table(table, tmp_path / "a.parquet")
-    found = read_values(tmp_path / "a.parquet", missing=("-999", "?"))
-    assert found == {"x": [None, 1.5, None], "n": [1, None, 2], "y": [None, "NA", None]}
-
-
-@pytest.mark.parametrize(("unit", "bare"), [(" M", "500"), ("%", "0.5")])
-def test_a_bare_number_among_scaled_ones_is_named(unit, bare):
-    cells = [f"{n}{unit}" for n in range(1, 30)]
-    with pytest.raises(ValueError, match=f"'{bare}' in data row 30"):
-        typed([*cells, bare])
-    assert values([*cells, "0"]) == [*range(1, 30), 0]
-
-
-def test_addresses_are_no_numbers_but_lakhs_are():
-    assert values(["10.20.30.100", "10.20.30.101"]) == ["10.20.30.100", "10.20.30.101"]
-    assert values(["12,34,567.5", "1,234"]) == [1234567.5, 1234]
-
-
-def test_years_of_two_digits_are_read_as_spreadsheets_do():
-    column = typed(["1/31/60", "1/31/70", "1/31/24"])
-    assert column.values.to_pylist() == [date(year, 1, 31) for year in (1960, 1970, 2024)]
-    assert "1950 to 2049" in column.remark
-
-
-def test_text_in_a_workbook_does_not_decide_how_its_numbers_are_read():
-    with pytest.raises(ValueError, match="which could be"):
-        typed(["1.234", "310"], beside=["1,2", "3,4"], parted_by=None)
-
-
 @pytest.mark.parametrize(
     "rows", ["1,ok\n2,ok\n3,fraud\n4,ok\n5,fraud\n", "p,ok\nq,fraud\nq,ok\np,fraud\n", "1,ok\n2,fraud\n3,fraud\n"]
 )
 def test_a_label_typed_as_the_target_does_not_move_the_header(run, rows):
     Path("a.csv").write_text("x,Class\n" + rows)
     assert "Its columns are 'x', 'Class'" in run("resample", "a.csv", "--target", "fraud", *OVERSAMPLE, status=1).err
-
-
-def test_a_header_under_a_row_of_headings_is_found(read):
-    assert read("Measured,Measured,Outcome\na,2024,y\n1,2,0\n3,4,1\n") == {"a": [1, 3], "2024": [2, 4], "y": [0, 1]}
-
-
-@pytest.mark.parametrize("mark", ["", "\ufeff"])
-def test_files_joined_end_to_end_are_one_table(read, mark):
-    assert read(f"{mark}x,y\n1,y\n" * 2) == {"x": [1, 1], "y": ["y", "y"]}
 
 
 def test_text_from_a_workbook_or_parquet_stays_text_in_csv(run):

@@ -8,7 +8,7 @@ import pytest
 
 import gpuimb as gi
 from gpuimb.backends import to_host
-from gpuimb.report import TERMINOLOGIES, Explorer, page, spreadsheet_safe
+from gpuimb.report import TERMINOLOGIES, Explorer, page
 from tests.report.made_up import scored_rows
 
 TRUTH, SCORES = scored_rows(600, prevalence=0.2)
@@ -144,16 +144,6 @@ def test_the_runtime_is_bundled_once_and_needs_no_writable_folder(tmp_path, monk
 def test_an_explorer_loads_no_chart_library_until_it_is_drawn():
     code = "import sys, gpuimb as gi; print(gi.explore([0, 1], [0, 1])); assert 'altair' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)
-
-
-def test_formulas_stay_text_in_a_spreadsheet():
-    frame = pd.DataFrame(
-        {"=name": ["=1+1", " @x", "-a", "a=b", None], "gain": -1.0, "kind": pd.Categorical(["+k"] * 5)}
-    )
-    before = frame.copy()
-    lines = spreadsheet_safe(frame).to_csv(index=False).splitlines()
-    assert lines == ["'=name,gain,kind", *(f"{cell},-1.0,'+k" for cell in ("'=1+1", "' @x", "'-a", "a=b", ""))]
-    pd.testing.assert_frame_equal(frame, before)
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,8 @@
 
 import shlex
 from collections.abc import Callable
+from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,7 +11,7 @@ from cyclopts import Parameter
 
 import gpuimb as gi
 from gpuimb.cli.cluster import cluster
-from gpuimb.cli.console import in_flags, note, say
+from gpuimb.cli.console import note, say
 from gpuimb.cli.options import (
     COLUMNS,
     DECISION,
@@ -24,11 +26,11 @@ from gpuimb.cli.options import (
     Sampling,
     Scheduler,
     Seed,
-    number_or_text,
 )
+from gpuimb.files import replacing_all
+from gpuimb.io.options import number_or_text
 
 if TYPE_CHECKING:
-    from gpuimb.cli.habits import Habits
     from gpuimb.comparison import Comparison
 
 Models = Annotated[
@@ -110,34 +112,42 @@ def compare(
     jobs
         How many cores to use. By default, all.
     """
-    from gpuimb.cli import dataset
-    from gpuimb.cli.columns import LENIENT
-    from gpuimb.cli.habits import Habits
-    from gpuimb.cli.sheet import read_sheet
+    from gpuimb.cli.inputs import as_table, describe, find_labels, read_kinds
+    from gpuimb.comparison.contenders import DEFAULT_TECHNIQUES
+    from gpuimb.io.reading import read_raw
+    from gpuimb.io.schema import LENIENT, dtypes_for, parse_file
+    from gpuimb.io.source_format import SourceFormat
 
     _prepare(out, file)
-    sheet = read_sheet(file, [target], reading)
-    target, kinds, costs = sheet.find(target), dataset.read_kinds(kind, sheet.find), costing.costs(sheet.find)
-    dropped = {*map(sheet.find, drop), *(name for name in kinds if kinds[name] == "ignore")}
+    raw = read_raw(file, [target], reading)
+    target = raw.find(target)
+    group = group and raw.find(group)
+    time = time and raw.find(time)
+    shares = _read_split(split, raw.find)
+    costs = costing.costs(raw.find)
+    kinds = read_kinds(kind, raw.find) | dict.fromkeys(map(raw.find, drop), "ignore")
+    dropped = {name for name in kinds if kinds[name] == "ignore"}
     if target in dropped:
         raise ValueError(f"Column {target!r} is the target, so it cannot be dropped or ignored.")
-    group, time, shares = group and sheet.find(group), time and sheet.find(time), _read_split(split, sheet.find)
-    wishes = {name: wish for name, wish in dataset.wishes_for(sheet, kinds).items() if name not in dropped}
-    wishes |= {name: LENIENT for name in (group, shares) if isinstance(name, str)}
-    wishes |= {time: dataset.wish_for_kind(sheet, "numeric")} if time else {}
-    wishes |= dict.fromkeys(costs.columns if costs else (), "number")
-    typed = dataset.read_typed(sheet, wishes, reading, target)
-    table, habits = dataset.as_table(typed), Habits.of(sheet, typed, target, reading)
-    del sheet
+    dtypes = dtypes_for(raw, (kinds | {time: "numeric"}) if time else kinds)
+    for name in (group, shares):
+        if isinstance(name, str) and name != time and kinds.get(name) != "nominal":
+            dtypes[name] = LENIENT
+    dtypes |= dict.fromkeys(costs.columns if costs else (), "number")
+    parsed = parse_file(raw, dtypes, reading, target, kinds)
+    describe(raw, parsed)
+    table = as_table(parsed)
+    source_format = asdict(SourceFormat.of(raw, parsed, target, reading))
+    del raw
     with cluster(scheduler) as client:
         comparison = gi.compare(
             table,
             target,
-            positive=dataset.find_labels(positive, table[target], target),
+            positive=find_labels(positive, table[target], target),
             drop=[name for name in table.column_names if name in dropped],
             models=_names(models),
             techniques=_names(techniques),
-            sampler_options=sampling.options(),
+            sampler_options=sampling.options(_names(techniques) or DEFAULT_TECHNIQUES),
             costs=costs,
             objective=objective,
             min_recall=min_recall,
@@ -153,7 +163,7 @@ def compare(
             client=client,
             random_state=seed,
         )
-    _publish(comparison, habits, out)
+    _publish(comparison, source_format, out)
 
 
 def demo(
@@ -174,9 +184,7 @@ def demo(
     rows
         How many transactions to make.
     """
-    from gpuimb.cli.habits import Habits
-    from gpuimb.cli.writer import check_output
-    from gpuimb.files import replacing
+    from gpuimb.cli.outputs import check_output
 
     _prepare(out)
     check_output(file := out / "demo-transactions.csv")
@@ -185,9 +193,7 @@ def demo(
     comparison = gi.compare(
         table, "fraud", models=_names(models), techniques=_names(techniques), device=device, random_state=seed
     )
-    with replacing(file) as scratch:
-        table.to_csv(scratch, index=False)
-    _publish(comparison, Habits(), out)
+    _publish(comparison, None, out, {file: partial(table.to_csv, index=False)})
     scoring = ["gpuimb", "predict", out / "model.gpuimb", file, "--out", out / "scored.csv"]
     say(f"The data is in {file}. To score it:\n  {shlex.join(map(str, scoring))}")
 
@@ -202,7 +208,7 @@ def report(results: Path, /, *, out: Path) -> None:
     out
         The HTML file to write.
     """
-    from gpuimb.cli.writer import check_page_output
+    from gpuimb.cli.outputs import check_page_output
     from gpuimb.comparison import Comparison
     from gpuimb.report import prepare_page
 
@@ -210,7 +216,7 @@ def report(results: Path, /, *, out: Path) -> None:
     prepare_page()
     comparison = Comparison.load(results)
     comparison.to_html(out)
-    say(f"{in_flags(repr(comparison))}\n\nWrote {out}")
+    say(f"{comparison!r}\n\nWrote {out}")
 
 
 def _names(listed: str | None) -> list[str] | None:
@@ -229,7 +235,7 @@ def _read_split(text: str, find: Callable[[str], str]) -> Any:
 
 
 def _prepare(out: Path, *inputs: Path) -> None:
-    from gpuimb.cli.writer import check_output
+    from gpuimb.cli.outputs import check_output
     from gpuimb.report import prepare_page
 
     check_output(out, *inputs, folder=True)
@@ -238,13 +244,19 @@ def _prepare(out: Path, *inputs: Path) -> None:
     prepare_page()
 
 
-def _publish(comparison: "Comparison", habits: "Habits", out: Path) -> None:
-    from gpuimb.cli.habits import save_model
-
-    say(f"\n{in_flags(repr(comparison))}")
-    page, summary, results, model = (out / name for name in _OUTPUTS)
-    comparison.save(results)
-    save_model(comparison.classifier(), habits, model)
-    comparison.to_csv(summary)
-    comparison.to_html(page)
-    say(f"\nWrote {', '.join(_OUTPUTS)} to {out}. Open {page} in a browser.")
+def _publish(
+    comparison: "Comparison",
+    source_format: dict[str, Any] | None,
+    out: Path,
+    more: dict[Path, Callable[[Path], Any]] | None = None,
+) -> None:
+    """Replace the outputs as a set, so that no old report is left beside a new model."""
+    say(f"\n{comparison!r}")
+    model = comparison.classifier()
+    model.source_format_ = source_format
+    savers = (comparison.to_html, comparison.to_csv, comparison.save, model.save)
+    outputs = {out / name: save for name, save in zip(_OUTPUTS, savers, strict=True)} | (more or {})
+    with replacing_all(list(outputs)) as scratches:
+        for save, scratch in zip(outputs.values(), scratches, strict=True):
+            save(scratch)
+    say(f"\nWrote {', '.join(_OUTPUTS)} to {out}. Open {out / _OUTPUTS[0]} in a browser.")

@@ -6,8 +6,9 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 import gpuimb as gi
-from gpuimb.cli.console import in_flags, say
-from gpuimb.cli.options import DECISION, Costing, Positive, Reading, number_or_text
+from gpuimb.cli.console import say
+from gpuimb.cli.options import DECISION, Costing, Positive, Reading
+from gpuimb.io.options import number_or_text
 
 
 def explore(
@@ -59,30 +60,37 @@ def explore(
     column
         The name of that column.
     """
-    from gpuimb.cli import dataset
-    from gpuimb.cli.sheet import read_sheet
-    from gpuimb.cli.writer import Output, check_new_names, check_page_output, check_table_output
+    from gpuimb.cli.inputs import as_table, describe, find_labels
+    from gpuimb.cli.outputs import check_new_names, check_page_output, check_table_output, write_table
+    from gpuimb.io.reading import read_raw
+    from gpuimb.io.schema import parse_file, refuse_missing
+    from gpuimb.io.writing import TableWriter
     from gpuimb.report import prepare_page
 
     check_page_output(out, file)
     if classified is not None:
         check_table_output(classified, file)
     prepare_page()
-    sheet = read_sheet(file, [truth], reading)
-    check_new_names(sheet.names, [column] if classified else [], file, "--column")
-    truth, score, costs = sheet.find(truth), sheet.find(score), costing.costs(sheet.find)
-    split, weight = split and sheet.find(split), weight and sheet.find(weight)
+    raw = read_raw(file, [truth], reading)
+    check_new_names(raw.names, [column] if classified else [], file, "--column")
+    truth = raw.find(truth)
+    score = raw.find(score)
+    split = split and raw.find(split)
+    weight = weight and raw.find(weight)
+    costs = costing.costs(raw.find)
     numbers = [score, *filter(None, [weight]), *(costs.columns if costs else ())]
-    typed = dataset.read_typed(
-        sheet, dict.fromkeys(numbers, "number") | ({split: "text"} if split else {}), reading, truth
-    )
+    dtypes = dict.fromkeys(numbers, "number")
+    if split:
+        dtypes[split] = "text"
+    parsed = parse_file(raw, dtypes, reading, truth)
+    describe(raw, parsed)
     for name in numbers:
-        dataset.refuse_gaps(sheet, name, typed[name], "number")
-    table = dataset.as_table(typed)
+        refuse_missing(raw, name, parsed[name], "number")
+    table = as_table(parsed)
     explorer = gi.explore(
         table[truth],
         table[score],
-        pos_label=dataset.find_labels(positive, table[truth], truth),
+        pos_label=find_labels(positive, table[truth], truth),
         sample_weight=table[weight] if weight else None,
         split=table[split] if split else None,
         alpha=alpha,
@@ -92,9 +100,9 @@ def explore(
         title=f"{score} against {truth}",
     )
     explorer.to_html(out)
-    say(f"\n{in_flags(repr(explorer))}\n\nWrote {out}")
+    say(f"\n{explorer!r}\n\nWrote {out}")
     if classified is not None:
-        output = Output(sheet, typed, classified, reading)
-        output.add({column: explorer.classify(table.select([score]), f"{score} flagged")[1]})
-        output.write()
+        writer = TableWriter(raw, parsed, classified, reading)
+        writer.add({column: explorer.classify(table.select([score]), f"{score} flagged")[1]})
+        write_table(writer)
         say(f"Wrote {classified}, with the column {column}")

@@ -9,7 +9,8 @@ def info() -> None:
 
     found = describe_devices()
     rows = {"backend": found["backend"], "device": found["device"], "free memory": f"{found['memory'] / 1e9:,.1f} GB"}
-    rows |= {"no GPU": found["reason"]} if found["reason"] else {}
+    if found["reason"]:
+        rows["no GPU"] = found["reason"]
     rows |= found["versions"]
     width = max(map(len, rows)) + 2
     say("\n".join(f"{name:<{width}}{value}" for name, value in rows.items()))

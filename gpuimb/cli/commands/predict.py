@@ -5,14 +5,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from gpuimb.cli.cluster import is_partitioned, open_folder
-from gpuimb.cli.console import note, say
+from gpuimb.cli.console import say
 from gpuimb.cli.options import Reading, Scheduler
 
 if TYPE_CHECKING:
     from gpuimb.classifier import ImbalancedClassifier
-    from gpuimb.cli.columns import Typed
-    from gpuimb.cli.habits import Habits
-    from gpuimb.cli.sheet import Sheet
+    from gpuimb.io.inference import ParsedColumn
+    from gpuimb.io.raw import RawTable
 
 
 def predict(
@@ -44,71 +43,73 @@ def predict(
     prefix
         How the names of the two columns start.
     """
-    from gpuimb.cli.columns import describe
-    from gpuimb.cli.habits import load_model
-    from gpuimb.cli.sheet import read_sheet
-    from gpuimb.cli.writer import Output, check_table_output
+    from gpuimb.classifier import ImbalancedClassifier
+    from gpuimb.cli.inputs import describe
+    from gpuimb.cli.outputs import check_table_output, write_table
+    from gpuimb.io.reading import read_raw
+    from gpuimb.io.source_format import SourceFormat
+    from gpuimb.io.writing import TableWriter
 
-    classifier, habits = load_model(model)
+    classifier = ImbalancedClassifier.load(model)
     if is_partitioned(file, out, scheduler):
         from gpuimb.distributed import write_parquet
 
         with open_folder(file, out, scheduler, model) as frame:
-            score = partial(
-                _score_partition, folder=file, classifier=classifier, habits=habits, reading=reading, prefix=prefix
-            )
+            score = partial(_score_partition, folder=file, classifier=classifier, reading=reading, prefix=prefix)
             write_parquet(frame.map_partitions(score, meta=score(frame._meta)), out)
         say(f"Wrote {frame.npartitions:,} files to {out}")
         return
     check_table_output(out, model, file)
-    sheet = read_sheet(file, [str(column.name) for column in classifier.schema_.measured], reading)
-    typed, added = _score(sheet, classifier, habits, reading, prefix)
-    note(describe(sheet, typed))
-    output = Output(sheet, typed, out, reading)
-    column = f"{prefix}prediction"
-    output.add(added | {column: habits.spell(added[column])} if output.as_text and habits.labels else added)
-    output.write()
+    raw = read_raw(file, [str(column.name) for column in classifier.schema_.measured], reading)
+    parsed, added = _score(raw, classifier, reading, prefix)
+    describe(raw, parsed)
+    predicted = added[f"{prefix}prediction"]
+    writer = TableWriter(raw, parsed, out, reading)
+    source_format = SourceFormat.from_dict(classifier.source_format_)
+    if writer.as_text and source_format.labels:
+        added[f"{prefix}prediction"] = source_format.write_labels(predicted)
+    writer.add(added)
+    write_table(writer)
     if classifier.threshold_ is not None:
-        flagged, n_rows = (added[column] == classifier.pos_label_).sum(), sheet.cells.num_rows
-        label, cutoff = classifier.pos_label_, classifier.threshold_
-        say(f"{flagged:,} of {n_rows:,} rows are predicted {label!r}, at the cutoff {cutoff:.6g}.")
+        label = classifier.pos_label_
+        count = f"{(predicted == label).sum():,} of {len(predicted):,} rows"
+        say(f"{count} are predicted {label!r}, at the cutoff {classifier.threshold_:.6g}.")
     say(f"Wrote {out}, with the columns {', '.join(added)}")
 
 
-def _score_partition(
-    part: Any, folder: Path, classifier: "ImbalancedClassifier", habits: "Habits", reading: Reading, prefix: str
-) -> Any:
+def _score_partition(part: Any, folder: Path, classifier: "ImbalancedClassifier", reading: Reading, prefix: str) -> Any:
     import pandas as pd
     import pyarrow as pa
 
-    from gpuimb.cli.sheet import Sheet
+    from gpuimb.io.raw import RawTable
 
-    sheet = Sheet(folder, pa.Table.from_pandas(part, preserve_index=False), is_text=False)
+    raw = RawTable(folder, pa.Table.from_pandas(part, preserve_index=False), is_text=False)
     # An empty partition must give labels the type that the others do.
     label_type = pa.array(classifier.classes_).type
-    for name, values in _score(sheet, classifier, habits, reading, prefix)[1].items():
+    for name, values in _score(raw, classifier, reading, prefix)[1].items():
         array = pa.array(values, label_type if name == f"{prefix}prediction" else pa.float64())
         part = part.assign(**{name: pd.arrays.ArrowExtensionArray(array)})
     return part
 
 
 def _score(
-    sheet: "Sheet", classifier: "ImbalancedClassifier", habits: "Habits", reading: Reading, prefix: str
-) -> "tuple[dict[str, Typed], dict[str, Any]]":
+    raw: "RawTable", classifier: "ImbalancedClassifier", reading: Reading, prefix: str
+) -> "tuple[dict[str, ParsedColumn], dict[str, Any]]":
     """The columns that the model read, and those to add."""
-    from gpuimb.cli.dataset import read_like
-    from gpuimb.cli.writer import check_new_names
+    from gpuimb.cli.outputs import check_new_names
+    from gpuimb.io.schema import parse_like
 
-    table, typed = read_like(sheet, classifier.schema_, habits, reading)
+    table, parsed = parse_like(raw, classifier, reading)
     classes = classifier.classes_
     if classifier.threshold_ is None:
         probabilities = classifier.predict_proba(table)
         added = {f"probability_{label}": probabilities[:, j] for j, label in enumerate(classes)}
         added["prediction"] = classes[probabilities.argmax(axis=1)]
     else:
-        probability, positive = classifier.positive_probability(table), classes.tolist().index(classifier.pos_label_)
+        probability = classifier.positive_probability(table)
+        positive = classes.tolist().index(classifier.pos_label_)
         flagged = probability >= classifier.threshold_
         added = {"probability": probability, "prediction": classes[(flagged == bool(positive)).astype(int)]}
     added = {prefix + name: values for name, values in added.items()}
-    check_new_names(sheet.names, list(added), sheet.path, "--prefix")
-    return typed, added
+    check_new_names(raw.names, list(added), raw.path, "--prefix")
+    return parsed, added

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from gpuimb.cli.cluster import is_partitioned, open_folder
-from gpuimb.cli.console import in_flags, note, say
+from gpuimb.cli.console import note, say
 from gpuimb.cli.options import Device, Kinds, Reading, Sampling, Scheduler, Seed
+from gpuimb.errors import InputError, Parameter
 
 if TYPE_CHECKING:
     from gpuimb.sampling import Sampler
@@ -57,9 +58,11 @@ def resample(
     """
     import numpy as np
 
-    from gpuimb.cli import dataset
-    from gpuimb.cli.sheet import read_sheet
-    from gpuimb.cli.writer import Output, check_new_names, check_table_output
+    from gpuimb.cli.inputs import as_table, describe, read_kinds
+    from gpuimb.cli.outputs import check_new_names, check_table_output, write_table
+    from gpuimb.io.reading import read_raw
+    from gpuimb.io.schema import dtypes_for, parse_file
+    from gpuimb.io.writing import TableWriter
 
     sampler = _make_sampler(method, sampling, seed, device)
     if is_partitioned(file, out, scheduler):
@@ -71,12 +74,15 @@ def resample(
             _resample_partitions(frame, file, out, sampler, target, kind, f"{prefix}weight")
         return
     check_table_output(out, file)
-    sheet = read_sheet(file, [target], reading)
-    target, kinds = sheet.find(target), dataset.read_kinds(kind, sheet.find)
+    raw = read_raw(file, [target], reading)
+    target = raw.find(target)
+    kinds = read_kinds(kind, raw.find)
     # A method that measures no distance needs no column but the target.
     measures = "column_kinds" in sampler.get_params()
-    typed = dataset.read_typed(sheet, dataset.wishes_for(sheet, kinds) if measures else {}, reading, target)
-    X = table = dataset.as_table(typed)
+    # Parquet's categories stay as they are, so that a folder gives the same rows in memory as by partition.
+    parsed = parse_file(raw, dtypes_for(raw, kinds) if measures else {}, reading, target, kinds, merge_case=raw.is_text)
+    describe(raw, parsed)
+    X = table = as_table(parsed)
     if measures:
         X = table.drop_columns([target, *_identifiers(table, [target, *kinds])])
         if not X.num_columns:
@@ -84,36 +90,40 @@ def resample(
         sampler.set_params(column_kinds={name: kinds[name] for name in X.column_names if name in kinds})
     result = sampler.resample(X, table[target])
 
-    output = Output(sheet, typed, out, reading)
     if annotate:
-        rows, steps = result.annotated("\0"), result.details().get("steps")
+        rows = result.annotated("\0")
+        steps = result.details().get("steps")
         sources = np.append(np.arange(len(X)), np.zeros(0, int) if steps is None else steps["source"])
         n_real = len(X)
         added = {prefix + name[1:]: rows[name] for name in rows.column_names if name.startswith("\0")}
     else:
-        rows, sources = result.X, result.origin["source"].to_numpy()
+        rows = result.X
+        sources = result.origin["source"].to_numpy()
         n_real = len(sources) - int(result.origin["synthetic"].sum())
         added = {} if result.sample_weight is None else {f"{prefix}weight": result.sample_weight}
-    check_new_names(sheet.names, list(added), file, "--prefix")
-    output.gather(sources, rows.select(X.column_names)[n_real:] if n_real < len(sources) else None)
-    output.add(added)
-    output.write()
+    check_new_names(raw.names, list(added), file, "--prefix")
+    writer = TableWriter(raw, parsed, out, reading)
+    writer.gather(sources, rows.select(X.column_names)[n_real:] if n_real < len(sources) else None)
+    writer.add(added)
+    write_table(writer)
     if summary:
-        say(in_flags(result.summary().to_string(index=False, float_format="{:,.4g}".format)))
-    say(f"{result!r}\nWrote {len(sources):,} rows to {out}" + f", with the columns {', '.join(added)}" * bool(added))
+        say(result.summary().to_string(index=False, float_format="{:,.4g}".format))
+    columns = f", with the columns {', '.join(added)}" if added else ""
+    say(f"{result!r}\nWrote {len(sources):,} rows to {out}{columns}")
 
 
 def _resample_partitions(
     frame: Any, folder: Path, out: Path, sampler: "Sampler", target: str, kind: Sequence[str], weight: str
 ) -> None:
-    from gpuimb.cli.dataset import read_kinds
-    from gpuimb.cli.sheet import find_column
-    from gpuimb.cli.writer import check_new_names
+    from gpuimb.cli.inputs import read_kinds
+    from gpuimb.cli.outputs import check_new_names
     from gpuimb.distributed import write_parquet
+    from gpuimb.io.names import find_column
 
     names = list(frame.columns)
     find = partial(find_column, names=names, where=folder)
-    target, kinds = find(target), read_kinds(kind, find)
+    target = find(target)
+    kinds = read_kinds(kind, find)
     if "column_kinds" in sampler.get_params():
         first = next((part for lazy in frame.partitions if len(part := lazy.compute())), None)
         identifiers = [] if first is None else _identifiers(first, [target, *kinds])
@@ -150,11 +160,10 @@ def _make_sampler(method: str, sampling: Sampling, seed: int, device: str) -> "S
     name = method.lower().replace("-", "_").replace("+", "_")
     if name not in SAMPLERS:
         raise ValueError(f"There is no method {method!r}. The methods are {', '.join(SAMPLERS)}.")
-    sampler, options = SAMPLERS[name](), sampling.options()
+    sampler = SAMPLERS[name]()
+    options = sampling.options([name])
     known = sampler.get_params()
-    if "k_neighbors" in options and "k_neighbors" not in known and "n_neighbors" in known:
-        options["n_neighbors"] = options.pop("k_neighbors")
     if unknown := [option for option in options if option not in known]:
-        raise ValueError(f"The method {name} takes no {unknown[0]}. Its parameters are {list(known)}.")
+        raise InputError(f"The method {name} takes no ", Parameter(unknown[0]), f". Its parameters are {list(known)}.")
     shared: dict[str, Any] = {"random_state": seed, "device": device}
     return sampler.set_params(**{key: value for key, value in shared.items() if key in known} | options)

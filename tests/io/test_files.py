@@ -1,7 +1,7 @@
 import csv
 import gzip
 import io
-from datetime import datetime
+from datetime import datetime, time, timedelta
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gpuimb.cli import sheet as sheet_module
-from gpuimb.cli.options import Reading
-from gpuimb.cli.sheet import read_sheet
-from tests.cli.conftest import read_values
+from gpuimb.io import delimited, raw
+from gpuimb.io.options import ReadOptions
+from gpuimb.io.reading import read_raw
+from tests.io.conftest import read_values
 
 HEADER, ROWS = "amount,city,y\n", '12.5,Zürich,no\n3,"Paris, TX",yes\n-7,Köln,no\n'
 CLEAN = HEADER + ROWS
@@ -118,17 +118,18 @@ def test_a_file_that_is_cut_short_or_misnamed_is_refused(read, name, message):
 
 
 def test_a_file_too_large_for_memory_is_refused(read, monkeypatch):
-    monkeypatch.setattr(sheet_module, "_room", lambda: 1_000)
+    for module in (raw, delimited):
+        monkeypatch.setattr(module, "size_limit", lambda: 1_000)
     with pytest.raises(MemoryError, match="free memory"):
         read(gzip.compress(CLEAN.encode() * 100), "a.csv.gz")
 
 
 def test_names_match_in_any_case_but_an_exact_one_wins(tmp_path):
     (tmp_path / "a.csv").write_text("Is Fraud ,age,AGE\n1,2,3\n")
-    sheet = read_sheet(tmp_path / "a.csv", ["is fraud"], Reading())
-    assert list(map(sheet.find, ["is fraud", "is_fraud", "AGE"])) == ["Is Fraud", "Is Fraud", "AGE"]
+    table = read_raw(tmp_path / "a.csv", ["is fraud"], ReadOptions())
+    assert list(map(table.find, ["is fraud", "is_fraud", "AGE"])) == ["Is Fraud", "Is Fraud", "AGE"]
     with pytest.raises(ValueError, match="Did you mean 'age' or 'AGE'"):
-        sheet.find("Age")
+        table.find("Age")
 
 
 def test_excel_keeps_precision_codes_and_dates(tmp_path):
@@ -178,5 +179,68 @@ def test_cells_are_those_that_the_csv_module_wrote(tmp_path_factory, rows, separ
     rows, path = [[*row, "1"] for row in rows], tmp_path_factory.mktemp("any") / "a.csv"
     csv.writer(text := io.StringIO(), delimiter=separator).writerows([["a", "b", "y"], *rows])
     path.write_bytes(text.getvalue().encode())
-    cells = read_sheet(path, ["y"], Reading()).cells
+    cells = read_raw(path, ["y"], ReadOptions()).cells
     assert [[cell or "" for cell in row.values()] for row in cells.to_pylist()] == rows
+
+
+def test_a_header_under_a_row_of_headings_is_found(read):
+    assert read("Measured,Measured,Outcome\na,2024,y\n1,2,0\n3,4,1\n") == {"a": [1, 3], "2024": [2, 4], "y": [0, 1]}
+
+
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+def test_files_joined_end_to_end_are_one_table(read, mark):
+    assert read(f"{mark}x,y\n1,y\n" * 2) == {"x": [1, 1], "y": ["y", "y"]}
+
+
+def workbook(path, epoch=None, **sheets):
+    book = pytest.importorskip("openpyxl").Workbook()
+    book.remove(book.active)
+    book.epoch = epoch or book.epoch
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        sheet.sheet_state = name if name in ("hidden", "veryHidden") else "visible"
+        for row in rows:
+            sheet.append(row)
+    book.active = len(sheets) - 1
+    book.save(path)
+    return path
+
+
+@pytest.mark.parametrize("name", ["y", "other"])
+def test_hidden_sheets_are_passed_over_unless_named(tmp_path, name):
+    sheets = {"hidden": [["x", "y"], [1, 0]], "veryHidden": [["x", "y"], [2, 0]], "data": [["x", name], [3, 0]]}
+    path = workbook(tmp_path / "a.xlsx", **sheets)
+    assert read_values(path)["x"] == [3]
+    assert read_values(path, sheet="hidden")["x"] == [1]
+
+
+@pytest.mark.parametrize("epoch", [None, datetime(1904, 1, 1)])
+def test_a_workbooks_times_and_durations_are_not_dates(tmp_path, epoch):
+    columns = {
+        "clock": [time(9, 30), time(0, 0), time(23, 59, 1, 500_000)],
+        "wait": [timedelta(hours=30, minutes=5), timedelta(minutes=5), None],
+        "long": [timedelta(days=2, hours=1), timedelta(days=400), timedelta(days=3)],
+        "born": [datetime(1905, 3, 1, 8), datetime(1950, 1, 1), datetime(2024, 1, 1)],
+        "y": [0, 1, 0],
+    }
+    rows = [list(columns), *zip(*columns.values(), strict=True)]
+    assert read_values(workbook(tmp_path / "a.xlsx", epoch, data=rows)) == columns
+
+
+@pytest.mark.parametrize(
+    ("encoding", "word"),
+    [
+        *(("cp1252", word) for word in ("£ note", "¥ coin", "José", "m²", "25°C", "µg", "½", "São Paulo", "Tromsø")),
+        *((encoding, "Łódź £") for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32")),
+        *((encoding, "Москва Казань Самара Пермь") for encoding in ("cp1251", "koi8-r")),
+        ("cp1253", "Αθήνα Πάτρα"),
+        ("cp1254", "İstanbul Muğla Eskişehir"),
+        ("cp932", "東京 大阪 名古屋 さいたま"),
+        ("gbk", "北京 上海 广州 深圳 中国"),
+        ("euc-kr", "서울 부산 대구 인천"),
+    ],
+)
+@pytest.mark.parametrize("n_rows", [5, 60])
+def test_small_files_in_common_encodings(read, encoding, word, n_rows):
+    text = "id,value,y\n" + "".join(f"{7 * i},{word},{'yes' if i % 3 else 'no'}\n" for i in range(n_rows))
+    assert read(text.encode(encoding))["value"] == [word] * n_rows

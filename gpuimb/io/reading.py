@@ -1,0 +1,165 @@
+"""Read a user's file as a table."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpuimb.errors import InputError, message
+from gpuimb.io import delimited, parquet, workbook
+from gpuimb.io.inference import EXACT_IN_FLOAT64, ParsedColumn
+from gpuimb.io.options import ReadOptions
+from gpuimb.io.raw import RawTable, drop_non_data
+from gpuimb.io.schema import dtypes_for, parse_carried, parse_file, parse_like
+from gpuimb.io.source_format import SourceFormat
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_CONVENTIONS = {
+    ".": "decimal point",
+    ",": "decimal comma",
+    "dmy": "day first",
+    "mdy": "month first",
+    "ymd": "year first",
+}
+
+
+def read_table(
+    path: str | os.PathLike[str],
+    target: str | None = None,
+    *,
+    like: Any = None,
+    column_kinds: Mapping[str, Any] | None = None,
+    separator: str | None = None,
+    encoding: str | None = None,
+    decimal: Literal[".", ","] | None = None,
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None,
+    missing: str | float | Iterable[str | float] = (),
+    not_missing: str | Iterable[str] = (),
+    header_row: int | None = None,
+    sheet: str | None = None,
+) -> "pd.DataFrame":
+    """Read a CSV, Parquet or Excel file as the command line reads it. What could be read two ways is an `InputError`.
+
+    Parameters
+    ----------
+    path : path
+        Delimited text (gzipped if it ends in .gz), a workbook, a Parquet file or a folder of them.
+    target : str, optional
+        The column of labels. It finds the header and the sheet, and must have a label in every row.
+    like : ImbalancedClassifier, optional
+        Read the columns that this model was trained on with its names and types, as `gpuimb predict` does.
+    column_kinds : dict, optional
+        What a column is, as in `SMOTE`: "nominal" reads digits as categories, "numeric" reads codes as numbers, and
+        "ignore" lets a column hold anything. With `like`, the model's kinds hold instead.
+    separator : str, optional
+        What parts the cells: one character, "tab" or "space".
+    encoding : str, optional
+        Such as "cp1250" or "shift_jis".
+    decimal : {".", ","}, optional
+        The decimal mark.
+    date_order : {"dmy", "mdy", "ymd"}, optional
+        The order of day, month and year in a date such as 01/02/2024.
+    missing : str, number or list of them
+        More markers of a missing value, besides blanks, ?, NA, N/A, NaN, NULL and the errors of formulas.
+    not_missing : str or list of str
+        Those of the usual markers that are real values here, such as NA for Namibia.
+    header_row : int, optional
+        The row that holds the column names, counted from 1.
+    sheet : str, optional
+        The name of the workbook's sheet. By default, the first visible one that holds the columns named.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Text comes as categories. `attrs["notes"]` says what was assumed, and `attrs["source_format"]` is what a model
+        keeps in order to read later files alike.
+
+    Examples
+    --------
+    >>> import gpuimb as gi, pathlib, tempfile
+    >>> path = pathlib.Path(tempfile.mkdtemp(), "sales.csv")
+    >>> _ = path.write_text("Sales\\n\\nday;price;fraud\\n31.01.2024;1.234,50;no\\n01.02.2024;?;yes\\n")
+    >>> gi.read_table(path, target="fraud")
+             day   price fraud
+    0 2024-01-31  1234.5    no
+    1 2024-02-01     NaN   yes
+    """
+    markers = _words(missing), _words(not_missing)
+    options = ReadOptions(separator, encoding, decimal, date_order, *markers, header_row, sheet)
+    trained = [] if like is None else [column.name for column in like.schema_.measured]
+    expected = [target] if target is not None else [*map(str, trained), *(column_kinds or {})]
+    raw = read_raw(Path(path), expected, options)
+    target = None if target is None else raw.find(target)
+    kinds = {raw.find(name): _kind(kind) for name, kind in (column_kinds or {}).items()}
+    dtypes = dtypes_for(raw, kinds)
+    parsed = parse_file(raw, dtypes if like is None else {}, options, target, kinds)
+    columns = {name: (name, column.values) for name, column in parsed.items()}
+    if like is not None:
+        table, used = parse_like(raw, like, options)
+        columns |= zip(used, zip(trained, table.columns, strict=True), strict=True)
+        parsed |= used
+    carried = parse_carried(raw, [name for name in dtypes | kinds if name not in parsed], options)
+    columns |= {name: (name, column.values) for name, column in carried.items()}
+    frame = _to_pandas(dict(columns[name] for name in raw.names if name in columns), raw.is_text)
+    frame.attrs["source_format"] = asdict(SourceFormat.of(raw, parsed, target, options))
+    frame.attrs["notes"] = [summary(raw, parsed), *column_notes(parsed)]
+    return frame
+
+
+def _words(given: Any) -> tuple[str, ...]:
+    return tuple(map(str, given)) if isinstance(given, Iterable) and not isinstance(given, str) else (str(given),)
+
+
+def _kind(kind: Any) -> Any:
+    return kind if isinstance(kind, str) else list(kind)
+
+
+def _to_pandas(columns: dict[Any, Any], text_as_categories: bool) -> "pd.DataFrame":
+    import pandas as pd
+
+    series = {}
+    for name, values in columns.items():
+        if text_as_categories and pa.types.is_string(values.type):
+            values = values.dictionary_encode()
+        # Left to itself, Arrow gives floats for integers with missing values, and objects for truth values.
+        nullable = {}
+        if values.null_count and pa.types.is_boolean(values.type):
+            nullable = {values.type: pd.BooleanDtype()}
+        elif values.null_count and values.type == pa.int64():
+            long = (pc.max(pc.abs(values)).as_py() or 0) >= EXACT_IN_FLOAT64
+            nullable = {values.type: pd.Int64Dtype()} if long else {}
+        series[name] = values.to_pandas(date_as_object=False, types_mapper=nullable.get)
+    return pd.DataFrame(series)
+
+
+def read_raw(path: Path, expected: Sequence[str], options: ReadOptions) -> RawTable:
+    """Read any supported file. The header is the row that holds one of the `expected` names."""
+    suffix = path.suffix.lower()
+    if path.is_dir() or suffix in parquet.SUFFIXES:
+        raw = parquet.read_parquet(path)
+    else:
+        read = workbook.read_workbook if suffix in workbook.SUFFIXES else delimited.read_delimited
+        raw = read(path, expected, options)
+        drop_non_data(raw)
+    if not raw.cells.num_rows:
+        raise InputError(f"{path} has no rows of data.")
+    return raw
+
+
+def summary(raw: RawTable, parsed: Mapping[str, ParsedColumn]) -> str:
+    """What was assumed of the file as a whole."""
+    conventions = {column.convention for column in parsed.values()}
+    assumed = [*raw.assumed, *(words for key, words in _CONVENTIONS.items() if key in conventions)]
+    if markers := sorted({marker for column in parsed.values() for marker in column.markers if marker}):
+        assumed.append(f"{', '.join(map(repr, markers))} as missing")
+    return f"Read {raw.path}: {raw.cells.num_rows:,} rows, {len(raw.names):,} columns ({'; '.join(assumed)})"
+
+
+def column_notes(parsed: Mapping[str, ParsedColumn]) -> list[str]:
+    return [message(f"Column {name!r} ", *column.note, ".") for name, column in parsed.items() if column.note]

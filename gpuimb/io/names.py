@@ -66,6 +66,10 @@ def _renamed(values: pa.DictionaryArray, rename: Callable[[str], str]) -> pa.Dic
 
 def merge_case_variants(name: str, column: ParsedColumn, is_target: bool) -> ParsedColumn:
     """Give web, Web and WEB the commonest of these spellings. In codes and single letters, case may matter."""
+    head = column.values[: 10 * SAMPLE].drop_null().unique()[:SAMPLE].to_pylist()
+    # Identifiers are ruled out before the work of finding their distinct values.
+    if len(head) == SAMPLE and not is_target and not any(map(_is_word, head)):
+        return column
     values = _encoded(column.values)
     if len(pc.utf8_lower(values.dictionary).unique()) == len(values.dictionary):
         return column

@@ -36,7 +36,7 @@ class ParsedTable(Table):
     formats : dict
         How each such column was parsed, by the text of its name, in the types of JSON.
     notes : list of str
-        Why a column that looks like numbers or dates stayed text.
+        Why a column that looks like numbers or dates stayed text, or what was assumed of it.
     """
 
     def __init__(self, table: Table, values: Mapping[int, "pa.Array"], formats: dict, notes: list[str]) -> None:
@@ -176,7 +176,7 @@ def _infer(table: Table, candidates: list[int]) -> ParsedTable:
         if column.problem:
             advice = "It is read as categories. Convert the column if it holds numbers or dates."
             notes.append(message(f"Column {name!r} ", *column.problem, f". {advice}"))
-        elif column.note and column.storage == "text":
+        elif column.note:
             notes.append(message(f"Column {name!r} ", *column.note, "."))
         # Digits with no format are too long for a float, and with padding they may be codes.
         if found is None or found.padded or found.storage == "boolean":

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from gpuimb.errors import InputError, Parameter, Row
 from gpuimb.io.columns import parse_columns, refuse_problems
+from gpuimb.io.formats import FORMATS
 from gpuimb.io.inference import INFER, NUMERIC, ParsedColumn, storage_of
 from gpuimb.io.names import listed, match_levels, matching_names, merge_case_variants, tidy
 from gpuimb.io.options import ReadOptions
@@ -27,7 +28,7 @@ def dtypes_for(raw: RawTable, kinds: Mapping[str, Any]) -> dict[str, str]:
     dtypes = {name: INFER for name in raw.names if not name.startswith("__index_level_")}
     for name, kind in kinds.items():
         if not isinstance(kind, str):
-            dtypes[name] = "text"
+            dtypes[name] = _dtype_of_levels(kind)
         elif kind == "ignore":
             dtypes.pop(name, None)
         elif kind not in KINDS:
@@ -61,7 +62,7 @@ def parse_file(
             continue
         if isinstance(kind, list):
             column.values = match_levels(column.values, list(map(str, kind)))
-        elif merge_case and (name == target or dtypes[name] != "text"):
+        elif merge_case and (name == target or kind != "nominal"):
             parsed[name] = merge_case_variants(name, column, is_target=name == target)
     return parsed
 
@@ -80,7 +81,10 @@ def parse_like(raw: RawTable, model: Any, options: ReadOptions) -> tuple[pa.Tabl
     source = SourceFormat.from_dict(model.source_format_)
     options = source.options(options)
     # A file with another separator comes from another program, whose conventions may differ.
-    earlier = source.conventions if raw.separator == source.separator else ()
+    earlier = source.conventions if raw.separator == source.separator else []
+    # A model that parsed text for itself, in a frame or a Parquet file, knows how that was written.
+    formats = getattr(model, "text_formats_", {}).values()
+    earlier = [*earlier, *filter(None, (FORMATS[saved["format"]].convention for saved in formats))]
     levels: dict[str, list] = {name: column.levels.keys if column.levels else [] for name, column in trained.items()}
     dtypes = {name: _trained_dtype(column.storage, levels[name]) for name, column in trained.items()}
     parsed = _parse(raw, dtypes, options, earlier)
@@ -112,9 +116,11 @@ def _find_all(raw: RawTable, columns: Collection[Any]) -> dict[str, Any]:
 def _trained_dtype(storage: str, levels: list[Any]) -> str:
     if storage in ("empty", "other"):
         return LENIENT
-    if storage not in ("text", "ordered"):
-        return storage
-    # A category of pandas may have numbers or truth values for its levels.
+    return _dtype_of_levels(levels) if storage in ("text", "ordered") else storage
+
+
+def _dtype_of_levels(levels: list[Any]) -> str:
+    """Categories that were declared in Python may be numbers or truth values."""
     if levels and not any(isinstance(level, str) for level in levels):
         return "boolean" if isinstance(levels[0], bool) else "number"
     return "text"

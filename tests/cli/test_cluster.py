@@ -71,3 +71,13 @@ def test_refusals_leave_everything_as_it_was(run, folder, address, flags, messag
     before = sorted(Path().rglob("*"))
     assert message in run("resample", folder, "--target", "fraud", "--scheduler", address, *flags.split(), status=1).err
     assert sorted(Path().rglob("*")) == before
+
+
+def test_a_small_first_file_does_not_make_an_identifier_of_a_category(run, address):
+    rows = np.arange(600)
+    table = pa.table({"shop": [f"s{i % 60}" for i in rows], "x": np.sin(rows), "y": rows % 7 == 0})
+    Path("shops").mkdir()
+    for i, part in enumerate((table[:60], table[60:])):
+        pq.write_table(part, f"shops/part.{i}.parquet")
+    said = run("resample", "shops", "--target", "y", "--method", "smote", "--scheduler", address, "--out", "b").err
+    assert "identifier" not in said

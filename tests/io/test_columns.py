@@ -268,4 +268,6 @@ def test_words_that_differ_in_case_are_one_category_and_codes_are_not(cells, cle
     column = parse([*cells.split(), None])
     assert column.values.to_pylist() == [*(clean or cells).split(), None]
     assert ("letter case" in message(*column.note)) == bool(clean)
-    assert values(cells.split(), "text") == cells.split()
+    raw = RawTable("a.csv", pa.table({"x": cells.split()}))
+    nominal = parse_file(raw, {"x": "text"}, ReadOptions(), kinds={"x": "nominal"})
+    assert nominal["x"].values.to_pylist() == cells.split()

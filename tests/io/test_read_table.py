@@ -1,4 +1,5 @@
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -6,6 +7,8 @@ import pytest
 
 import gpuimb as gi
 from gpuimb.cli import main
+from gpuimb.io.parsed import parse_text
+from gpuimb.tables import Schema, open_table
 
 TEXT = """Sales
 
@@ -103,3 +106,18 @@ def test_python_reads_and_scores_as_the_command_line_does(tmp_path, monkeypatch)
     ]
     assert main(["predict", "again.gpuimb", "new.csv", "--out", "b.parquet"]) == 0
     np.testing.assert_array_equal(model.positive_probability(new), pd.read_parquet("b.parquet")["probability"])
+
+
+def test_dates_that_a_model_parsed_from_text_settle_the_order_in_a_file(tmp_path):
+    table = parse_text(open_table(pd.DataFrame({"day": ["01/31/2024", "02/01/2024"]})))
+    model = SimpleNamespace(schema_=Schema.fit(table), source_format_=None, text_formats_=table.formats)
+    (tmp_path / "a.csv").write_text("day,x\n03/04/2024,1\n")
+    assert gi.read_table(tmp_path / "a.csv", like=model)["day"][0] == pd.Timestamp("2024-03-04")
+
+
+def test_all_that_is_wrong_with_new_rows_is_said_at_once(tmp_path):
+    model = SimpleNamespace(schema_=Schema.fit(open_table(pd.DataFrame({"a": [1], "b": [2]}))), source_format_=None)
+    for text, problem in (("x,y\n1,2\n", "lacks the columns 'a', 'b'"), ("a,b\np,q\n", "2 columns are in doubt")):
+        (tmp_path / "a.csv").write_text(text)
+        with pytest.raises(gi.InputError, match=problem):
+            gi.read_table(tmp_path / "a.csv", like=model)

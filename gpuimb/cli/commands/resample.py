@@ -13,6 +13,8 @@ from gpuimb.errors import InputError, Parameter
 if TYPE_CHECKING:
     from gpuimb.sampling import Sampler
 
+_SAMPLE_BYTES = 10**8
+
 
 def resample(
     file: Path,
@@ -125,8 +127,7 @@ def _resample_partitions(
     target = find(target)
     kinds = read_kinds(kind, find)
     if "column_kinds" in sampler.get_params():
-        first = next((part for lazy in frame.partitions if len(part := lazy.compute())), None)
-        identifiers = [] if first is None else _identifiers(first, [target, *kinds])
+        identifiers = _identifiers(_first_rows(frame), [target, *kinds])
         kinds.pop(target, None)
         sampler.set_params(column_kinds=kinds | dict.fromkeys(identifiers, "ignore"))
     result = sampler.resample(frame.drop(columns=target), frame[target])
@@ -135,6 +136,20 @@ def _resample_partitions(
     joined = result.X.map_partitions(_beside, list(vectors), *vectors.values(), align_dataframes=False)
     write_parquet(joined[[*names, *list(vectors)[1:]]], out)
     say(f"{result!r}\nWrote {joined.npartitions:,} files to {out}")
+
+
+def _first_rows(frame: Any) -> Any:
+    """Enough partitions to tell an identifier from a category of many levels, which one small file is not."""
+    import pandas as pd
+
+    parts = []
+    size = 0
+    for lazy in frame.partitions:
+        parts.append(lazy.compute())
+        size += parts[-1].memory_usage().sum()
+        if size > _SAMPLE_BYTES:
+            break
+    return pd.concat(parts)
 
 
 def _beside(part: Any, names: list[str], *vectors: Any) -> Any:
@@ -147,7 +162,7 @@ def _identifiers(table: Any, settled: list[str]) -> list[str]:
     from gpuimb.comparison.screening import is_identifier
     from gpuimb.tables import open_table
 
-    opened = open_table(table)
+    opened = open_table(table, allow_no_rows=True)
     names = [str(name) for name in opened.names if name not in settled and is_identifier(opened, name)]
     for name in names:
         note(f"  Column {name!r} looks like an identifier, so it is carried along but not measured. See --kind.")

@@ -21,7 +21,7 @@ NUMERIC = "numeric"
 
 SAMPLE = 200
 EXACT_IN_FLOAT64 = 2**53
-NOUNS = {"number": "a number", "time": "a date or time", "boolean": "true or false", NUMERIC: "a number"}
+NOUNS = {"number": "a number", "time": "a date or time", "boolean": "true or false", NUMERIC: "a number or a date"}
 _FEW = 10
 _MONTHS = 12
 # O and I in front of digits are more likely slips for 0 and 1.

@@ -1,5 +1,6 @@
 """Read a sheet of an Excel or OpenDocument workbook as text."""
 
+import re
 from collections.abc import Sequence
 from datetime import timedelta
 from pathlib import Path
@@ -15,8 +16,9 @@ from gpuimb.io.options import ReadOptions
 from gpuimb.io.raw import HEAD_ROWS, RawTable, check_size, find_header, holds_any
 
 SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-# As text, a time or a duration is a date soon after the workbook's epoch, in 1899 or 1904; or else in ISO 8601.
-_NEAR_EPOCH = r"^(?:(?:1899|190\d)-\d\d-\d\d \d|-?PT\d)"
+# As text, a time or a duration is a date soon after the workbook's epoch, in 1899 or 1904.
+_NEAR_EPOCH = r"^(?:1899|190\d)-\d\d-\d\d \d"
+_ISO_DURATION = re.compile(r"(-?)PT(\d+)H(\d\d)M([\d.]+)S")
 _DAY = timedelta(days=1)
 
 
@@ -63,7 +65,7 @@ def _choose_sheet(path: Path, book: Any, expected: Sequence[str], given: str | N
 
 
 def _read_cells(book: Any, name: str) -> list[pa.Array]:
-    text = _load(book, name, "string").to_arrow().columns
+    text = _read_text(book, name)
     # As text, fastexcel rounds numbers to nine places.
     rounded = engine.evaluate("try_cast({c} AS DOUBLE)", text)
     numbers = _load(book, name, "float").to_arrow().columns
@@ -75,6 +77,20 @@ def _read_cells(book: Any, name: str) -> list[pa.Array]:
         elapsed = _load(book, name, "duration").to_arrow().columns
         for j in early:
             columns[j] = _with_times(columns[j], elapsed[j])
+    return columns
+
+
+def _read_text(book: Any, name: str) -> list[pa.Array]:
+    """fastexcel leaves OpenDocument's times blank, and gives them only in its list of cells that it could not read."""
+    batch, unread = _load(book, name, "string").to_arrow_with_errors()
+    times: dict[int, dict[int, str]] = {}
+    for error in unread.errors if unread else ():
+        if found := _ISO_DURATION.search(error.detail):
+            row, j = error.offset_position
+            times.setdefault(j, {})[row] = "{}{}:{}:{}".format(*found.groups())
+    columns = batch.columns
+    for j, by_row in times.items():
+        columns[j] = pc.coalesce(columns[j], pa.array(map(by_row.get, range(batch.num_rows)), pa.string()))
     return columns
 
 

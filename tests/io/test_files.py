@@ -1,6 +1,7 @@
 import csv
 import gzip
 import io
+import zipfile
 from datetime import datetime, time, timedelta
 
 import pyarrow as pa
@@ -225,6 +226,24 @@ def test_a_workbooks_times_and_durations_are_not_dates(tmp_path, epoch):
     }
     rows = [list(columns), *zip(*columns.values(), strict=True)]
     assert read_values(workbook(tmp_path / "a.xlsx", epoch, data=rows)) == columns
+
+
+def test_opendocument_times_and_durations_are_read(tmp_path):
+    def cell(text):
+        kind = f'"time" office:time-value="{text}"' if text.startswith("PT") else '"string"'
+        return f"<table:table-cell office:value-type={kind}><text:p>{text}</text:p></table:table-cell>"
+
+    rows = [[], ["clock", "wait", "y"], ["PT09H30M00S", "PT30H05M00S", "a"], ["PT23H00M10S", "PT01H00M00S", "b"]]
+    body = "".join(f"<table:table-row>{''.join(map(cell, row))}</table:table-row>" for row in rows)
+    with zipfile.ZipFile(tmp_path / "a.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest/>")
+        book.writestr("content.xml", f'<table:table table:name="data">{body}</table:table>')
+    assert read_values(tmp_path / "a.ods") == {
+        "clock": [time(9, 30), time(23, 0, 10)],
+        "wait": [timedelta(hours=30, minutes=5), timedelta(hours=1)],
+        "y": ["a", "b"],
+    }
 
 
 @pytest.mark.parametrize(

@@ -84,7 +84,8 @@ class Bootstrap:
             )
         self._masks = ClassMasks.read(y_true, pos_label, sample_weight, device)
         self._warn = warn
-        backend, n_rows = self._masks.backend, len(self._masks.positive)
+        backend = self._masks.backend
+        n_rows = len(self._masks.positive)
         codes = None if groups is None else read_groups(groups, backend, n_rows)
         self._strata = self._stratify(codes, n_resamples, host_generator(random_state))
         self.independent_units = min(stratum.size.groups for stratum in self._strata)
@@ -95,7 +96,8 @@ class Bootstrap:
         units = xp.arange(len(self._masks.positive)) if groups is None else groups
         classes = [xp.flatnonzero(mask) for mask in self._masks.classes()]
         # Units with a positive row get blocks of their own, which their negative rows share.
-        block_of, n_blocks = xp.full(int(units.max()) + 1, -1, np.int64), 0
+        block_of = xp.full(int(units.max()) + 1, -1, np.int64)
+        n_blocks = 0
         for rows in classes:
             present = xp.zeros(len(block_of), dtype=bool)
             present[units[rows]] = True
@@ -119,7 +121,8 @@ class Bootstrap:
 
     def _sums(self, stratum: _Stratum, terms: Array | None, bins: Array = 0, n_bins: int = 1) -> Array:
         """The weighted sum of a term per row (or of 1) in each bin: a row per resample, then one for the sample."""
-        xp, count = self._masks.backend.xp, stratum.times.shape[1]
+        xp = self._masks.backend.xp
+        count = stratum.times.shape[1]
         if stratum.weights is not None:
             terms = stratum.weights if terms is None else terms * stratum.weights
         sums = xp.bincount(stratum.blocks * n_bins + bins, terms, count * n_bins)

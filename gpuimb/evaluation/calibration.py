@@ -43,8 +43,10 @@ def calibration_table(
         raise ValueError(f"bins must be a whole number from 1 to 10,000, not {bins!r}.")
     if strategy not in ("quantile", "uniform"):
         raise ValueError(f"strategy must be 'quantile' or 'uniform', not {strategy!r}.")
-    backend, sides = positives.backend, (positives, negatives)
-    xp, edges = backend.xp, np.linspace(0, 1, bins + 1)
+    backend = positives.backend
+    sides = (positives, negatives)
+    xp = backend.xp
+    edges = np.linspace(0, 1, bins + 1)
     if strategy == "quantile" and positives.total + negatives.total:
         edges = _quantiles(positives, negatives, edges)
 
@@ -73,8 +75,10 @@ def calibration_table(
 
 def _quantiles(positives: SortedScores, negatives: SortedScores, shares: np.ndarray) -> np.ndarray:
     """For each share, the lowest score with at least that share of all weight at or below it."""
-    backend, sides = positives.backend, (positives, negatives)
-    xp, total = backend.xp, positives.total + negatives.total
+    backend = positives.backend
+    sides = (positives, negatives)
+    xp = backend.xp
+    total = positives.total + negatives.total
     scores = xp.sort(xp.concatenate([side.values for side in sides]))
     allowed = backend.asarray(total * (1 - shares + 1e-12))
     low, high = xp.zeros(len(shares), np.int64), xp.full(len(shares), len(scores) - 1, np.int64)

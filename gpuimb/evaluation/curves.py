@@ -32,7 +32,8 @@ def _order_statistics(scores: SortedScores, count: int) -> np.ndarray:
 
     The top matters because the first few false alarms move precision most.
     """
-    backend, size = scores.backend, len(scores.values)
+    backend = scores.backend
+    size = len(scores.values)
     if not size:
         return np.empty(0)
     even = np.linspace(0, size - 1, min(count, size)).round()

@@ -97,7 +97,8 @@ def design_at_cutoff(
         "positives": (change(step, 0, step, 0), change(0, 0, step, 0)),
         "negatives": (change(0, step, 0, step), change(0, 0, 0, step)),
     }
-    influence, sizes = xp.zeros(len(groups)), []
+    influence = xp.zeros(len(groups))
+    sizes = []
     for side, (name, (if_flagged, if_passed)) in zip(sides, slopes.items(), strict=True):
         if name in classes_counted(measure):
             scores = side.values.astype(np.float64)

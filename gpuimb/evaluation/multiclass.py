@@ -132,7 +132,8 @@ def multiclass_sweep(
     >>> round(m.hand_till_auc, 4), m["c"].roc_auc, m.accuracy
     (0.9167, 1.0, 0.75)
     """
-    labels, columns = read_labels(y_true, "y_true"), _read_columns(probabilities)
+    labels = read_labels(y_true, "y_true")
+    columns = _read_columns(probabilities)
     labels.require_two("y_true")
     codes = _column_codes(labels, classes, list(columns))
     n_rows = len(labels.codes)

@@ -32,7 +32,8 @@ def _split(y_true: Any, y_score: Any, weights: Any, positive: tuple[Any, ...]) -
     for name, other in ("y_score", y_score), ("sample_weight", y_true if weights is None else weights):
         if len(other) != len(y_true):
             raise ValueError(f"A partition of y_true has {len(y_true):,} rows, but that of {name} has {len(other):,}.")
-    labels, scores = read_labels(y_true, "y_true"), read_numbers(y_score, "y_score")
+    labels = read_labels(y_true, "y_true")
+    scores = read_numbers(y_score, "y_score")
     require_finite(scores, "y_score")
     mask = backend_of(scores).asarray([label in positive for label in labels.classes.tolist()])[labels.codes]
     if weights is None:

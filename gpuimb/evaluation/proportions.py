@@ -85,8 +85,10 @@ def _cell_interval(counts: Counts, squares: Counts, cell: str, z: float) -> Inte
 
     Wilson's lower end is too high for a count of up to three, so it is taken half a row lower there.
     """
-    xp, name = backend_of(counts.tp).xp, _CLASS_OF[cell]
-    total, size = getattr(counts, name), _class_size(counts, squares, name)
+    xp = backend_of(counts.tp).xp
+    name = _CLASS_OF[cell]
+    total = getattr(counts, name)
+    size = _class_size(counts, squares, name)
     share = ratio(getattr(counts, cell), total)
 
     def low(share: Values) -> Values:

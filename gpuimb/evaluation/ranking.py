@@ -113,7 +113,8 @@ class SortedScores:
 
     def _locate(self, thresholds: Array) -> tuple[Array, Array]:
         """The position of the first score at or above each threshold, and of the first above it."""
-        xp, values = self.backend.xp, self.values
+        xp = self.backend.xp
+        values = self.values
         with np.errstate(over="ignore"):
             keys = thresholds.astype(values.dtype)  # Else the search would widen a copy of every score.
         first = self.search(keys)
@@ -143,7 +144,8 @@ def at_distinct(
 
     Infinity's position is the one past the end.
     """
-    xp, size = backend_of(ascending).xp, len(ascending)
+    xp = backend_of(ascending).xp
+    size = len(ascending)
     new = xp.ones(size + 1, dtype=bool)
     xp.not_equal(ascending[1:], ascending[:-1], out=new[1:size])
 

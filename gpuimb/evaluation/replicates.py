@@ -19,13 +19,11 @@ from gpuimb.evaluation.intervals import (
     wilson,
 )
 
-# These three were set by benchmarks/coverage.py.
-_UNSEEN_ROWS = 0.6
+# These two were set by benchmarks/coverage.py.
+_UNSEEN_ROWS = 0.75
 """Rows of each class that are taken to be decided differently, beyond those that were."""
-_POOLED_ROWS = 10
+_POOLED_ROWS = 4
 """The weight of the whole class's stakes, in rows, beside those of the rows that were decided differently."""
-_SKEW = 0.75
-"""How much of a score interval's shift is made. All of it rejects too often where stakes are equal."""
 
 
 class _Source(Protocol):
@@ -135,7 +133,7 @@ class CostReplicates(Replicates):
         variance = float(draws.var()) * self._correction + sum(own.added for own in classes)
         slope = sum(own.slope * own.variance for own in classes) / (sum(own.variance for own in classes) or 1)
         t = self._student(z)
-        shift = _SKEW * slope * t**2 / 2
+        shift = slope * t**2 / 2
         half = np.sqrt(t**2 * variance + shift**2)
         return estimate + shift + np.array([-half, half])
 
@@ -156,7 +154,8 @@ def _discordance(ours: Decisions, theirs: Decisions, stakes: Array) -> _Discorda
     effect = (ours.design_effect + theirs.design_effect) / 2  # So many rows count as one.
     differ = ours.flagged != theirs.flagged
     terms = xp.where(ours.flagged, stakes, -stakes)[differ]
-    count, squares = len(terms), float((terms**2).sum())
+    count = len(terms)
+    squares = float((terms**2).sum())
     pooled = _POOLED_ROWS * effect
     mean_square = (squares + pooled * float((stakes**2).mean())) / (count + pooled)
     added = max((count + _UNSEEN_ROWS * effect) * mean_square - squares, 0)

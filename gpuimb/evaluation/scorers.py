@@ -85,7 +85,8 @@ def _scores(y_true: Any, y_score: Any, *, of: str, positive: Any, sample_weight:
 
 def _decisions(y_true: Any, y_pred: Any, *, of: str | Costs, positive: Any, sample_weight: Any = None) -> float:
     labels, predicted = read_labels(y_true, "y"), read_labels(y_pred, "The predictions")
-    backend, classes = backend_of(labels.codes), labels.classes.tolist()
+    backend = backend_of(labels.codes)
+    classes = labels.classes.tolist()
     classes += [label for label in predicted.classes.tolist() if label not in classes]
     recode = np.array([classes.index(label) for label in predicted.classes.tolist()])
     decisions = backend.asarray(recode)[backend.asarray(predicted.codes)]

@@ -18,7 +18,8 @@ class Steps:
     """`points` runs from "flag nobody" down to the lowest positive score."""
 
     def __init__(self, positives: SortedScores, negatives: Scores) -> None:
-        self.backend, self._sides = positives.backend, (positives, negatives)
+        self.backend = positives.backend
+        self._sides = (positives, negatives)
         dtypes = positives.values.dtype, positives.count_type
         thresholds, tp = at_distinct(positives.values, lambda scores, at: (scores, positives.weight_from(at)), dtypes)
         fp, fp_above = negatives.tally(thresholds)
@@ -43,7 +44,9 @@ class Steps:
 
     def auc_variance(self, auc: float) -> float:
         """DeLong's variance, from each row's placement: the share of the other class that it is in order with."""
-        xp, points, above = self.backend.xp, self.points, self._fp_above
+        xp = self.backend.xp
+        points = self.points
+        above = self._fp_above
         recall = points.tp / points.positives
         of_positives = xp.diff(recall) * (1 - (points.fp + above)[1:] / (2 * points.negatives) - auc) ** 2
         between = (above[1:] - points.fp[:-1]) * (recall[:-1] - auc) ** 2
@@ -64,14 +67,16 @@ class Steps:
         # Dropping points under their neighbours' chord is cheap, and usually halves them each round.
         size = inf
         while 2 < len(kept) < 0.75 * size:
-            size, keep = len(kept), xp.ones(len(kept), dtype=bool)
+            size = len(kept)
+            keep = xp.ones(len(kept), dtype=bool)
             keep[1:-1] = height(slice(-2), slice(1, -1), slice(2, None)) > 0
             left = xp.flatnonzero(keep)
             kept, x, y = kept[left], x[left], y[left]
         # But it would wear a long arc away one point at a time, so Quickhull finishes, on all its chords at once.
         sure = (kept == 0) | (kept == len(self.points.tp) - 1)
         while not bool(sure.all()):
-            corners, chord = xp.flatnonzero(sure), xp.cumsum(sure) - 1
+            corners = xp.flatnonzero(sure)
+            chord = xp.cumsum(sure) - 1
             heights = height(corners[chord], slice(None), corners[xp.minimum(chord + 1, len(corners) - 1)])
             sure[xp.lexsort(xp.stack([-heights, chord]))[corners]] = True
             left = xp.flatnonzero(sure | (heights > 0))

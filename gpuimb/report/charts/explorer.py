@@ -132,7 +132,8 @@ def _trade_off(words: Words, axis: ScoreAxis, alarms: Any, misses: Any) -> Chart
     x = score("x", words["threshold"], axis)
     layers = _threshold_line(x)
     for cell, y, colour, dash in (("fp", alarms, BLUE, [1, 0]), ("fn", misses, RUST, [5, 3])):
-        points, look = table("points").encode(x, y), {"color": colour, "strokeDash": dash, "strokeWidth": 2}
+        points = table("points").encode(x, y)
+        look = {"color": colour, "strokeDash": dash, "strokeWidth": 2}
         start = "-44" if cell == "fp" else "width / 2 - 14"
         key = once().encode(x=alt.XValue({"expr": start}), y=alt.YValue(-19))
         layers += [

@@ -12,6 +12,7 @@ from gpuimb.backends import cuda
 from gpuimb.backends.cpu import CpuBackend
 from gpuimb.backends.libraries import warn_once
 from gpuimb.backends.protocol import Array, Backend
+from gpuimb.errors import InputError, Parameter, message
 
 Device: TypeAlias = Literal["auto", "cpu", "gpu"]
 
@@ -46,7 +47,7 @@ def select_backend(device: str, data: Array, work: float) -> Backend:
     to spread the job over every thread that it may use.
     """
     if device not in get_args(Device):
-        raise ValueError(f"device must be 'auto', 'cpu' or 'gpu', not {device!r}.")
+        raise InputError(Parameter("device"), f" must be 'auto', 'cpu' or 'gpu', not {device!r}.")
     cpu = CpuBackend()
     if device == "cpu":
         return cpu
@@ -58,7 +59,8 @@ def select_backend(device: str, data: Array, work: float) -> Backend:
         return cpu
     obstacle = cuda.find_obstacle()
     if obstacle and obstacle.is_fault:
-        warn_once(f"Running on the CPU, because {obstacle.reason}. Pass device='cpu' to silence this.")
+        advice = message("Pass ", Parameter("device", "cpu"), " to silence this.")
+        warn_once(f"Running on the CPU, because {obstacle.reason}. {advice}")
     return cpu if obstacle else cuda.open_gpu()
 
 

@@ -17,6 +17,8 @@ from typing import TypeVar
 
 import joblib
 
+from gpuimb.errors import InputError, Parameter, PythonOnly
+
 Task = TypeVar("Task")
 
 _cores = cache(joblib.cpu_count)
@@ -28,7 +30,9 @@ def thread_count(n_jobs: int | None) -> int:
     if n_jobs is None and (limit := _LIMIT.get()):
         return limit
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
-        raise ValueError(f"n_jobs must be None or a whole number other than 0, not {n_jobs!r}.")
+        raise InputError(
+            Parameter("n_jobs"), " must be ", PythonOnly("None or "), f"a whole number other than 0, not {n_jobs!r}."
+        )
     if n_jobs is not None and n_jobs > 0:
         return n_jobs
     # joblib sets this variable in its workers, to each one's share of the cores.

@@ -69,6 +69,12 @@ class ParsedTable(Table):
     def numbers(self, j: int) -> Numbers:
         return self._numbers[j] if j in self.parsed else self._table.numbers(j)
 
+    def time_zone(self, j: int) -> str | None:
+        return None if j in self.parsed else self._table.time_zone(j)
+
+    def object_factors(self, j: int) -> Factors | None:
+        return None if j in self.parsed else self._table.object_factors(j)
+
     def factors(self, j: int) -> Factors:
         return super().factors(j) if j in self.parsed else self._table.factors(j)
 

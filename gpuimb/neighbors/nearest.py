@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 from gpuimb.arguments import whole_number
 from gpuimb.backends import Array, Device, backend_of, select_backend
 from gpuimb.backends.threads import thread_limit
+from gpuimb.errors import InputError, Parameter
 from gpuimb.neighbors.search import Queries, Searcher
 from gpuimb.neighbors.space import Space
 from gpuimb.tables import Schema, open_table
@@ -113,7 +114,9 @@ class NearestNeighbors(BaseEstimator):
         k = whole_number(self.n_neighbors if n_neighbors is None else n_neighbors, "n_neighbors")
         searcher, available = self._searcher, self.n_samples_fit_ - (X is None)
         if k > available:
-            raise ValueError(f"n_neighbors={k} was asked for, but each query has only {available} rows to choose from.")
+            raise InputError(
+                Parameter("n_neighbors", k), f" was asked for, but each query has only {available} rows to choose from."
+            )
         back = home = backend_of(searcher.values)
         queries = Queries(searcher.values, exclude=searcher.keys)
         with thread_limit(self.n_jobs):

@@ -7,6 +7,7 @@ import numpy as np
 
 from gpuimb.backends import ASYMMETRIC, NOMINAL, NUMERIC, Array, Metric, backend_of, to_host
 from gpuimb.backends.metric import FUSED_METRICS
+from gpuimb.errors import InputError, InputTypeError, Parameter
 from gpuimb.tables import Bounds, Encoded, Schema
 from gpuimb.tables.schema import per_column
 
@@ -21,11 +22,13 @@ def _weights(schema: Schema, column_weights: Any) -> np.ndarray:
     for column, weight in zip(schema.columns, given, strict=True):
         weight = 1.0 if weight is None else weight
         if not isinstance(weight, int | float | np.number) or not 0 <= weight <= _WEIGHT_LIMIT:
-            raise ValueError(f"The weight of column {column.name!r} must be from 0 to 1,000,000, not {weight!r}.")
+            raise InputError(
+                f"The weight of column {column.name!r} must be from 0 to 1,000,000, not {weight!r}.", column=column.name
+            )
         if column.kind != "ignore":
             weights.append(float(weight))
     if not any(weights):
-        raise ValueError("column_weights are all zero, which leaves nothing to measure.")
+        raise InputError(Parameter("column_weights"), " are all zero, which leaves nothing to measure.")
     return np.array(weights)
 
 
@@ -64,12 +67,18 @@ class Space:
     ) -> "Space":
         """Build from what is known of the reference rows: their bounds, and the values of the rank columns."""
         if missing not in ("skip", "distinct"):
-            raise ValueError(f"missing must be 'skip' or 'distinct', not {missing!r}.")
+            raise InputError(Parameter("missing", missing), " is not a rule: missing must be 'skip' or 'distinct'.")
         if not isinstance(metric, str):
-            raise TypeError(f"metric must be a name, such as 'gower' or 'euclidean', not {metric!r}.")
-        name, empty = _ALIASES.get(metric, metric), bounds.low > bounds.high
-        if column_weights is not None and name not in FUSED_METRICS:
-            raise ValueError(f"column_weights apply to the metrics {', '.join(FUSED_METRICS)}, not to {name!r}.")
+            raise InputTypeError(
+                Parameter("metric"), f" must be a name, such as 'gower' or 'euclidean', not {metric!r}."
+            )
+        name = _ALIASES.get(metric, metric)
+        empty = bounds.low > bounds.high
+        weights = _weights(schema, column_weights)
+        if name not in FUSED_METRICS and (weights != 1).any():
+            raise InputError(
+                Parameter("column_weights"), f" apply to the metrics {', '.join(FUSED_METRICS)}, not to {name!r}."
+            )
         _require_measurable(name, schema, bounds)
         low, high, whole = np.where(empty, 0, bounds.low), np.where(empty, 0, bounds.high), bounds.whole.copy()
         ranked = {}
@@ -79,7 +88,8 @@ class Space:
             if len(ranked[j]):
                 low[j], high[j] = to_host(_mid_ranks(ranked[j], xp.concatenate([ranked[j][:1], ranked[j][-1:]])))
         kinds = np.array([_KINDS.get(column.kind, NUMERIC) for column in schema.measured], dtype=np.int8)
-        kinds, weights = kinds * (name == "gower"), _weights(schema, column_weights)
+        if name != "gower":
+            kinds[:] = NUMERIC
         return cls(Metric(name, kinds, weights, low, high, bounds.has_missing, whole, missing == "skip"), ranked)
 
     def place(self, table: Encoded) -> Array:
@@ -105,7 +115,10 @@ def _require_measurable(metric: str, schema: Schema, bounds: Bounds) -> None:
             fault = f"is {column.kind}"
         else:
             continue
-        raise ValueError(
-            f"metric={metric!r} needs a complete table of numbers, but column {column.name!r} {fault}. "
-            "Use metric='gower', which takes any table."
+        raise InputError(
+            Parameter("metric", metric),
+            f" needs a complete table of numbers, but column {column.name!r} {fault}. Use ",
+            Parameter("metric", "gower"),
+            ", which takes any table.",
+            column=column.name,
         )

@@ -2,6 +2,7 @@
 
 import warnings
 
+from gpuimb.errors import InputWarning, Technique
 from gpuimb.sampling.base import parameters
 from gpuimb.sampling.dataset import Dataset
 from gpuimb.sampling.smote import Interpolator, Sources
@@ -36,9 +37,12 @@ class ADASYN(Interpolator):
         others = (data.labels.codes[data.class_neighbours(code, k, any_class=True).rows] != code).sum(axis=1)
         separate = not bool(others.any())
         if separate:
-            warnings.warn(
+            warning = InputWarning(
                 f"No row of class {data.labels.name_of(code)!r} has another class among its {k} neighbours, so its new "
-                "rows are spread evenly, as SMOTE spreads them.",
-                stacklevel=2,
+                "rows are spread evenly, as ",
+                Technique("SMOTE"),
+                " spreads them.",
             )
-        return Sources(others + int(separate), data.class_neighbours(code, k), {"other_class_neighbors": others})
+            warnings.warn(warning, stacklevel=2)
+        weights = data.xp.ones_like(others) if separate else others
+        return Sources(weights, data.class_neighbours(code, k), {"other_class_neighbors": others})

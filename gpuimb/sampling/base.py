@@ -13,6 +13,7 @@ from gpuimb.arguments import one_of, whole_number
 from gpuimb.backends import Device, select_backend, to_host
 from gpuimb.backends.draws import Draws
 from gpuimb.backends.threads import thread_limit
+from gpuimb.errors import InputError, InputTypeError, InputWarning, Parameter, Part, PythonOnly, Technique
 from gpuimb.sampling.dataset import Dataset, Distance, Inputs
 from gpuimb.sampling.inputs import open_inputs
 from gpuimb.sampling.plan import Plan
@@ -45,10 +46,6 @@ class _SamplerTags(Tags):
     """scikit-learn's tags, with the fields that imbalanced-learn adds."""
 
     sampler_tags: _SamplerFacts | None = None
-
-
-def _is_default(name: str, value: Any) -> bool:
-    return value is None or (isinstance(value, str) and value == Distance._field_defaults[name])
 
 
 def _emptied_classes(data: Dataset, plan: Plan) -> np.ndarray:
@@ -106,7 +103,8 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator, ABC):
             inputs = self._open(X, y, sample_weight)
             plan = self.plan(inputs.data, y)
             result = Resampled(inputs, plan)
-        self.device_, self.sample_weight_ = result.device, result.sample_weight
+        self.device_ = result.device
+        self.sample_weight_ = result.sample_weight
         if not self._makes_rows:
             self.sample_indices_ = plan.real
         return result
@@ -123,66 +121,71 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator, ABC):
 
     def plan(self, data: Dataset, y: Any = None, draws: Draws | None = None) -> Plan:
         # For the package's own use, on rows that are open already. `draws` stands in for a `random_state` of None.
-        distance = self.distance_settings()
-        select_backend(distance.device, None, 0)
-        with thread_limit(getattr(self, "n_jobs", None)):
-            return self._decide(data.measured_by(distance), y, draws)
+        return self._decide(data.measured_by(self.distance_settings()), y, draws, as_step=False)
+
+    def _plan_as_step(self, data: Dataset, draws: Draws) -> Plan:
+        """Plan as a step of another sampler, whose settings hold wherever this one was given none."""
+        return self._decide(data.measured_by(self.distance_settings(data.distance)), None, draws, as_step=True)
 
     def _open(self, X: Any, y: Any, sample_weight: Any) -> Inputs:
-        distance = self.distance_settings()
         refusal = None if self._distributed else type(self).__name__
-        inputs = open_inputs(X, y, sample_weight, self.shared_column_kinds(), distance, refusal)
+        inputs = open_inputs(X, y, sample_weight, self.shared_column_kinds(), self.distance_settings(), refusal)
         record_feature_names(self, inputs.names)
         return inputs
 
-    def distance_settings(self) -> Distance:
-        return Distance(**{name: getattr(self, name) for name in Distance._fields if hasattr(self, name)})
+    def distance_settings(self, inherited: Distance | None = None) -> Distance:
+        given = {name: value for name in Distance._fields if (value := getattr(self, name, None)) is not None}
+        return (inherited or Distance())._replace(**given)
 
     def shared_column_kinds(self) -> Any:
         # A table is encoded once, so a sampler and its steps share these.
-        owners = [self, *(v for name, v in vars(self).items() if isinstance(v, Sampler) and not name.endswith("_"))]
-        given = [kinds for owner in owners if (kinds := getattr(owner, "column_kinds", None)) is not None]
+        steps = [value for name, value in vars(self).items() if isinstance(value, Sampler) and not name.endswith("_")]
+        settings = [getattr(self, "column_kinds", None), *(step.shared_column_kinds() for step in steps)]
+        given = [kinds for kinds in settings if kinds is not None]
         if any(kinds != given[0] for kinds in given[1:]):
-            raise ValueError(f"{type(self).__name__} and its steps were given different column_kinds. Give them once.")
+            raise InputError(
+                Technique(type(self).__name__),
+                " and its steps were given different ",
+                Parameter("column_kinds"),
+                ". Give them once.",
+            )
         return given[0] if given else None
 
     def _targets(self, data: Dataset, y: Any) -> dict[int, int]:
         strategy = getattr(self, "sampling_strategy", None)
         return {} if self._sampling_type == NONE else resolve(strategy, data.labels, self._sampling_type, y)
 
-    def _decide(self, data: Dataset, y: Any, draws: Draws | None, as_step: bool = False) -> Plan:
+    def _decide(self, data: Dataset, y: Any, draws: Draws | None, as_step: bool) -> Plan:
+        select_backend(data.distance.device, None, 0)
         if y is None and callable(getattr(self, "sampling_strategy", None)):
             y = data.labels.classes[to_host(data.labels.codes)]
         seed = getattr(self, "random_state", 0)
         targets = self._targets(data, y)
         self.sampling_strategy_ = {data.labels.name_of(code): count for code, count in targets.items()}
-        plan = self._plan(data, targets, draws if draws and seed is None else Draws.seeded(seed))
+        with thread_limit(getattr(self, "n_jobs", None)):
+            plan = self._plan(data, targets, draws if draws and seed is None else Draws.seeded(seed))
         for code in _emptied_classes(data, plan) if self._sampling_type == CLEAN else ():
-            message = (
-                f"{type(self).__name__} removes every row of class {data.labels.name_of(code)!r}: the columns do not "
-                "set it apart. Leave it out of the cleaning's sampling_strategy, or use a method that does not clean."
+            parts: tuple[Part, ...] = (
+                Technique(type(self).__name__),
+                f" removes every row of class {data.labels.name_of(code)!r}: the columns do not set it apart. ",
+                "Use a method that does not clean",
+                PythonOnly(", or leave the class out of the cleaning's sampling_strategy"),
+                ".",
             )
-            if code == data.rarest and as_step:  # As a step, it undoes what the sampler was asked for.
-                raise ValueError(message)
-            warnings.warn(message, stacklevel=2)
+            if code == data.rarest and as_step:  # It undoes what the outer sampler was asked for.
+                raise InputError(*parts)
+            warnings.warn(InputWarning(*parts), stacklevel=2)
         for name, value in plan.fitted.items():
             setattr(self, name, value)
         return plan
-
-    def _decide_as_stage(self, data: Dataset, draws: Draws) -> Plan:
-        """Plan as a step of another sampler, whose settings hold wherever this one has the default."""
-        own = {
-            name: value for name, value in self.distance_settings()._asdict().items() if not _is_default(name, value)
-        }
-        data = data.measured_by(data.distance._replace(**own)) if own else data
-        return self._decide(data, None, draws, as_step=True)
 
     def _choice(self, parameter: str, *allowed: Any) -> Any:
         return one_of(getattr(self, parameter), parameter, *allowed)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.estimator_type, tags.target_tags.required = "sampler", True
+        tags.estimator_type = "sampler"
+        tags.target_tags.required = True
         any_table = self.distance_settings().metric == "gower"
         tags.input_tags = _InputTags(allow_nan=any_table, string=any_table)
         inherited = {field.name: getattr(tags, field.name) for field in fields(tags)}
@@ -194,32 +197,39 @@ class SearchingSampler(Sampler):
     """A sampler that looks for neighbours."""
 
     sampling_strategy: Any = "auto"
-    metric: str = "gower"
+    # None is what marks a setting as not given, so that a step can tell it from the default value given by name.
+    metric: str | None = None
     column_kinds: Any = None
     column_weights: Any = None
-    missing: str = "distinct"
-    device: Device = "auto"
+    missing: str | None = None
+    device: Device | None = None
     n_jobs: int | None = None
 
     def _neighbour_count(self, parameter: str, data: Dataset, code: int | None = None, itself: bool = True) -> int:
         """Read a parameter that counts neighbours, and check that a class, or the table, has rows enough."""
-        k, have = whole_number(getattr(self, parameter), parameter), data.n_rows
-        if code is not None:
-            have = int(data.labels.counts[code])
-        if k + itself > have:
-            owner = "The table" if code is None else f"Class {data.labels.name_of(code)!r}"
-            ways = [f"{parameter}={have - itself}"] * (have > itself) + ["RandomOverSampler"] * self._makes_rows
-            raise ValueError(
-                f"{owner} has {have} row{'s' * (have > 1)}, but {parameter}={k} needs {k + itself}. "
-                f"Use {' or '.join(ways)}."
-            )
-        return k
+        k = whole_number(getattr(self, parameter), parameter)
+        have = data.n_rows if code is None else int(data.labels.counts[code])
+        needed = k + 1 if itself else k
+        if needed <= have:
+            return k
+        owner = "The table" if code is None else f"Class {data.labels.name_of(code)!r}"
+        noun = "row" if have == 1 else "rows"
+        most = have - 1 if itself else have
+        advice: list[Part] = [Technique("RandomOverSampler" if self._makes_rows else "RandomUnderSampler")]
+        if most > 0:
+            advice = [Parameter(parameter, most), " or ", *advice] if self._makes_rows else [Parameter(parameter, most)]
+        raise InputError(
+            f"{owner} has {have} {noun}, but ", Parameter(parameter, k), f" needs {needed}. Use ", *advice, "."
+        )
 
-    def _stage(self, parameter: str, default: Sampler) -> Sampler:
+    def _step(self, parameter: str, default: Sampler) -> Sampler:
         """A fresh copy of a step that the user gave, or else the default. It is kept under the name `parameter_`."""
         given = getattr(self, parameter)
         if given is not None and not (isinstance(given, Sampler) and given._sampling_type == default._sampling_type):
-            raise TypeError(f"{parameter} must be a gpuimb sampler such as {type(default).__name__}, not {given!r}.")
-        stage = default if given is None else clone(given)
-        setattr(self, f"{parameter}_", stage)
-        return stage
+            example = Technique(type(default).__name__)
+            raise InputTypeError(
+                Parameter(parameter), " must be a gpuimb sampler such as ", example, f", not {given!r}."
+            )
+        step = default if given is None else clone(given)
+        setattr(self, f"{parameter}_", step)
+        return step

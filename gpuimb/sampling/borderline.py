@@ -7,6 +7,7 @@ import numpy as np
 
 from gpuimb.backends import Neighbours, to_host
 from gpuimb.backends.draws import Draws
+from gpuimb.errors import InputWarning, Parameter, Technique
 from gpuimb.sampling.base import parameters
 from gpuimb.sampling.dataset import Dataset
 from gpuimb.sampling.plan import Plan
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 STATUSES = ["safe", "borderline", "lost"]
-_TINY = 5
+_FEW_SOURCES = 5
 
 
 @parameters
@@ -58,7 +59,7 @@ class BorderlineSMOTE(Interpolator):
     def _sources(self, data: Dataset, code: int, k: int) -> Sources:
         across = self._choice("kind", "borderline-1", "borderline-2") == "borderline-2"
         m = self._neighbour_count("m_neighbors", data)
-        distances, rows = data.class_neighbours(code, max(m, k * across), any_class=True)
+        distances, rows = data.class_neighbours(code, max(m, k) if across else m, any_class=True)
         others = (data.labels.codes[rows[:, :m]] != code).sum(axis=1)
         status = (2 * others >= m).astype(np.int64) + (others == m)
         self._warn_if_few(data, code, data.backend.to_host(data.xp.bincount(status, minlength=3)))
@@ -67,13 +68,17 @@ class BorderlineSMOTE(Interpolator):
 
     def _warn_if_few(self, data: Dataset, code: int, counts: np.ndarray) -> None:
         safe, borderline, lost = counts
-        if borderline < _TINY:
+        if borderline < _FEW_SOURCES:
             outcome = f"all its new rows come from {borderline}" if borderline else "it gains no rows"
-            warnings.warn(
+            warning = InputWarning(
                 f"Class {data.labels.name_of(code)!r} has {borderline or 'no'} borderline rows ({safe} are safe and "
-                f"{lost} lost), so {outcome}. Use SMOTE, or a larger m_neighbors.",
-                stacklevel=2,
+                f"{lost} lost), so {outcome}. Use ",
+                Technique("SMOTE"),
+                ", or a larger ",
+                Parameter("m_neighbors"),
+                ".",
             )
+            warnings.warn(warning, stacklevel=2)
 
     def _plan(self, data: Dataset, targets: dict[int, int], draws: Draws) -> Plan:
         plan = super()._plan(data, targets, draws)

@@ -4,6 +4,7 @@ from abc import abstractmethod
 from typing import Any
 
 from gpuimb.backends.draws import Draws
+from gpuimb.errors import InputError, Parameter
 from gpuimb.sampling.base import Sampler, SearchingSampler, parameters
 from gpuimb.sampling.dataset import Dataset
 from gpuimb.sampling.editing import EditedNearestNeighbours
@@ -29,13 +30,13 @@ class SMOTEThen(SearchingSampler):
 
     def _plan(self, data: Dataset, targets: dict[int, int], draws: Draws) -> Plan:
         totals = {data.labels.name_of(code): int(data.labels.counts[code]) + count for code, count in targets.items()}
-        smote = self._stage("smote", SMOTE(sampling_strategy=totals, k_neighbors=self.k_neighbors))
+        smote = self._step("smote", SMOTE(sampling_strategy=totals, k_neighbors=self.k_neighbors))
         if not isinstance(smote, Interpolator) or getattr(smote, "under", None) is not None:
-            raise ValueError("smote must be SMOTE or one of its variants, and must not undersample.")
+            raise InputError(Parameter("smote"), " must be SMOTE or one of its variants, and must not undersample.")
         second = self._second()
-        first = smote._decide_as_stage(data, draws)
+        first = smote._plan_as_step(data, draws)
         self.sampling_strategy_ = smote.sampling_strategy_
-        return first.then(second._decide_as_stage(data.with_new_rows(first), draws))
+        return first.then(second._plan_as_step(data.with_new_rows(first), draws))
 
 
 @parameters
@@ -63,7 +64,7 @@ class SMOTETomek(SMOTEThen):
     tomek: Any = None
 
     def _second(self) -> Sampler:
-        return self._stage("tomek", TomekLinks(sampling_strategy="all"))
+        return self._step("tomek", TomekLinks(sampling_strategy="all"))
 
 
 @parameters
@@ -89,4 +90,4 @@ class SMOTEENN(SMOTEThen):
     enn: Any = None
 
     def _second(self) -> Sampler:
-        return self._stage("enn", EditedNearestNeighbours(sampling_strategy="all"))
+        return self._step("enn", EditedNearestNeighbours(sampling_strategy="all"))

@@ -11,6 +11,7 @@ from gpuimb.backends import Array, Neighbours, backend_of
 from gpuimb.backends.draws import shuffled_keys
 from gpuimb.backends.memory import require_memory
 from gpuimb.backends.ties import row_of
+from gpuimb.errors import Technique, message
 from gpuimb.neighbors.search import Queries, Searcher
 from gpuimb.neighbors.space import Space
 from gpuimb.sampling.interpolations import count_new
@@ -55,9 +56,11 @@ class Dataset(ABC):
     """Labelled rows, in memory or on a cluster. Row numbers are on the device of the labels."""
 
     def __init__(self, labels: Labels, distance: Distance) -> None:
-        self.labels, self.distance = labels, distance
+        self.labels = labels
+        self.distance = distance
         self.backend = backend_of(labels.codes)
-        self.xp, self.n_rows = self.backend.xp, len(labels.codes)
+        self.xp = self.backend.xp
+        self.n_rows = len(labels.codes)
         self.majority, self.rarest = int(labels.counts.argmax()), int(labels.counts.argmin())
         """The classes with the most and the fewest real rows. Search from the majority last, if at all."""
         self.weights: Array | None = None
@@ -114,13 +117,15 @@ class Dataset(ABC):
         added = self.xp.concatenate(runs)
         counts = self.labels.counts + self.backend.to_host(self.xp.bincount(added, minlength=len(self.labels.counts)))
         grown = self._grown(Labels(self.xp.concatenate([self.labels.codes, added]), self.labels.classes, counts), plan)
-        grown.majority, grown.rarest, grown.devices = self.majority, self.rarest, self.devices
+        grown.majority, grown.rarest = self.majority, self.rarest
+        grown.devices = self.devices
         return grown
 
     def require_room(self, n_new: int) -> None:
         """Refuse at once to plan more rows than could be returned."""
         size = n_new * (40 + self._bytes_per_row()) + self.n_rows * self._bytes_per_row()
-        require_memory(self.backend, size, f"{n_new:,} new rows", "Ask for fewer, or use Weighting, which adds none.")
+        advice = message("Ask for fewer, or use ", Technique("Weighting"), ", which adds none.")
+        require_memory(self.backend, size, f"{n_new:,} new rows", advice)
 
     @property
     @abstractmethod

@@ -1,6 +1,6 @@
 """Remove rows that their neighbours disagree with (Wilson, 1972; Tomek, 1976; Laurikkala, 2001)."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from numbers import Real
 from typing import Any
@@ -10,6 +10,7 @@ import numpy as np
 from gpuimb.arguments import whole_number
 from gpuimb.backends import Array, Neighbours
 from gpuimb.backends.draws import Draws
+from gpuimb.errors import InputError, Parameter
 from gpuimb.sampling.base import SearchingSampler, parameters
 from gpuimb.sampling.dataset import Dataset
 from gpuimb.sampling.neighbourhoods import winning_class
@@ -17,11 +18,12 @@ from gpuimb.sampling.plan import Plan
 from gpuimb.sampling.strategy import CLEAN, resolve
 
 
-def contradicted(data: Dataset, present: Array, classes: Iterable[int], k: int, rule: str) -> Array:
+def contradicted(data: Dataset, present: Array, classes: Collection[int], k: int, rule: str) -> Array:
     """The rows of these classes that their k nearest `present` rows disagree with: any one, or by a vote."""
-    xp, codes, classes = data.xp, data.labels.codes, list(classes)
+    xp, codes = data.xp, data.labels.codes
     rows = data.members(*(code for code in classes if code != data.majority))
-    rows, settled = rows[present[rows]], xp.arange(0)
+    rows = rows[present[rows]]
+    settled = xp.arange(0)
     in_majority = codes == data.majority
     majority, others = xp.flatnonzero(present & in_majority), xp.flatnonzero(present & ~in_majority)
     if data.majority in classes and len(majority) and len(others):
@@ -29,7 +31,10 @@ def contradicted(data: Dataset, present: Array, classes: Iterable[int], k: int, 
         # rows that are closer than the nearest row of another class, which takes a small part of a search.
         nearest_other = Neighbours(*(found[:, 0] for found in data.among(others).nearest(majority, 1)))
         exposed = majority[data.among(majority).count_closer(majority, k, nearest_other) < k]
-        rows, settled = (rows, exposed) if rule == "all" else (xp.concatenate([rows, exposed]), settled)
+        if rule == "all":
+            settled = exposed
+        else:
+            rows = xp.concatenate([rows, exposed])
     if not len(rows):
         return settled
     votes = codes[data.among(xp.flatnonzero(present)).nearest(rows, k).rows]
@@ -71,8 +76,11 @@ class EditedNearestNeighbours(SearchingSampler):
         return outnumbered
 
     def _plan(self, data: Dataset, targets: dict[int, int], draws: Draws) -> Plan:
-        xp, labels, rule = data.xp, data.labels, self._choice("kind_sel", "all", "mode")
-        removed_in, counts, number = xp.zeros(data.n_rows, dtype=np.int32), labels.counts, 0
+        xp, labels = data.xp, data.labels
+        rule = self._choice("kind_sel", "all", "mode")
+        removed_in = xp.zeros(data.n_rows, dtype=np.int32)
+        counts = labels.counts
+        number = 0
         for k in self._rounds(self._neighbour_count("n_neighbors", data)):
             if k >= counts.sum():
                 break
@@ -81,7 +89,8 @@ class EditedNearestNeighbours(SearchingSampler):
                 standing = 2 * counts - (np.arange(len(counts)) == data.rarest)
                 targets = resolve(self.sampling_strategy, replace(labels, counts=standing), CLEAN, None)
             number += 1
-            rows, before = contradicted(data, removed_in == 0, targets, k, rule), counts
+            before = counts
+            rows = contradicted(data, removed_in == 0, targets, k, rule)
             removed_in[rows] = number
             if len(rows):
                 counts = counts - data.backend.to_host(xp.bincount(labels.codes[rows], minlength=len(counts)))
@@ -185,11 +194,13 @@ class NeighbourhoodCleaningRule(SearchingSampler):
         xp, codes, counts = data.xp, data.labels.codes, data.labels.counts
         k = self._neighbour_count("n_neighbors", data)
         if not isinstance(self.threshold_cleaning, Real) or not self.threshold_cleaning >= 0:
-            raise ValueError(f"threshold_cleaning must be a number, 0 or more, not {self.threshold_cleaning!r}.")
+            raise InputError(
+                Parameter("threshold_cleaning"), f" must be a number, 0 or more, not {self.threshold_cleaning!r}."
+            )
         default = EditedNearestNeighbours(
             sampling_strategy=[data.labels.name_of(code) for code in targets], n_neighbors=k, kind_sel="mode"
         )
-        edited = self._stage("edited_nearest_neighbours", default)._decide_as_stage(data, draws)
+        edited = self._step("edited_nearest_neighbours", default)._plan_as_step(data, draws)
         minority = data.members(data.rarest)
         around = data.among().nearest(minority, k).rows
         outvoted = winning_class(codes[xp.concatenate([minority[:, None], around[:, :-1]], axis=1)]) != data.rarest

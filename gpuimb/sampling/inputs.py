@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from gpuimb.errors import InputTypeError, PythonOnly, Technique
 from gpuimb.sampling.dataset import Distance, Inputs, LocalDataset
 from gpuimb.sampling.plan import Plan
 from gpuimb.tables import Vector, open_table, open_vector, read_labels, read_weights
@@ -27,7 +28,12 @@ def open_inputs(
     """`local_only` names a sampler that must refuse a Dask frame."""
     if is_dask(X):
         if local_only:
-            raise TypeError(f"{local_only} does not run on Dask frames. Use X.compute() if the rows fit in memory.")
+            raise InputTypeError(
+                Technique(local_only),
+                PythonOnly(" does not run on Dask frames, and so"),
+                " does not run on a cluster.",
+                PythonOnly(" Use X.compute() if the rows fit in memory."),
+            )
         from gpuimb.sampling.partitioned.opening import open_partitioned
 
         return open_partitioned(X, y, sample_weight, column_kinds, distance)

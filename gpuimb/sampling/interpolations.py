@@ -28,46 +28,61 @@ class SyntheticRows(NamedTuple):
     """All of one class's new rows, in a form that is as small as the class and gives any run of them."""
 
     members: Array
-    shares: Array
+    counts: Array
     """How many new rows each member is the source of. They come in the members' order."""
-    toward: Array
+    neighbours: Array
     """Shape (members, k): the rows that each may step toward."""
-    reach: Array | None
+    max_step: Array | None
     """The same shape: how much of the way it may go. None for all of it."""
+    step_draws: np.ndarray
+    """For each of a row's steps, which of the row's draws it takes. The columns of a one-hot group take the same."""
     donors: Array | None
-    width: int
-    """Steps per row."""
+    """Shape (members, nominal columns): the winners of the votes."""
+    unvoted: dict[int, int]
+    """The places in `donors` that go to the nearer parent instead, each with the step that says which that is."""
     draws: Draws
 
     def fill(self, out: Interpolations, start: int) -> None:
         """Write the interpolations of the new rows from `start` on."""
-        backend, k = backend_of(self.members), self.toward.shape[1]
-        xp, picks, steps = backend.xp, self.draws.fork(1), self.draws.fork(2)
-        which, toward = repeat_positions(self.shares, start, start + len(out.source)), self.toward.ravel()
+        backend = backend_of(self.members)
+        xp = backend.xp
+        k = self.neighbours.shape[1]
+        picks, steps = self.draws.fork(1), self.draws.fork(2)
+        which = repeat_positions(self.counts, start, start + len(out.source))
+        neighbours = self.neighbours.ravel()
+        step_draws = backend.asarray(self.step_draws)
 
         def draw(batch: slice) -> None:
             counters = xp.arange(start + batch.start, start + batch.stop)
             chosen = which[batch] * k + picks.below(counters, k)
-            out.source[batch], out.neighbor[batch] = self.members[which[batch]], toward[chosen]
-            out.step[batch] = steps.steps(counters[:, None] * self.width + xp.arange(self.width))
-            if self.reach is not None:
-                out.step[batch] *= self.reach.ravel()[chosen][:, None]
-            if self.donors is not None and out.donors is not None:
-                out.donors[batch] = self.donors[which[batch]]
+            new = out.take(batch)
+            new.source[:] = self.members[which[batch]]
+            new.neighbor[:] = neighbours[chosen]
+            drawn = steps.steps(counters[:, None] * len(step_draws) + step_draws)
+            # Exactly halfway, every column of a one-hot group of numbers would round to 0.
+            new.step[:] = xp.where(drawn == 0.5, 0.5 + 2.0**-33, drawn)
+            if self.max_step is not None:
+                new.step[:] *= self.max_step.ravel()[chosen][:, None]
+            if self.donors is not None and new.donors is not None:
+                new.donors[:] = self.donors[which[batch]]
+                for place, j in self.unvoted.items():
+                    new.donors[:, place] = xp.where(new.step[:, j] < 0.5, new.source, new.neighbor)
 
-        backend.for_batches(draw, len(which), 16 * self.width)
+        backend.for_batches(draw, len(which), 16 * len(step_draws))
 
 
 def count_new(synthetic: Sequence[SyntheticRows]) -> int:
-    return sum(int(of_class.shares.sum()) for of_class in synthetic)
+    return sum(int(of_class.counts.sum()) for of_class in synthetic)
 
 
 def interpolations_of(synthetic: Sequence[SyntheticRows], start: int, stop: int) -> Interpolations:
-    """The interpolations of a run of the new rows, which are numbered through the synthetic in turn."""
+    """The interpolations of a run of the new rows, which are numbered through the classes in turn."""
     first, n = synthetic[0], stop - start
     xp = backend_of(first.members).xp
     donors = None if first.donors is None else xp.empty((n, first.donors.shape[1]), dtype=np.int64)
-    out = Interpolations(xp.empty(n, dtype=np.int64), xp.empty(n, dtype=np.int64), xp.empty((n, first.width)), donors)
+    out = Interpolations(
+        xp.empty(n, dtype=np.int64), xp.empty(n, dtype=np.int64), xp.empty((n, len(first.step_draws))), donors
+    )
     end = 0
     for of_class in synthetic:
         begin, end = end, end + count_new([of_class])

@@ -7,6 +7,7 @@ import numpy as np
 from gpuimb.backends import Array
 from gpuimb.backends.draws import Draws, shuffled_keys
 from gpuimb.backends.ties import row_of
+from gpuimb.errors import InputWarning, Parameter
 from gpuimb.sampling.base import SearchingSampler, parameters
 from gpuimb.sampling.dataset import Dataset
 from gpuimb.sampling.neighbourhoods import join_tables
@@ -59,8 +60,11 @@ class NearMiss(SearchingSampler):
     _sampling_type = UNDER
 
     def _plan(self, data: Dataset, targets: dict[int, int], draws: Draws) -> Plan:
-        version, minority = self._choice("version", 1, 2, 3), data.members(data.rarest)
-        candidates, plan, tables = data.among(minority), Plan.keeping_all(data.xp, data.n_rows), []
+        version = self._choice("version", 1, 2, 3)
+        minority = data.members(data.rarest)
+        candidates = data.among(minority)
+        plan = Plan.keeping_all(data.xp, data.n_rows)
+        tables = []
         for code, count in targets.items():
             rows = data.members(code)
             if count == len(rows) and (version != 3 or code == data.rarest):
@@ -81,9 +85,11 @@ class NearMiss(SearchingSampler):
         k = self._neighbour_count("n_neighbors_ver3", data, code, itself=code == data.rarest)
         rows = data.xp.unique(data.among(data.members(code)).nearest(minority, k).rows)
         if len(rows) < count and not self.keep_shortlist:
-            warnings.warn(
+            warning = InputWarning(
                 f"NearMiss-3 shortlisted {len(rows)} rows of class {data.labels.name_of(code)!r}, fewer than the "
-                f"{count} asked for, and keeps them all. Raise n_neighbors_ver3 for more.",
-                stacklevel=2,
+                f"{count} asked for, and keeps them all. Raise ",
+                Parameter("n_neighbors_ver3"),
+                " for more.",
             )
+            warnings.warn(warning, stacklevel=2)
         return rows, len(rows) if self.keep_shortlist else count

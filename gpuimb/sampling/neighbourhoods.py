@@ -12,7 +12,7 @@ def neighbour_table(rows: Array, found: Neighbours) -> dict[str, Array]:
 
 
 def commonest(values: Array) -> Array:
-    """The position in each row of its commonest value; the first, if several are level. NaN is a value."""
+    """The position in each row of its commonest value; the first, if several are tied. NaN is a value."""
     xp = backend_of(values).xp
     values = xp.where(xp.isnan(values), -1, values) if values.dtype.kind == "f" else values
     support = xp.zeros(values.shape, dtype=np.int32)
@@ -22,7 +22,7 @@ def commonest(values: Array) -> Array:
 
 
 def winning_class(codes: Array) -> Array:
-    """The commonest class in each row; the lowest, if several are level."""
+    """The commonest class in each row; the lowest, if several are tied."""
     xp = backend_of(codes).xp
     ordered = xp.sort(codes, axis=1)
     return ordered[xp.arange(len(ordered)), commonest(ordered)]

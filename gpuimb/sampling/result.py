@@ -46,7 +46,9 @@ class Resampled:
     """
 
     def __init__(self, inputs: Inputs, plan: Plan) -> None:
-        self._inputs, self._data, self._plan = inputs, inputs.data, plan
+        self._inputs = inputs
+        self._data = inputs.data
+        self._plan = plan
         self.X, self.y, self.sample_weight = inputs.build(plan)
         self.device = "gpu" if "gpu" in self._data.devices else next(iter(self._data.devices), self._data.backend.name)
 

@@ -8,12 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuimb.arguments import whole_number
-from gpuimb.backends import Array, Neighbours
+from gpuimb.backends import Array, Neighbours, backend_of
 from gpuimb.backends.draws import Draws
+from gpuimb.errors import InputError, Parameter
 from gpuimb.sampling.base import SearchingSampler, parameters
 from gpuimb.sampling.dataset import Dataset
 from gpuimb.sampling.interpolations import SyntheticRows
 from gpuimb.sampling.neighbourhoods import commonest, join_tables, neighbour_table
+from gpuimb.sampling.one_hot import one_hot_groups
 from gpuimb.sampling.plan import Plan
 from gpuimb.sampling.random import undersample
 from gpuimb.sampling.strategy import OVER, Percent, resolve
@@ -21,9 +23,9 @@ from gpuimb.sampling.synthesis import nominal_columns
 
 
 class Sources(NamedTuple):
-    """For each member of a class: its claim to new rows, as an integer, and the rows that they may step toward."""
+    """For each member of a class: its integer weight as a source, and the rows that it may step toward."""
 
-    claims: Array
+    weights: Array
     neighbours: Neighbours
     facts: dict[str, Array] | None = None
     """Columns for the "sources" table."""
@@ -53,38 +55,58 @@ class Interpolator(SearchingSampler):
         synthetic, neighbours, facts = [], [], []
         for code, k in ks.items():
             members, sources = data.members(code), self._sources(data, code, k)
-            shares = data.xp.zeros(len(members), dtype=np.int64)
-            if bool(sources.claims.any()):
+            counts = data.xp.zeros(len(members), dtype=np.int64)
+            if bool(sources.weights.any()):
                 stream = draws.for_class(members)
-                shares = stream.fork(0).apportion(sources.claims, targets[code])
-                synthetic.append(self._synthetic_rows(data, code, members, sources.neighbours.rows, shares, stream))
+                counts = stream.fork(0).apportion(sources.weights, targets[code])
+                synthetic.append(self._synthetic_rows(data, code, members, sources.neighbours.rows, counts, stream))
             neighbours.append(neighbour_table(members, sources.neighbours))
-            facts.append({"row": members, "new_rows": shares} | (sources.facts or {}))
+            facts.append({"row": members, "new_rows": counts} | (sources.facts or {}))
         details = {"neighbors": join_tables(neighbours), "sources": join_tables(facts)} if ks else {}
         return Plan.keeping_all(data.xp, data.n_rows, synthetic, details=details)
 
     def _synthetic_rows(
-        self, data: Dataset, code: int, members: Array, toward: Array, shares: Array, draws: Draws
+        self, data: Dataset, code: int, members: Array, neighbours: Array, counts: Array, draws: Draws
     ) -> SyntheticRows:
-        other_class = data.labels.codes[toward] != code
-        return SyntheticRows(
-            members,
-            shares,
-            data.xp.ascontiguousarray(toward),
-            reach=data.xp.where(other_class, 0.5, 1.0) if bool(other_class.any()) else None,
-            donors=self._donors(data, code, members, toward.shape[1]) if self.categorical == "vote" else None,
-            width=len(data.schema.measured) if self.interpolation == "box" else 1,
-            draws=draws,
-        )
+        xp = data.xp
+        box = self.interpolation == "box"
+        nominal = nominal_columns(data.schema) if self.categorical == "vote" else []
+        other_class = data.labels.codes[neighbours] != code
+        step_draws = np.arange(len(data.schema.measured) if box else 1)
+        donors, unvoted = None, {}
+        if box or nominal:
+            parents = xp.unique(xp.concatenate([members, neighbours[other_class]]))
+            values = data.values(parents)
+            groups = one_hot_groups(data.schema, values)
+            for group in groups if box else ():
+                step_draws[group] = group[0]
+        if nominal:
+            voters = data.class_neighbours(code, neighbours.shape[1]).rows
+            donors = _vote(values, parents, voters, nominal, groups)
+            # Numbers are not voted on, so a group that has some follows them.
+            mixed = {j for group in groups if not set(group) <= set(nominal) for j in group}
+            unvoted = {place: j if box else 0 for place, j in enumerate(nominal) if j in mixed}
+        max_step = xp.where(other_class, 0.5, 1.0) if bool(other_class.any()) else None
+        neighbours = xp.ascontiguousarray(neighbours)
+        return SyntheticRows(members, counts, neighbours, max_step, step_draws, donors, unvoted, draws)
 
-    def _donors(self, data: Dataset, code: int, members: Array, k: int) -> Array | None:
-        """For each member and nominal column, its nearest neighbour that has the neighbours' commonest value."""
-        xp, nominal = data.xp, nominal_columns(data.schema)
-        if not nominal:
-            return None
-        rows, values = data.class_neighbours(code, k).rows, data.values(members)
-        within, each = xp.searchsorted(members, xp.ascontiguousarray(rows)), xp.arange(len(members))
-        return xp.stack([rows[each, commonest(values[:, j][within])] for j in nominal], axis=1)
+
+def _vote(values: Array, rows: Array, voters: Array, nominal: list[int], groups: list[list[int]]) -> Array:
+    """For each row of `voters` and each nominal column, the nearest voter that has the voters' commonest value.
+
+    `values` are those of the ascending `rows`. A one-hot group has one vote, on all its columns together.
+    """
+    xp = backend_of(values).xp
+    within = xp.searchsorted(rows, xp.ascontiguousarray(voters))
+    each = xp.arange(len(voters))
+    winners: dict[int, Array] = {}
+    for group in groups:
+        patterns = xp.zeros(len(rows), dtype=np.uint64)
+        for j in group:
+            patterns = Draws(j).bits(patterns + xp.where(xp.isnan(values[:, j]), 2, values[:, j]).astype(np.uint64))
+        winners |= dict.fromkeys(group, commonest(patterns[within]))
+    places = [winners[j] if j in winners else commonest(values[:, j][within]) for j in nominal]
+    return xp.stack([voters[each, place] for place in places], axis=1)
 
 
 @parameters
@@ -93,7 +115,7 @@ class SMOTE(Interpolator):
 
     Every real row is the source of the same number of new rows, give or take one. Numbers and dates are interpolated,
     and whole numbers and ordinals then rounded. A nominal value, or one that a parent lacks, comes from the nearer
-    parent.
+    parent. One-hot columns stay one-hot.
 
     Parameters
     ----------
@@ -108,12 +130,13 @@ class SMOTE(Interpolator):
         Also undersample the other classes: 200 keeps two of their rows for each new row. Rows are drawn with
         replacement only if there are too few.
     interpolation : {"line", "box"}, default "line"
-        One step for the whole row, or one for each column.
+        One step for the whole row, or one for each column or one-hot group.
     categorical : {"nearer", "vote"}, default "nearer"
         With "vote", a nominal value is the commonest among the source's k neighbours.
     random_state : int, RandomState or Generator, optional
     metric, column_kinds, column_weights, missing, device, n_jobs
-        As in `NearestNeighbors`, but that `missing` defaults to "distinct".
+        As in `NearestNeighbors`. Left at None, `metric` is "gower", `missing` is "distinct" and `device` is "auto";
+        but a step of another sampler takes that sampler's setting.
 
     Examples
     --------
@@ -136,7 +159,7 @@ class SMOTE(Interpolator):
     def _percentage(self, parameter: str) -> float:
         value = getattr(self, parameter)
         if not isinstance(value, Real) or not 0 < float(value) < np.inf:
-            raise ValueError(f"{parameter} must be a percentage above 0, such as 200, not {value!r}.")
+            raise InputError(Parameter(parameter), f" must be a percentage above 0, such as 200, not {value!r}.")
         return float(value)
 
     def _targets(self, data: Dataset, y: Any) -> dict[int, int]:
@@ -145,7 +168,15 @@ class SMOTE(Interpolator):
             return targets
         names_classes = isinstance(self.sampling_strategy, str) and self.sampling_strategy.replace(" ", "").isalpha()
         if not names_classes or (self.replications is not None and self.over is not None):
-            raise ValueError("Give the amount once: as sampling_strategy, as replications or as over.")
+            raise InputError(
+                "Give the amount once: as ",
+                Parameter("sampling_strategy"),
+                ", as ",
+                Parameter("replications"),
+                " or as ",
+                Parameter("over"),
+                ".",
+            )
         percent = (
             self._percentage("over") if self.over is not None else 100 * whole_number(self.replications, "replications")
         )
@@ -157,7 +188,9 @@ class SMOTE(Interpolator):
         total = round(sum(targets.values()) * self._percentage("under") / 100)
         others = data.members(*(code for code in range(len(data.labels.counts)) if code not in targets))
         if not total or not len(others):
-            raise ValueError("under keeps rows of the other classes for each new row, and here that leaves none.")
+            raise InputError(
+                Parameter("under"), " keeps rows of the other classes for each new row, and here that leaves none."
+            )
         data.require_room(total + sum(targets.values()))
         plan = super()._plan(data, targets, draws)
         counts = plan.counts.copy()

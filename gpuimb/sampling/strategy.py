@@ -9,10 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from gpuimb.errors import InputError, Parameter, Part, PythonOnly
 from gpuimb.tables import Labels
 
 OVER, UNDER, CLEAN, NONE = "over-sampling", "under-sampling", "clean-sampling", "bypass"
 _NUMBER = r"\s*(\d+\.?\d*|\.\d+)\s*"
+_STRATEGY = Parameter("sampling_strategy")
 _GROUPS = ("auto", "minority", "majority", "not minority", "not majority", "all")
 
 
@@ -33,7 +35,7 @@ class Percent:
 def _group(name: str, counts: np.ndarray, kind: str) -> list[int]:
     name = ("not majority" if kind == OVER else "not minority") if name == "auto" else name
     if name == ("majority" if kind == OVER else "minority"):
-        raise ValueError(f"sampling_strategy={name!r} cannot be used for {kind}.")
+        raise InputError(Parameter("sampling_strategy", name), f" cannot be used for {kind}.")
     singled_out = int(counts.argmin() if name.endswith("minority") else counts.argmax())
     if name in ("minority", "majority"):
         return [singled_out]
@@ -52,7 +54,7 @@ def read_ratio(strategy: Any) -> tuple[float, float] | None:
     else:
         return None
     if not (majority > 0 and 0 < minority < math.inf):
-        raise ValueError(f"sampling_strategy={strategy!r} must leave both classes a share above zero.")
+        raise InputError(Parameter("sampling_strategy", strategy), " must leave both classes a share above zero.")
     return minority / majority, nudge
 
 
@@ -62,11 +64,12 @@ def _from_mapping(wanted: Mapping[Any, Any], labels: Labels, kind: str) -> dict[
         code = labels.code_of(label)
         have = int(labels.counts[code])
         if not isinstance(total, Integral) or int(total) < 0:
-            raise ValueError(f"sampling_strategy asks for {total!r} rows of class {label!r}, which is not a count.")
+            raise InputError(_STRATEGY, f" asks for {total!r} rows of class {label!r}, which is not a count.")
         if int(total) < have if kind == OVER else int(total) > have:
-            raise ValueError(
-                f"sampling_strategy asks for {total:,} rows of class {label!r}, which has {have:,}. "
-                f"A sampler for {kind} can only {'add' if kind == OVER else 'remove'} rows."
+            raise InputError(
+                _STRATEGY,
+                f" asks for {total:,} rows of class {label!r}, which has {have:,}. "
+                f"A sampler for {kind} can only {'add' if kind == OVER else 'remove'} rows.",
             )
         totals[code] = int(total)
     return totals
@@ -89,11 +92,11 @@ def resolve(strategy: Any, labels: Labels, kind: str, y: Any) -> dict[int, int]:
         total = math.floor(min(2**62, most * ratio[0] if kind == OVER else fewest / ratio[0]) + ratio[1])
         totals = dict.fromkeys(_group("auto", counts, kind), max(1, total))
     else:
-        others = "a list of classes" if kind == CLEAN else "a ratio (0.5, '60:40', '10%'), a dict of counts by class"
-        raise ValueError(
-            f"sampling_strategy for {kind} must be {others}, a function of y, "
-            f"or one of {', '.join(map(repr, _GROUPS))}; not {strategy!r}."
-        )
+        forms: list[Part] = ["a ratio (0.5, '60:40', '10%'), ", PythonOnly("a dict by class, a function of y, "), "or "]
+        if kind == CLEAN:
+            forms = [PythonOnly("a list of classes, a function of y, or ")]
+        groups = f"one of {', '.join(map(repr, _GROUPS))}; not {strategy!r}."
+        raise InputError(_STRATEGY, f" for {kind} must be ", *forms, groups)
     have = {code: int(counts[code]) for code in sorted(totals)}
     if kind == CLEAN:
         return have

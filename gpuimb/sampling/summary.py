@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gpuimb.backends import Array, backend_of, to_host
+from gpuimb.errors import Parameter, message
 from gpuimb.sampling.dataset import LocalDataset
 from gpuimb.sampling.plan import Plan
 from gpuimb.sampling.synthesis import interpolate
@@ -18,8 +19,9 @@ _MUTED_BELOW = 0.02
 
 
 def summarise(data: LocalDataset, plan: Plan) -> pd.DataFrame:
-    encoded, codes, xp, rows = data.encoded, data.labels.codes, data.xp, []
-    notes = [_muting(data, j) for j in range(len(encoded.schema.measured))]
+    encoded, codes, xp = data.encoded, data.labels.codes, data.xp
+    rows = []
+    notes = [_heavy_tail_note(data, j) for j in range(len(encoded.schema.measured))]
     for code in range(len(data.labels.classes)):
         members = data.members(code)
         made = None if plan.new is None else plan.new.take(codes[plan.new.source] == code)
@@ -68,7 +70,7 @@ def _in_units(column: Column, statistic: str, values: Array) -> float:
     return value / 86_400e9 if column.storage == "time" else value
 
 
-def _muting(data: LocalDataset, j: int) -> str:
+def _heavy_tail_note(data: LocalDataset, j: int) -> str:
     column, bounds = data.schema.measured[j], data.encoded.bounds
     span = bounds.high[j] - bounds.low[j]
     if data.distance.metric != "gower" or column.kind != "numeric" or not span > 0 or (bounds.whole[j] and span == 1):
@@ -76,7 +78,7 @@ def _muting(data: LocalDataset, j: int) -> str:
     low, high = to_host(data.xp.percentile(_present(data.encoded.values[:, j]), data.backend.asarray([10.0, 90.0])))
     if not 0 < high - low < _MUTED_BELOW * span:
         return ""
-    return (
-        f"muted by a heavy tail: 80% of rows lie within {(high - low) / span:.2%} of its range; "
-        f"try column_kinds={{{column.name!r}: 'rank'}}"
+    return message(
+        f"muted by a heavy tail: 80% of rows lie within {(high - low) / span:.2%} of its range; try ",
+        Parameter("column_kinds", {column.name: "rank"}),
     )

@@ -36,6 +36,7 @@ def interpolate(encoded: Encoded, new: Interpolations, out: Array) -> Array:
         for dtype in map(np.dtype, ("f2", "f4"))
         if dtype.itemsize < out.itemsize
     }
+    local_times = {j: column for j, column in enumerate(columns) if column.rounds_locally}
     some_copied = bool(nominal.any() or bounds.has_missing.any())
 
     def make(batch: slice) -> None:
@@ -45,6 +46,10 @@ def interpolate(encoded: Encoded, new: Interpolations, out: Array) -> Array:
         rows += first
         if whole is not None:
             rows[:, whole] = xp.rint(rows[:, whole]) + 0.0  # Adding zero turns -0.0 into 0.0.
+        for j, column in local_times.items():
+            rounded = backend.asarray(column.round_locally(backend.to_host(rows[:, j])))
+            ends = first[:, j], second[:, j]
+            rows[:, j] = xp.minimum(xp.maximum(rounded, xp.minimum(*ends)), xp.maximum(*ends))
         for digits, which in decimals.items():
             rows[:, which] = xp.rint(rows[:, which] * 10.0**digits) / 10.0**digits
         for dtype, which in narrower.items():

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpuimb.backends.draws import Draws
+from gpuimb.errors import InputError, InputTypeError, Parameter, PythonOnly, Technique
 from gpuimb.sampling.base import Sampler, parameters
 from gpuimb.sampling.dataset import Dataset
 from gpuimb.sampling.plan import Plan
@@ -72,9 +73,11 @@ class Weighting(Sampler):
     def _shares(self, data: Dataset) -> np.ndarray:
         ratio = (1.0, 0) if self.sampling_strategy == "auto" else read_ratio(self.sampling_strategy)
         if ratio is None:
-            raise ValueError(
-                f"sampling_strategy for Weighting must be 'auto' or a ratio (0.5, '60:40', '10%'), "
-                f"not {self.sampling_strategy!r}."
+            raise InputError(
+                Parameter("sampling_strategy"),
+                " for ",
+                Technique("Weighting"),
+                f" must be 'auto' or a ratio (0.5, '60:40', '10%'), not {self.sampling_strategy!r}.",
             )
         return np.where(np.arange(len(data.labels.counts)) == data.majority, 1.0, ratio[0])
 
@@ -87,8 +90,13 @@ class Weighting(Sampler):
             positive = data.labels.with_positive(self.pos_label, "y").positives
             errors = [costs.fn - costs.tp if code in positive else costs.fp - costs.tn for code in range(n_classes)]
         else:
-            raise TypeError(
-                "costs must be a dict by label, or Costs of single numbers. Pass per-row costs as sample_weight."
+            raise InputTypeError(
+                Technique("Weighting"),
+                " takes one cost for each class",
+                PythonOnly(": a dict by label, or Costs of single numbers"),
+                ". Pass per-row costs as ",
+                Parameter("sample_weight"),
+                ".",
             )
         if not all(0 < error < np.inf for error in errors):
             raise ValueError(f"An error on each class must cost more than being right: {data.labels.describe()}.")

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from gpuimb.backends import Array
+from gpuimb.errors import InputError, InputTypeError, Parameter
 from gpuimb.tables.levels import Factors, Levels
+from gpuimb.tables.local_times import DAY, local_unit, round_locally
 from gpuimb.tables.table import Decimals, NewCells, Numbers, Storage, Table
 
 KINDS = ("numeric", "nominal", "ordinal", "rank", "asymmetric", "ignore")
@@ -40,6 +42,9 @@ class Column:
     """For 64-bit integers, the lowest: the origin, should another part of the table turn out to need one."""
     given_order: bool = False
     """Whether the user listed the levels."""
+    zone: str | None = None
+    local_unit: int = 0
+    """For times in a zone, the seconds in a day or an hour if all start one there. Only new rows depend on these."""
 
     @classmethod
     def fit(cls, table: Table, j: int, kind: Any = None) -> "Column":
@@ -48,29 +53,39 @@ class Column:
         if kind is not None and not isinstance(kind, str) and isinstance(kind, Iterable):
             kind = list(kind)
             if len(set(kind)) < len(kind):
-                raise ValueError(f"The order of levels given for column {name!r} repeats a level.")
+                raise InputError(f"The order of levels given for column {name!r} repeats a level.", column=name)
             return cls(name, "ordinal", storage, Levels.of(kind), bits=32, given_order=True)
         kind = _INFERRED.get(storage, "nominal") if kind is None else kind
         if kind not in KINDS:
-            raise ValueError(f"Column {name!r} was given the kind {kind!r}. The kinds are {', '.join(KINDS)}.")
+            raise InputError(
+                f"Column {name!r} was given the kind {kind!r}. The kinds are {', '.join(KINDS)}.", column=name
+            )
         if kind == "ignore":
             return cls(name, kind, storage)
         if storage == "other":
-            raise TypeError(
+            raise InputTypeError(
                 f"Column {name!r} holds lists, records or values of another type that gpuimb cannot measure. "
-                f"Drop it, or pass column_kinds={{{name!r}: 'ignore'}}."
+                "Drop it, or pass ",
+                Parameter("column_kinds", {name: "ignore"}),
+                ".",
+                column=name,
             )
         if storage == "text" and kind in ("numeric", "ordinal", "rank"):
-            raise TypeError(
+            raise InputTypeError(
                 f"Column {name!r} holds text or unordered categories, so it cannot be {kind}. Convert it to numbers, "
-                f"or give its levels in order: column_kinds={{{name!r}: ['low', 'high']}}."
+                "or give its levels in order: ",
+                Parameter("column_kinds", {name: ["low", "high"]}),
+                ".",
+                column=name,
             )
         if kind in ("numeric", "rank") and storage != "ordered":
             return cls(name, kind, storage) if storage == "empty" else cls(name, kind, storage)._fit_numbers(table, j)
         levels = Levels.of([False, True]) if storage == "boolean" else table.factors(j).levels
         if kind == "asymmetric":
             if storage == "time" or not all(isinstance(key, int | float) for key in levels.keys):
-                raise TypeError(f"Column {name!r} cannot be asymmetric: that needs 0 or False to mark an absence.")
+                raise InputTypeError(
+                    f"Column {name!r} cannot be asymmetric: that needs 0 or False to mark an absence.", column=name
+                )
             levels = Levels.of([0]).union(levels)
         return cls(
             name, "ordinal" if kind == "numeric" else kind, storage, levels, bits=32 if len(levels) < 2**24 else 64
@@ -84,7 +99,9 @@ class Column:
             return replace(self, bits=32 if values.itemsize <= 2 else 64)
         present = values if missing is None else values[~missing]
         if not len(present):
-            return replace(self, grain=_GRAINS[0]) if self.storage == "time" else self
+            return (
+                replace(self, grain=_GRAINS[0])._fit_zone(table, j, present, tick) if self.storage == "time" else self
+            )
         low = int(present.min())
         if self.storage != "time":
             return replace(self, least=low, origin=low if max(-low, int(present.max())) > _EXACT_IN_FLOAT64 else None)
@@ -94,12 +111,25 @@ class Column:
             for grain in _GRAINS
             if grain <= tick or not any(bool((part % (grain // tick)).any()) for part in (present[:64], present))
         )
-        return replace(self, origin=low * tick, grain=grain)
+        return replace(self, origin=low * tick, grain=grain)._fit_zone(table, j, present, tick)
+
+    def _fit_zone(self, table: Table, j: int, ticks: Array, tick: int) -> "Column":
+        zone = table.time_zone(j)
+        if zone is None or zone == "UTC" or self.grain < _SECOND:
+            return self
+        seconds = table.backend.to_host(ticks).astype(np.int64, copy=False) // (_SECOND // tick)
+        return replace(self, zone=zone, local_unit=local_unit(seconds, zone))
 
     def merge(self, other: "Column") -> "Column":
         """The column that covers this one's cells and another table's."""
         if self.storage == "empty" or other.storage == "empty":
             return other if self.storage == "empty" else self
+        if (self.levels is None) != (other.levels is None):
+            raise InputTypeError(
+                f"Column {self.name!r} holds {self.storage} values in some rows, and {other.storage} values in others. "
+                "Give it one type.",
+                column=self.name,
+            )
         levels = self.levels
         if levels is not None and other.levels is not None and not self.given_order:
             if self.storage == "ordered" and self.kind == "ordinal" and not set(other.levels.keys) <= set(levels.keys):
@@ -116,16 +146,20 @@ class Column:
             origin=min(origins + lows) if origins else None,
             least=min(lows, default=None),
             grain=min(self.grain, other.grain),
+            local_unit=min(self.local_unit, other.local_unit),
             digits=max((column.digits for column in (self, other) if column.digits is not None), default=None),
             bits=max(self.bits, other.bits),
         )
 
     def encode(self, table: Table, j: int) -> Array:
         """The cells as numbers that float64 holds exactly, with NaN where missing. It may be a view of the table."""
-        xp, storage = table.backend.xp, table.storage(j)
-        comparable = {self.storage, storage} <= {"number", "boolean"} or storage == self.storage
+        xp = table.backend.xp
+        if self.levels is not None and self.storage == "text" and (factors := table.object_factors(j)) is not None:
+            return self._encode_levels(table, j, self.levels, factors)
+        storage = table.storage(j)
         if self.levels is not None and storage != "other":
-            return self._encode_levels(table, j, self.levels, comparable)
+            return self._encode_levels(table, j, self.levels, table.factors(j))
+        comparable = {self.storage, storage} <= {"number", "boolean"} or storage == self.storage
         if not comparable:
             if storage != "other" and not bool((table.factors(j).codes >= 0).any()):
                 return xp.full(table.n_rows, np.nan, dtype=np.float32)
@@ -139,25 +173,50 @@ class Column:
             values = self._count_from_origin(values, self.origin, tick)
         return values if missing is None else xp.where(missing, np.nan, values.astype(np.float64))
 
-    def _changed(self, storage: Storage) -> TypeError:
-        return TypeError(f"Column {self.name!r} held {self.storage} values before, and now holds {storage} values.")
+    def _changed(self, storage: Storage) -> InputTypeError:
+        return InputTypeError(
+            f"Column {self.name!r} held {self.storage} values before, and now holds {storage} values.", column=self.name
+        )
 
-    def _encode_levels(self, table: Table, j: int, levels: Levels, comparable: bool) -> Array:
-        codes, found = table.factors(j)
+    def _encode_levels(self, table: Table, j: int, levels: Levels, factors: Factors) -> Array:
+        codes, found = factors
         if found is levels:
             if not len(codes) or int(codes.min()) >= 0:
                 return codes
             recode = np.arange(len(levels))
         else:
             recode = levels.codes_of(found)
-            if not comparable and len(levels) and len(found) and _is_text(levels) != _is_text(found):
+            if len(levels) and len(found) and (recode == len(levels)).all() and self._is_other_type(levels, found):
                 raise self._changed(table.storage(j))
         lookup = table.backend.asarray(np.append(recode, np.nan), np.float32 if self.bits == 32 else np.float64)
         encoded = lookup[table.backend.xp.where(codes < 0, len(recode), codes.astype(np.int64))]
-        if self.kind in ("ordinal", "rank") and bool((strays := encoded == len(levels)).any()):
-            stray = found.values[int(codes[strays.argmax()])]
-            raise ValueError(f"Column {self.name!r} holds {stray!r}, which has no place in the order of its levels.")
+        if self.kind in ("ordinal", "rank") and bool((unknown := encoded == len(levels)).any()):
+            value = found.values[int(codes[unknown.argmax()])]
+            raise InputError(
+                f"Column {self.name!r} holds {value!r}, which has no place in the order of its levels.",
+                column=self.name,
+            )
         return encoded
+
+    def _is_other_type(self, levels: Levels, unknown: Levels) -> bool:
+        """Whether levels, none of which is known, are numbers where there were only words, or the reverse."""
+        if self.storage in ("text", "ordered"):
+            return not any(isinstance(key, str) for key in unknown.keys) and levels.all_words
+        return unknown.all_text and not levels.all_text
+
+    @property
+    def rounds_locally(self) -> bool:
+        """Whether a whole number of grains may still be off the local midnight, or hour, that all the times keep."""
+        return self.origin is not None and (self.local_unit == DAY or self.local_unit * _SECOND > self.grain)
+
+    def round_locally(self, counts: np.ndarray) -> np.ndarray:
+        """Move encoded times to the nearest local midnight or hour. That may leave a fraction of a grain."""
+        assert self.zone is not None
+        assert self.origin is not None
+        origin, grain = self.origin // _SECOND, self.grain // _SECOND
+        seconds = origin + np.rint(np.nan_to_num(counts) * grain).astype(np.int64)
+        seconds = round_locally(seconds, self.zone, self.local_unit)
+        return np.where(np.isnan(counts), np.nan, seconds // grain - origin // grain + seconds % grain / grain)
 
     def _count_from_origin(self, values: Array, origin: int, tick: int) -> Array:
         values = values if values.itemsize == 8 else values.astype(np.int64)
@@ -182,6 +241,9 @@ class Column:
             values = filled if missing is None or dtype.kind != "f" else xp.where(missing, np.nan, filled)
         elif self.origin is not None and dtype.kind == "f":  # Only other rows, in another partition, are that large.
             values = values + float(self.origin)
+        elif self.origin is not None and self.rounds_locally:
+            seconds = xp.rint(filled * (self.grain // _SECOND))
+            filled = replace(self, grain=_SECOND)._back_from_origin(xp, seconds, self.origin, like, parents)
         elif self.origin is not None:
             filled = self._back_from_origin(xp, filled, self.origin, like, parents)
         if like.digits is not None:
@@ -209,7 +271,3 @@ def _minus(integers: Array, origin: int) -> Array:
     """A difference of 64-bit integers in float64, rounded once and never overflowing."""
     high = (integers >> 32).astype(np.float64) - float(origin >> 32)
     return high * 2.0**32 + ((integers & 0xFFFFFFFF).astype(np.float64) - float(origin & 0xFFFFFFFF))
-
-
-def _is_text(levels: Levels) -> bool:
-    return isinstance(levels.keys[0], str)

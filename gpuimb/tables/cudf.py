@@ -40,6 +40,9 @@ class CudfTable(Table):
             return "ordered" if series.dtype.ordered else "text"
         return arrow.storage(arrow_type(series.dtype))
 
+    def time_zone(self, j: int) -> str | None:
+        return getattr(arrow_type(self._series[j].dtype), "tz", None)
+
     def numbers(self, j: int) -> Numbers:
         series = self._series[j]
         like = arrow.numbers(pa.array([], arrow_type(series.dtype)))

@@ -54,6 +54,9 @@ class FrameTable(Table):
             return "other"
         return "ordered" if isinstance(self._dtypes[j], nw.Enum) else arrow.storage(self._arrow(j).type)
 
+    def time_zone(self, j: int) -> str | None:
+        return getattr(self._arrow(j).type, "tz", None)
+
     def _holds_decimals(self, j: int) -> bool:
         return pa.types.is_decimal(self._arrow(j).type)
 

@@ -1,5 +1,6 @@
 """The distinct values of a column, and codes that point to them."""
 
+import re
 from collections.abc import Callable, Sequence
 from decimal import Decimal
 from functools import cached_property
@@ -11,12 +12,21 @@ from gpuimb.backends import Array, Backend
 
 _FEW_LEVELS = 4
 _SAMPLE = 256
+_BOOLEANS = {"True": True, "true": True, "TRUE": True, "False": False, "false": False, "FALSE": False}
+_NUMERAL = re.compile(r"[+-]?(\d{1,400}(\.\d*)?|\.\d+)(e[+-]?\d+)?", re.ASCII)
 
 
 def _key(value: Any) -> str | int | float:
     if isinstance(value, Decimal):
         return int(value) if value == value.to_integral_value() else float(value)
     return str(value)
+
+
+def _spelled_number(text: str) -> int | float | None:
+    text = text.strip().lower()
+    if not _NUMERAL.fullmatch(text):
+        return None
+    return int(text) if text.lstrip("+-").isdigit() else float(text)
 
 
 class Levels:
@@ -49,14 +59,46 @@ class Levels:
     def _codes(self) -> dict[Any, int]:
         return {key: code for code, key in enumerate(self.keys)}
 
+    @cached_property
+    def _numerals(self) -> dict[int | float, list[int]]:
+        """The codes of the levels that are text, by the number that they spell."""
+        numerals: dict[int | float, list[int]] = {}
+        for code, key in enumerate(self.keys):
+            if isinstance(key, str) and (number := _spelled_number(key)) is not None:
+                numerals.setdefault(number, []).append(code)
+        return numerals
+
+    @cached_property
+    def all_text(self) -> bool:
+        return all(isinstance(key, str) for key in self.keys)
+
+    @property
+    def all_words(self) -> bool:
+        """Whether no level is a number, or spells one."""
+        return self.all_text and not self._numerals
+
     def codes_of(self, other: "Levels") -> np.ndarray:
-        """The code here of each level of `other`; one past the last for a level that is not here."""
-        return np.array([self._codes.get(key, len(self)) for key in other.keys], dtype=np.int64)
+        """The code here of each level of `other`; one past the last for a level that is not here.
+
+        Failing an equal level, a number or a boolean matches the text that spells it, and the reverse: which of the
+        two a reader gives depends on the other rows of the column.
+        """
+        codes = (self._codes[key] if key in self._codes else self._code_of_respelled(key) for key in other.keys)
+        return np.fromiter(codes, dtype=np.int64, count=len(other))
+
+    def _code_of_respelled(self, key: str | int | float) -> int:
+        if isinstance(key, str):
+            return len(self) if self.all_text else self._codes.get(_BOOLEANS.get(key, _spelled_number(key)), len(self))
+        plainest = str(int(key) if isinstance(key, float) and key.is_integer() else key)
+        if isinstance(key, bool):
+            plainest = next((word for word in _BOOLEANS if _BOOLEANS[word] is key and word in self._codes), plainest)
+        spellings = self._numerals.get(key, [])
+        return self._codes.get(plainest, spellings[0] if len(spellings) == 1 else len(self))
 
     def union(self, other: "Levels") -> "Levels":
         """These levels, then the new ones of `other`."""
-        new = np.flatnonzero(self.codes_of(other) == len(self))
-        return Levels.of(self.values + [other.values[i] for i in new]) if len(new) else self
+        new = [value for key, value in zip(other.keys, other.values, strict=True) if key not in self._codes]
+        return Levels.of(self.values + new) if new else self
 
 
 class Factors(NamedTuple):

@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from gpuimb.backends import Array, backend_of, to_host
+from gpuimb.errors import InputTypeError, Parameter
 from gpuimb.tables import arrow
 from gpuimb.tables.levels import Factors, Levels
 from gpuimb.tables.table import Decimals, Numbers, Storage, Table
@@ -64,6 +65,7 @@ class PandasTable(Table):
         super().__init__(frame, frame.columns.tolist(), len(frame), backend_of(None))
         self._dtypes = frame.dtypes.tolist()
         self._arrows: dict[int, Any] = {}
+        self._inferred: dict[int, str] = {}
         for name, dtype in zip(self.names, self._dtypes, strict=True):
             if isinstance(dtype, pd.SparseDtype):
                 raise TypeError(f"Column {name!r} is sparse, and a dense table is needed. Use .sparse.to_dense().")
@@ -75,16 +77,20 @@ class PandasTable(Table):
     def _is_plain(self, j: int) -> bool:
         return isinstance(self._dtypes[j], np.dtype) and self._dtypes[j].kind in "biuf"
 
+    def _is_typed(self, j: int) -> bool:
+        """Whether the column holds one type of value that Arrow knows."""
+        dtype = self._dtypes[j]
+        if dtype != np.object_:
+            return dtype.kind in "biufmM" or isinstance(dtype, pd.ArrowDtype | pd.PeriodDtype)
+        if j not in self._inferred:
+            self._inferred[j] = pd.api.types.infer_dtype(self._series[j], skipna=True)
+        return self._inferred[j] in _TYPED_OBJECTS
+
     def _arrow(self, j: int) -> Any:
         """The column in Arrow's form, or None for one that only pandas can tell the levels of."""
         if j not in self._arrows:
-            series, dtype = self._series[j], self._dtypes[j]
-            if dtype == np.object_:
-                typed = pd.api.types.infer_dtype(series, skipna=True) in _TYPED_OBJECTS
-            else:
-                typed = dtype.kind in "biufmM" or isinstance(dtype, pd.ArrowDtype | pd.PeriodDtype)
             try:
-                self._arrows[j] = pa.array(series, from_pandas=True) if typed else None
+                self._arrows[j] = pa.array(self._series[j], from_pandas=True) if self._is_typed(j) else None
             except (pa.ArrowException, OverflowError) as error:
                 raise TypeError(f"Column {self.names[j]!r} holds values that no one type can: {error}") from None
         return self._arrows[j]
@@ -98,6 +104,14 @@ class PandasTable(Table):
         if dtype.kind == "c":
             return "other"
         return "text" if self._arrow(j) is None else arrow.storage(self._arrow(j).type)
+
+    def time_zone(self, j: int) -> str | None:
+        return getattr(self._arrow(j).type, "tz", None)
+
+    def object_factors(self, j: int) -> Factors | None:
+        if self._dtypes[j] != np.object_:
+            return None
+        return self._factorize_objects(j) if self._is_typed(j) else self.factors(j)
 
     def _holds_decimals(self, j: int) -> bool:
         return not self._is_plain(j) and pa.types.is_decimal(self._arrow(j).type)
@@ -129,14 +143,17 @@ class PandasTable(Table):
         array = self._series[j].array
         if isinstance(array, pd.Categorical):
             return Factors(array.codes, Levels(len(array.categories), array.categories.tolist))
-        if self._arrow(j) is not None:
-            return arrow.factors(self._arrow(j))
+        return self._factorize_objects(j) if self._arrow(j) is None else arrow.factors(self._arrow(j))
+
+    def _factorize_objects(self, j: int) -> Factors:
         try:
             codes, levels = self._series[j].factorize()
         except TypeError as error:
-            raise TypeError(
-                f"Column {self.names[j]!r} holds values that cannot be compared ({error}). "
-                f"Drop it, or pass column_kinds={{{self.names[j]!r}: 'ignore'}}."
+            raise InputTypeError(
+                f"Column {self.names[j]!r} holds values that cannot be compared ({error}). Drop it, or pass ",
+                Parameter("column_kinds", {self.names[j]: "ignore"}),
+                ".",
+                column=self.names[j],
             ) from None
         return Factors(codes, Levels(len(levels), levels.tolist))
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from gpuimb.backends import Array
+from gpuimb.errors import InputError, Parameter
 from gpuimb.tables.arrays import gather_rows, stack_columns
 from gpuimb.tables.bounds import Bounds, find_bounds, require_finite
 from gpuimb.tables.column import Column
@@ -15,6 +16,7 @@ from gpuimb.tables.levels import Levels
 from gpuimb.tables.table import Table
 
 MAX_COLUMNS = 100_000
+_UNSAVED = ("zone", "local_unit")
 
 
 def per_column(setting: Any, names: Sequence[Hashable], parameter: str) -> list[Any]:
@@ -28,11 +30,17 @@ def per_column(setting: Any, names: Sequence[Hashable], parameter: str) -> list[
         positions = dict(enumerate(range(len(names)))) | {name: j for j, name in enumerate(names)}
         for name, value in setting.items():
             if name not in positions:
-                raise ValueError(f"{parameter} names {name!r}, which is not a column. The columns are {list(names)}.")
+                raise InputError(
+                    Parameter(parameter),
+                    f" names {name!r}, which is not a column. The columns are {list(names)}.",
+                    column=name,
+                )
             spread[positions[name]] = value
         return spread
     if isinstance(setting, str) or not hasattr(setting, "__len__") or len(setting) != len(names):
-        raise ValueError(f"{parameter} must be a dict by column, or a list of {len(names)}, one for each column.")
+        raise InputError(
+            Parameter(parameter), f" must be a dict by column, or a list of {len(names)}, one for each column."
+        )
     return list(setting)
 
 
@@ -58,7 +66,7 @@ class Schema:
 
         table.backend.for_batches(fit_columns, len(kinds), 8 * table.n_rows)
         if all(column.kind == "ignore" for column in columns.values()):
-            raise ValueError("column_kinds ignores every column, which leaves nothing to measure.")
+            raise InputError(Parameter("column_kinds"), " ignores every column, which leaves nothing to measure.")
         return cls(tuple(columns[j] for j in range(len(kinds))), table.named)
 
     @cached_property
@@ -79,10 +87,14 @@ class Schema:
         def widen(i: int, column: Column) -> Column:
             if column.kind == "ignore":
                 return column
-            storage = second.storage(j := next(positions))
+            j = next(positions)
+            storage = second.storage(j)
             if storage == column.storage:
                 return column if storage == "text" else column.merge(Column.fit(second, j, kinds[i]))
-            # A column with no values, and plain text, tell less of a column's kind than the other table may.
+            # A column with no values, and plain text, tell less of a column's kind than the other table may. So do
+            # objects that happen to be all numbers.
+            if storage == "text" and first.object_factors(i) is not None and kinds[i] in (None, "nominal"):
+                return replace(Column.fit(second, j, kinds[i]), name=column.name)
             tells_less = (column.storage, storage) == ("text", "ordered") or not (first.factors(i).codes >= 0).any()
             return replace(Column.fit(second, j, kinds[i]), name=column.name) if tells_less else column
 
@@ -96,7 +108,8 @@ class Schema:
             if absent:
                 known = {column.name for column in self.columns}
                 others = [name for name in table.names if name not in known]
-                raise ValueError(f"The table lacks the columns {absent}." + f" It has {others} instead." * bool(others))
+                instead = f" It has {others} instead." if others else ""
+                raise InputError(f"The table lacks the columns {absent}.{instead}", column=absent[0])
             return [found[column.name] for column in self.measured]
         if len(table.names) != len(self.columns):
             raise ValueError(f"The table has {len(table.names)} columns, but {len(self.columns)} are expected.")
@@ -123,7 +136,7 @@ class Schema:
     def to_dict(self) -> dict[str, Any]:
         """The schema in the types of JSON."""
         columns = [
-            {field.name: getattr(column, field.name) for field in fields(column)}
+            {field.name: getattr(column, field.name) for field in fields(column) if field.name not in _UNSAVED}
             | {
                 "name": Levels.of([column.name]).keys[0],
                 "levels": None if column.levels is None else column.levels.keys,

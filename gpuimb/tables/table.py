@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from gpuimb.backends import Array, Backend
+from gpuimb.errors import InputError
 from gpuimb.tables.levels import Factors, Levels, factorize
 
 Storage: TypeAlias = Literal["number", "time", "boolean", "text", "ordered", "empty", "other"]
@@ -52,7 +53,10 @@ class Table(ABC):
     """The columns whose numbers or times are held as text. New rows copy their cells."""
 
     def __init__(self, native: Any, names: Sequence[Hashable], n_rows: int, backend: Backend) -> None:
-        self.native, self.names, self.n_rows, self.backend = native, list(names), n_rows, backend
+        self.native = native
+        self.names = list(names)
+        self.n_rows = n_rows
+        self.backend = backend
         self._factors: dict[int, Factors] = {}
         if len(set(self.names)) < len(self.names):
             name, count = Counter(self.names).most_common(1)[0]
@@ -65,6 +69,14 @@ class Table(ABC):
     @abstractmethod
     def numbers(self, j: int) -> Numbers:
         """Read a column of numbers, times or booleans."""
+
+    def time_zone(self, j: int) -> str | None:
+        """The zone of a column of times, if it has one."""
+        return None
+
+    def object_factors(self, j: int) -> Factors | None:
+        """If the column holds Python objects, its levels as they are, whatever type these rows happen to share."""
+        return None
 
     def _holds_decimals(self, j: int) -> bool:
         """Whether a column of numbers is one whose distinct values a float may merge, and `_factorize` will not."""
@@ -131,7 +143,7 @@ class Table(ABC):
         """Find a column, or say which there are."""
         if name not in self.names:
             shown = ", ".join(map(repr, self.names[:30])) + (", ..." if len(self.names) > 30 else "")
-            raise ValueError(f"There is no column {name!r}. The columns are {shown}.")
+            raise InputError(f"There is no column {name!r}. The columns are {shown}.", column=name)
         return self.names.index(name)
 
     def _make(self, j: int, cells: Numbers | Decimals | Factors) -> Any:

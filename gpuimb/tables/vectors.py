@@ -160,10 +160,10 @@ def read_weights(data: Any, n_rows: int, name: str = "sample_weight") -> Array |
         return None
     weights = read_numbers(data, name)
     if len(weights) != n_rows:
-        raise ValueError(f"{name} has {len(weights):,} values, but there are {n_rows:,} rows.")
+        raise InputError(Parameter(name), f" has {len(weights):,} values, but there are {n_rows:,} rows.")
     weights = require_weights(weights, name)
     if not bool(weights.any()):
-        raise ValueError(f"{name} is zero for every row. Some weights must be above zero.")
+        raise InputError(Parameter(name), " is zero for every row. Some weights must be above zero.")
     return weights
 
 
@@ -171,7 +171,7 @@ def require_weights(weights: Array, name: str) -> Array:
     """These numbers as float64, if each can be a weight."""
     low, high = float(weights.min()), float(weights.max())
     if not np.isfinite([low, high]).all():
-        raise ValueError(f"{name} holds missing or infinite values. Each row needs a finite weight.")
+        raise InputError(Parameter(name), " holds missing or infinite values. Each row needs a finite weight.")
     if low < 0:
-        raise ValueError(f"{name} holds negative weights, down to {low:g}. Weights must be 0 or more.")
+        raise InputError(Parameter(name), f" holds negative weights, down to {low:g}. Weights must be 0 or more.")
     return weights.astype(np.float64, copy=False)

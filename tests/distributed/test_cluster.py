@@ -94,6 +94,25 @@ def test_no_partitioning_changes_a_tie(sampler):
         check(sampler, table, partitioned(table, [70, 200, 350]))
 
 
+def test_one_hot_columns_and_local_midnights_are_made_as_in_memory():
+    table = pd.get_dummies(TABLE[["amount", "city", "label"]]).astype({"city_Oslo": int})
+    table["day"] = pd.date_range("2023-11-01", periods=N, tz="Europe/London")
+    with dask.config.set(scheduler="synchronous"):
+        sampler = gi.BorderlineSMOTE(kind="borderline-2", interpolation="box", categorical="vote", random_state=0)
+        check(sampler, table, partitioned(table, [0, 100, 200]))
+
+
+def test_a_column_whose_type_differs_by_partition_is_refused_unless_it_is_blank_there():
+    table = TABLE[["amount", "label"]].assign(ward=pd.Series([np.nan] * 100 + [1] * 100 + [1, "ICU"] * 100))
+    with dask.config.set({"scheduler": "synchronous", "dataframe.convert-string": False}):
+        frame = partitioned(table, [100], pd.DataFrame.infer_objects)
+        links = gi.TomekLinks().fit(frame.drop(columns="label"), frame["label"]).links_
+        assert links.tolist() == gi.TomekLinks().fit(table.drop(columns="label"), table["label"]).links_.tolist()
+        frame = partitioned(table, [200])
+        with pytest.raises(TypeError, match="'ward' holds number values in some rows, and text"):
+            gi.TomekLinks().fit(frame.drop(columns="label"), frame["label"])
+
+
 def die_once(part, marker):
     """Kill this worker on the fifth read of the last partition, when the run is well under way."""
     if part.index[-1] == N - 1:

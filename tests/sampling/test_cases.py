@@ -8,8 +8,11 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
 
 import gpuimb as gi
+from gpuimb.backends.threads import thread_count
+from gpuimb.neighbors.search import Searcher
 from gpuimb.tables import Schema, open_table
 from tests.mixed_tables import awkward_columns, cells, mixed_table, rare_labels
 
@@ -286,7 +289,7 @@ def test_steps_neighbours_and_kept_rows_are_drawn_evenly():
     assert_allclose(np.bincount(pd.concat(origins)["source"])[3:], 200, rtol=0.2)
 
 
-def test_a_stage_keeps_its_own_settings_and_inherits_the_rest():
+def test_a_step_keeps_its_own_settings_and_inherits_the_rest():
     X = X300 * [100, 1, 1]
     expected = gi.SMOTE(k_neighbors=2, metric="euclidean", random_state=5).resample(X, Y300).details()["steps"]
     for sampler in (
@@ -294,6 +297,80 @@ def test_a_stage_keeps_its_own_settings_and_inherits_the_rest():
         gi.SMOTETomek(smote=gi.SMOTE(k_neighbors=2), metric="euclidean", random_state=5),
     ):
         assert sampler.resample(X, Y300).details()["steps"].equals(expected)
+
+
+@pytest.mark.parametrize(
+    ("outer", "own"),
+    [
+        ({"metric": "euclidean"}, {"metric": "gower"}),
+        ({"missing": "skip"}, {"missing": "distinct"}),
+        ({"column_weights": [99, 1, 1]}, {"column_weights": {}}),
+    ],
+)
+def test_a_steps_setting_wins_even_if_it_is_the_default(outer, own):
+    X = np.where(rng.random((300, 3)) < (0.1 if "missing" in own else 0), np.nan, X300 * [100, 1, 1])
+    expected = gi.SMOTE(random_state=0).resample(X, Y300).details()["steps"]
+    inheriting = gi.SMOTETomek(smote=gi.SMOTE(), random_state=0, **outer)
+    assert not inheriting.resample(X, Y300).details()["steps"].equals(expected)
+    for sampler in (
+        gi.SMOTETomek(smote=gi.SMOTE(**own), random_state=0, **outer),
+        clone(inheriting).set_params(**{f"smote__{name}": value for name, value in own.items()}),
+    ):
+        assert clone(sampler).resample(X, Y300).details()["steps"].equals(expected)
+
+
+def test_a_step_runs_on_its_own_device_and_threads(monkeypatch):
+    seen, search = [], Searcher.search
+
+    def noting(self, *arguments):
+        seen.append((self._device, thread_count(None)))
+        return search(self, *arguments)
+
+    monkeypatch.setattr(Searcher, "search", noting)
+    gi.SMOTETomek(smote=gi.SMOTE(device="auto", n_jobs=1), device="cpu", n_jobs=3).fit(X300, Y300 > 0)
+    assert seen == [("auto", 1), ("cpu", 3)]
+
+
+@pytest.mark.parametrize("frame_type", ["arrow", "polars", "pandas", "pandas objects"])
+@pytest.mark.parametrize(
+    ("zone", "step"),
+    [
+        ("Europe/Oslo", "D"),
+        ("Europe/London", "364D"),
+        ("America/Sao_Paulo", "D"),
+        ("+05:30", "D"),
+        ("Asia/Kolkata", "h"),
+    ],
+)
+def test_local_midnights_and_hours_stay_so(frame_type, zone, step):
+    def localize(times):
+        return times.tz_localize(zone, ambiguous=np.ones(len(times), bool), nonexistent="shift_forward")
+
+    if (frame_type, zone) == ("polars", "+05:30"):
+        zone = "Asia/Kathmandu"  # Polars has no fixed offsets.
+    # London's are all in winter, and so at midnight in UTC too. Sao Paulo's clocks skipped some midnights.
+    times = localize(pd.date_range("2000-01-01", periods=30 if step == "364D" else 2000, freq=step))
+    times = times[rng.integers(len(times), size=300)].where(rng.random(300) > 0.05)
+    frame = pd.DataFrame({"x": X300[:, 0], "when": times})
+    frame = frame.astype({"when": object}) if frame_type == "pandas objects" else to_frame(pa.table(frame), frame_type)
+    first = gi.SMOTE(k_neighbors=20, random_state=0).resample(frame, Y300)
+    made = pd.to_datetime(list(cells(first.X)["when"]), utc=True).tz_convert(zone)
+    new = made[300:].dropna()
+    assert new.equals(localize(new.tz_localize(None).floor(step.lstrip("364"))))
+    assert not new.isin(times).all()
+    ends = [made[first.origin[end][300:]] for end in ("source", "neighbor")]
+    assert not (
+        ((made[300:] < ends[0]) & (made[300:] < ends[1])) | ((made[300:] > ends[0]) & (made[300:] > ends[1]))
+    ).any()
+    links = gi.SMOTETomek(k_neighbors=20, random_state=0).resample(frame, Y300).details()["links"]
+    pd.testing.assert_frame_equal(links, gi.TomekLinks().resample(first.X, first.y).details()["links"])
+
+
+def test_a_placeholder_date_in_a_zone_is_no_obstacle():
+    days = np.r_[np.datetime64("2024-01-01", "s") + np.arange(299) * 86_400, np.datetime64("9999-12-31", "s")]
+    frame = pd.DataFrame({"when": pd.DatetimeIndex(days).tz_localize("America/New_York")})
+    X, _ = gi.SMOTE(random_state=0).fit_resample(frame, np.arange(300) % 5 == 4)
+    assert (X["when"][X["when"].dt.year < 2030].dt.hour == 0).all()
 
 
 def test_the_summary_sets_new_rows_beside_real_ones_and_names_a_muted_column():
@@ -318,9 +395,9 @@ def test_random_samplers_do_not_look_at_the_values():
 
 
 def test_cleaning_never_silently_takes_a_whole_class():
-    table = pd.DataFrame({name: rng.choice(["a", "b"], 1000) for name in "pqr"})
+    evenly_mixed = np.arange(1000.0)[:, None], np.arange(1000) % 100 // 99
     with pytest.raises(ValueError, match="removes every row of class 1"):
-        gi.SMOTEENN(random_state=0).fit_resample(table, np.arange(1000) // 900)
+        gi.SMOTEENN(sampling_strategy={1: 20}, random_state=0).fit_resample(*evenly_mixed)
     X, y = np.array([0, 1, 2, 3, 50, 51, 52, 53, 54, 90, 20, 70, 100])[:, None], [0] * 9 + [1, 1, 1, 2]
     with pytest.warns(UserWarning, match="removes every row of class 1"):
         gi.EditedNearestNeighbours(n_neighbors=1).fit_resample(X, y)

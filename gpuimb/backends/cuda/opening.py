@@ -6,6 +6,7 @@ from typing import NamedTuple
 from gpuimb.backends.cuda.backend import CudaBackend
 from gpuimb.backends.libraries import is_absence, summarise
 from gpuimb.backends.protocol import Backend
+from gpuimb.errors import InputError, Parameter
 
 _NO_DEVICE = 100
 """CUDA's cudaErrorNoDevice."""
@@ -55,7 +56,13 @@ def find_obstacle() -> Obstacle | None:
 def open_gpu() -> Backend:
     """The backend for CuPy's current GPU."""
     if obstacle := find_obstacle():
-        raise ValueError(f"There is no usable GPU, because {obstacle.reason}. Use device='cpu' or device='auto'.")
+        raise InputError(
+            f"There is no usable GPU, because {obstacle.reason}. Use ",
+            Parameter("device", "cpu"),
+            " or ",
+            Parameter("device", "auto"),
+            ".",
+        )
     return CudaBackend()
 
 

@@ -26,16 +26,16 @@ def gather(parts: list[Any], edges: np.ndarray, rows: np.ndarray) -> Any:
 
 
 def renumber(synthetic: Sequence[SyntheticRows]) -> tuple[np.ndarray, list[SyntheticRows]]:
-    """The parents of synthetic rows, and their interpolations in terms of positions among those."""
-    rows = np.unique(
-        np.concatenate([part.ravel() for of_class in synthetic for part in (of_class.members, of_class.toward)])
-    )
+    """The parents of synthetic rows, and those rows in terms of positions among their parents."""
+    parents = [part.ravel() for new in synthetic for part in (new.members, new.neighbours)]
+    rows = np.unique(np.concatenate(parents))
 
     def among(numbers: Array) -> Array:
         return None if numbers is None else np.searchsorted(rows, numbers).astype(np.min_scalar_type(len(rows)))
 
     return rows, [
-        b._replace(members=among(b.members), toward=among(b.toward), donors=among(b.donors)) for b in synthetic
+        new._replace(members=among(new.members), neighbours=among(new.neighbours), donors=among(new.donors))
+        for new in synthetic
     ]
 
 

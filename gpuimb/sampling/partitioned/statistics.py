@@ -1,11 +1,13 @@
 """Learn a partitioned table's schema and ranges by a reduction."""
 
+from dataclasses import replace
 from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpuimb.distributed.cluster import fold, run, shared, task
+from gpuimb.errors import InputError
 from gpuimb.tables import Bounds, Schema, open_table
 
 
@@ -21,7 +23,11 @@ def _of_partition(part: Any, column_kinds: Any) -> Statistics | None:
         return None
     table = open_table(part)
     schema = Schema.fit(table, column_kinds)
-    return Statistics(schema, schema.encode(table).bounds)
+    bounds = schema.encode(table).bounds
+    # A partition's share of a text column may be all NaN, and so look like numbers.
+    blank = {column.name for column, low in zip(schema.measured, bounds.low, strict=True) if low == np.inf}
+    columns = (replace(c, storage="empty") if c.name in blank and c.storage == "number" else c for c in schema.columns)
+    return Statistics(replace(schema, columns=tuple(columns)), bounds)
 
 
 def _merge(*parts: Statistics | None) -> Statistics | None:
@@ -39,8 +45,9 @@ def read_statistics(parts: list[Any], column_kinds: Any) -> Statistics:
     [(schema, bounds)] = run([fold(_merge, [task(_of_partition, part, column_kinds) for part in parts])])
     for column in schema.measured:
         if column.kind == "rank":
-            raise ValueError(
-                f"Column {column.name!r} cannot be ranked on a Dask frame. Transform it first, as by a log."
+            raise InputError(
+                f"Column {column.name!r} cannot be ranked on a Dask frame. Transform it first, as by a log.",
+                column=column.name,
             )
     if any(column.origin is not None or column.kind == "ordinal" for column in schema.measured):
         # Each partition counted these from an origin, or by levels, of its own.

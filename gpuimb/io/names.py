@@ -78,12 +78,9 @@ def merge_case_variants(name: str, column: ParsedColumn, is_target: bool) -> Par
     variants: dict[str, list[str]] = {}
     for level in levels.to_pylist():
         variants.setdefault(fold(level), []).append(level)
-    if not is_target:
-        sample = list(variants.values())[:SAMPLE]
-        if 2 * sum(all(map(_is_word, spellings)) for spellings in sample) < len(sample):
-            return column
-        variants = {key: spellings for key, spellings in variants.items() if sum(map(str.isalpha, key)) > 1}
     merged = [spellings for spellings in variants.values() if len(spellings) > 1]
+    if not is_target:
+        merged = _of_words(merged, list(variants.values())[:SAMPLE])
     if not merged:
         return column
     commonest = {level: spellings[0] for spellings in merged for level in spellings}
@@ -94,12 +91,26 @@ def merge_case_variants(name: str, column: ParsedColumn, is_target: bool) -> Par
     return replace(column, values=_renamed(values, lambda level: commonest.get(level, level)), note=note)
 
 
+def _of_words(groups: list[list[str]], sample: list[list[str]]) -> list[list[str]]:
+    """Those groups of spellings that are of one word, in a column of which `sample` shows the groups."""
+    if 2 * sum(all(map(_is_word, spellings)) for spellings in sample) >= len(sample):
+        # Among words, No and 11th are words too.
+        return [spellings for spellings in groups if sum(map(str.isalpha, spellings[0])) > 1]
+    levels = [level for spellings in sample for level in spellings]
+    if 3 * sum(map(_has_plain_capitals, levels)) < 2 * len(levels):
+        # Among codes such as aBc, so are abc and ABC.
+        return []
+    return [spellings for spellings in groups if all(map(_is_word, spellings))]
+
+
+def _has_plain_capitals(level: str) -> bool:
+    """Whether text has its capitals where words have them: web, WEB, PayPal."""
+    shapes = ("".join("A" if letter.isupper() else "a" for letter in run) for run in _LETTERS.findall(level))
+    return all(re.fullmatch("A+|A?a+(Aaa+)*", shape) for shape in shapes)
+
+
 def _is_word(level: str) -> bool:
-    """Whether text has a run of three letters or more, and its capitals where words have them: web, WEB, PayPal."""
-    runs = _LETTERS.findall(level)
-    shapes = ("".join("A" if letter.isupper() else "a" for letter in run) for run in runs)
-    regular = all(re.fullmatch("A+|A?a+(Aaa+)*", shape) for shape in shapes)
-    return regular and any(re.search(rf"(?<!\d){run}(?!\d)", level) for run in runs if len(run) > 2)
+    return _has_plain_capitals(level) and any(len(run) > 2 and run.isalpha() for run in re.split(r"[\W_]", level))
 
 
 def match_levels(values: Any, levels: Sequence[str]) -> pa.DictionaryArray:

@@ -257,6 +257,8 @@ def test_durations_are_read_and_written_back():
         ("PayPal paypal PayPal card", "PayPal PayPal PayPal card"),
         ("Köln KÖLN Köln", "Köln Köln Köln"),
         ("web Web web shop a A", "web web web shop a A"),
+        ("web Web web tv pc Mb MB", "web web web tv pc Mb MB"),
+        ("AABB aabb Aabb AaBb AAbb aaBB", None),
         ("a A b B", None),
         ("Aa AA aa", None),
         ("ab1c AB1c x2Yz X2yz", None),

@@ -65,6 +65,11 @@ def worded_by(wording: Callable[[Part], str]) -> Iterator[None]:
         _WORDING.reset(token)
 
 
+def subject(name: str) -> Part:
+    """What a message is about, where the caller may name a parameter (`y_true`) or give words ("The target")."""
+    return Parameter(name) if name.isidentifier() else name
+
+
 def message(*parts: Part) -> str:
     """Put the parts of a message into words."""
     return "".join(map(_WORDING.get(), parts))

@@ -19,6 +19,7 @@ _FLAGS = {name: f"--{name.replace('_', '-')}" for name in _SAME_NAME} | {
     "random_state": "--seed",
     "column_kinds": "--kind",
     "sample_weight": "--weight",
+    "y": "--target",
     "y_true": "--truth",
     "y_score": "--score",
     "n_jobs": "--jobs",

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from gpuimb.backends import Array, backend_of, to_host
-from gpuimb.errors import InputError, Parameter, PythonOnly, Row
+from gpuimb.errors import InputError, Parameter, PythonOnly, Row, subject
 from gpuimb.evaluation.intervals import Interval, critical_value
 from gpuimb.evaluation.measures import MEASURES, Counts, Measure, Values, f_beta, find_measure, ratio
 from gpuimb.evaluation.proportions import measure_interval
@@ -200,7 +200,8 @@ def require_finite(values: Array, name: str) -> None:
         missing = xp.isnan(values)
         bad, what = (missing, "missing (NaN)") if bool(missing.any()) else (xp.isinf(values), "infinite")
         raise InputError(
-            f"{name} is {what} in {int(bad.sum()):,} of {len(values):,} rows, first ",
+            subject(name),
+            f" is {what} in {int(bad.sum()):,} of {len(values):,} rows, first ",
             Row(int(bad.argmax())),
             ". Drop those rows or give them a finite value.",
         )

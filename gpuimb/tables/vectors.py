@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpuimb.backends import Array, backend_of, to_host
-from gpuimb.errors import InputError, Parameter, Row
+from gpuimb.errors import InputError, Parameter, Row, subject
 from gpuimb.tables.opening import open_vector
 
 MAX_CLASSES = 10_000
@@ -57,8 +57,8 @@ class Labels:
         named = list(pos_label) if isinstance(pos_label, list | tuple | set | np.ndarray) else [pos_label]
         chosen = sorted({self.code_of(label, "positive label") for label in named})
         if not 0 < len(chosen) < len(self.classes):
-            raise ValueError(
-                f"Some classes of {name} must be positive and some not, but {named!r} were named as positive."
+            raise InputError(
+                Parameter("pos_label"), f" names {named!r}, but some classes must be positive and some not."
             )
         return replace(self, positives=tuple(chosen))
 
@@ -79,7 +79,8 @@ class Labels:
 
     def require_two(self, name: str) -> None:
         if len(self.classes) < 2:
-            raise ValueError(f"{name} needs to have more than 1 class, but it has only one class: {self.describe()}.")
+            problem = f" needs to have more than 1 class, but it has only one class: {self.describe()}."
+            raise InputError(subject(name), problem)
 
 
 def sort_classes(values: list[Any]) -> tuple[list[int], np.ndarray]:
@@ -119,7 +120,8 @@ def read_labels(y: Any, name: str = "y") -> Labels:
     if len(used) > MAX_CLASSES or (
         len(used) > _MAX_FRACTIONAL_CLASSES and any(isinstance(v, float) and v % 1 for v in levels.values)
     ):
-        raise ValueError(f"Unknown label type: {name} has {len(used):,} distinct values, so it is continuous or an ID.")
+        problem = f" has {len(used):,} distinct values, so it is continuous or an ID."
+        raise InputError("Unknown label type: ", subject(name), problem)
     values = [levels.values[i] for i in used]
     if table.storage(0) == "time":  # Its levels count nanoseconds.
         from gpuimb.tables.arrow import array_of

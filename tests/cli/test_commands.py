@@ -460,3 +460,12 @@ def test_ctrl_c_that_a_library_turns_into_an_error_exits_with_130(run, file, mon
     monkeypatch.setattr("gpuimb.io.writing.TableWriter._write_text", write_as_duckdb_does)
     run("resample", file, "--target", "fraud", "--method", "oversample", "--out", "out.csv", status=130)
     assert [path.name for path in Path().iterdir()] == ["payments.csv"]
+
+
+def test_group_and_time_are_passed_on_together(run, file, monkeypatch):
+    def refuse(table, target, *, group, time, **_):
+        raise ValueError(f"{group} by {time}, a {table[time].type}")
+
+    monkeypatch.setattr(gi, "compare", refuse)
+    flags = ("--target", "fraud", "--group", "ZIP", "--time", "Day", "--out", "out")
+    assert "zip by day, a date32" in run("compare", file, *flags, status=1).err

@@ -1,5 +1,6 @@
 """A deployable classifier: features, resampling, calibration and cutoff in one scikit-learn estimator."""
 
-from gpuimb.lazy import names_from_stub
+from gpuimb.classifier.imbalanced import ImbalancedClassifier
+from gpuimb.models.built_in import MODELS
 
-__getattr__, __dir__, __all__ = names_from_stub(__name__, __file__)
+__all__ = ["MODELS", "ImbalancedClassifier"]

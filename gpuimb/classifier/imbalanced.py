@@ -1,28 +1,38 @@
 """ImbalancedClassifier: resample, fit, calibrate, and choose a cutoff."""
 
 import warnings
-from functools import reduce
-from typing import Any, Self, cast
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from gpuimb.backends import Array, Device, backend_of, to_host
-from gpuimb.classifier import inputs, saving
-from gpuimb.classifier.committee import Committee
-from gpuimb.classifier.holdout import ENOUGH_POSITIVES, N_FOLDS, Part, hold_out
-from gpuimb.classifier.models import check_model, gives_probabilities, runs_on_gpu
-from gpuimb.classifier.training import Course, Target, make_sampler
+from gpuimb.backends.draws import read_seed
+from gpuimb.classifier import inputs
+from gpuimb.errors import InputError, InputWarning, Parameter
 from gpuimb.evaluation import Costs, sweep
-from gpuimb.models.estimators import layout_of
-from gpuimb.persistence.archive import Archive, FilePath, damage_in
-from gpuimb.tables import Schema, Table, open_table
-from gpuimb.tables.vectors import sort_classes
+from gpuimb.evaluation.goal import Goal
+from gpuimb.models.built_in import runs_on_gpu
+from gpuimb.models.ensemble import cutoff_for_mean, fit_ensemble
+from gpuimb.models.folds import PreparedFold
+from gpuimb.models.groups import find_copies, join_groups, read_groups
+from gpuimb.models.model import Model, Preprocessing
+from gpuimb.models.own_estimator import needs_held_rows, stops_on_own_split
+from gpuimb.models.predictors.base import every_class
+from gpuimb.models.rows import LabelledRows
+from gpuimb.models.splits import Split, calibration_splits
+from gpuimb.models.trained import TableFacts, TrainedModel
+from gpuimb.persistence.archive import Archive, FilePath
+from gpuimb.persistence.model import pack_model, unpack_model
+from gpuimb.sampling import make_sampler
+from gpuimb.sampling.training import resample_fold
+from gpuimb.tables import Table, read_weights
+from gpuimb.tables.table import record_feature_names
 
-_HELD_OUT = 0.25
-_CONSTRAINTS = ("min_recall", "min_precision", "min_specificity", "max_share_flagged")
+_LIMITS = ("min_recall", "min_precision", "min_specificity", "max_share_flagged")
+_TINY = np.finfo(np.float64).tiny
 
 
 class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
@@ -34,8 +44,8 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
     Parameters
     ----------
     estimator : estimator or str, default "logistic"
-        Any classifier with `predict_proba` or `decision_function`, or the name of a built-in model. It is given scaled
-        numbers with no gaps; a Pipeline that starts with a ColumnTransformer is given the rows as they are.
+        Any classifier with `predict_proba` or `decision_function`, or the name of a built-in model. One that is fitted
+        already, and wrapped in scikit-learn's `FrozenEstimator`, only gets a calibration and a cutoff.
     sampler : sampler or str, optional
         One of gpuimb's or imbalanced-learn's, or a technique's name such as "smote" or "weighting".
     objective : Costs or str, optional
@@ -43,13 +53,19 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
         the likelier class. A cost that differs by row is best given as the name of a column of `X`.
     min_recall, min_precision, min_specificity, max_share_flagged : float, optional
         Limits on the cutoff, met on the held-out rows. With no objective it makes the fewest errors within them.
+    confidence : float, optional
+        Meet the limits with a one-sided bound at this level, such as 0.9, so that they hold on new rows that often.
     pos_label : label, optional
         By default the rarer of two classes. With more than two there is no cutoff, and so no objective.
     cv : float, int, splitter or iterable of splits, optional
         The share of rows to hold out, or the folds. By default a quarter if that holds 100 positives, and else 3 folds.
-        With folds, a model is fitted to each and new rows get their median score.
+        With folds, a model is fitted to each and new rows get the mean of their probabilities.
     calibrate : bool, default True
         If False, probabilities are the estimator's own, which resampling inflates.
+    preprocessing : {"auto", "none", "scale"}
+        What your own estimator gets. With "auto", a pipeline or a frozen model gets the rows untouched; a linear,
+        kernel, neighbour or neural model gets scaled numbers and one-hot columns; and any other gets your columns,
+        converted only where it cannot take them. "none" and "scale" choose the first and the second.
     column_kinds : dict or list, optional
         As for `gower_distances`: "nominal" for codes stored as numbers, "ignore" for identifiers.
     device : {"auto", "cpu", "gpu"}
@@ -64,9 +80,12 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
     threshold_ : float, or None with more than two classes
         A row is predicted positive when its probability reaches this.
     estimators_ : list
-        The fitted estimators. Of two classes, they know the positive as 1.
+        The fitted estimators. Yours know your labels. Built-in ones know the positive class as 1, and after `load` they
+        are plain arrays.
     schema_ : Schema
-        The columns that it reads.
+        The columns that it reads. None if the rows were not a table.
+    source_format_ : dict or None
+        How the training file was written, if the table came from `read_table`.
 
     Examples
     --------
@@ -88,122 +107,125 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
         min_precision: float | None = None,
         min_specificity: float | None = None,
         max_share_flagged: float | None = None,
+        confidence: float | None = None,
         pos_label: Any = None,
         cv: Any = None,
         calibrate: bool = True,
+        preprocessing: Preprocessing = "auto",
         column_kinds: Any = None,
         device: Device = "auto",
         random_state: Any = None,
     ) -> None:
-        self.estimator, self.sampler, self.objective = estimator, sampler, objective
-        self.min_recall, self.min_precision = min_recall, min_precision
-        self.min_specificity, self.max_share_flagged = min_specificity, max_share_flagged
-        self.pos_label, self.cv, self.calibrate = pos_label, cv, calibrate
-        self.column_kinds, self.device, self.random_state = column_kinds, device, random_state
+        self.estimator = estimator
+        self.sampler = sampler
+        self.objective = objective
+        self.min_recall = min_recall
+        self.min_precision = min_precision
+        self.min_specificity = min_specificity
+        self.max_share_flagged = max_share_flagged
+        self.confidence = confidence
+        self.pos_label = pos_label
+        self.cv = cv
+        self.calibrate = calibrate
+        self.preprocessing = preprocessing
+        self.column_kinds = column_kinds
+        self.device = device
+        self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit to a table and its labels. Rows of one of the `groups` are never on both sides of a split."""
-        check_model(self.estimator)
-        if not self.calibrate and not gives_probabilities(self.estimator):
-            raise ValueError(f"{self.estimator!r} has no probabilities of its own, so it needs calibrate=True.")
+        model = Model.read(self.estimator, self.preprocessing)
+        if not self.calibrate and not model.has_probabilities:
+            found = f"{self.estimator!r} has no probabilities of its own, so it needs "
+            raise InputError(found, Parameter("calibrate", True), ".")
         sampler = make_sampler(self.sampler, device=self.device)
-        table = inputs.read_table(X)
-        target = inputs.read_target(y, table, self.pos_label, sample_weight)
-        inputs.encode_whole(table, self.column_kinds)
-        criterion, limits = self._goal(table)
-        if criterion is not None and len(target.classes) > 2:
-            raise ValueError(f"A cutoff needs two classes, but y has {len(target.classes)}. Try y == 'the rare one'.")
-        seed = inputs.read_seed(self.random_state) % 2**30
-        parts = self._parts(X, target, groups, seed, self.calibrate or criterion is not None)
-        raw = layout_of(self.estimator) == "raw"
-        lessons = [Course(table, target, part, self.column_kinds, raw).lesson(sampler, seed) for part in parts]
-        with warnings.catch_warnings():
-            if self.estimator == "neural_net":  # It is meant to stop after a set number of steps.
-                warnings.simplefilter("ignore", ConvergenceWarning)
-            gpu = runs_on_gpu(self.device, table)
-            committee, held_out = Committee.fit(self.estimator, lessons, gpu, seed, self.calibrate)
-        threshold = 0.5 if len(target.classes) == 2 else None
-        if criterion is not None and held_out is not None:
-            rows = np.concatenate([part.held for part in parts])
-            codes, _, weights = target.take(rows)
-            criterion = criterion.take(rows) if isinstance(criterion, Costs) else criterion
-            threshold = sweep(codes, held_out[:, 0], 1, weights, warn=False).best(criterion, **limits).threshold
-        return self._adopt(committee, target.classes, threshold)
-
-    def _goal(self, table: Table) -> tuple[Any, dict[str, Any]]:
-        """The criterion for the cutoff, or None if there is none to choose, and its limits."""
-        limits = {name: getattr(self, name) for name in _CONSTRAINTS if getattr(self, name) is not None}
-        criterion = "errors" if self.objective is None and limits else self.objective
-        return (None if criterion is None else inputs.read_goal(criterion, limits, table)), limits
-
-    def _parts(self, X: Any, target: Target, groups: Any, seed: int, needed: bool) -> list[Part]:
-        codes, cv = to_host(target.codes), self.cv
-        live = np.full(len(codes), True) if target.weights is None else to_host(target.weights > 0)
-        rows = np.flatnonzero(live)
-        counts = np.bincount(codes[rows], minlength=len(target.classes))
-        rarest, fewest = target.classes.tolist()[counts.argmin()], int(counts.min())
-        if fewest < 1 + needed:
-            raise ValueError(
-                f"Class {rarest!r} has {fewest} row{'s' * (fewest != 1)}, too few to hold any out for calibration and "
-                "the cutoff. Each class needs at least 2, and a few dozen for a result to rely on."
+        if model.is_frozen and sampler is not None:
+            warnings.warn(
+                InputWarning("A frozen model is not fitted again, so the sampler does nothing."), stacklevel=2
             )
-        if not needed:
-            return [Part(rows, rows[:0])]
-        if cv is None:
-            cv = _HELD_OUT if fewest * _HELD_OUT >= ENOUGH_POSITIVES else min(N_FOLDS, fewest)
-        grouping = None if groups is None else inputs.read_groups(groups, "groups", len(codes))
-        if (isinstance(cv, int | np.integer) and cv >= 2) or (isinstance(cv, float) and 0 < cv < 1):
-            parts = hold_out(rows, codes, cast(float, cv), np.random.default_rng(seed), grouping)
-        elif isinstance(cv, str) or not (hasattr(cv, "split") or hasattr(cv, "__iter__")):
-            raise ValueError(f"cv must be a share between 0 and 1, 2 or more folds, or a splitter, not {cv!r}.")
-        else:
-            splits = cv.split(np.empty((len(codes), 0)), codes, groups) if hasattr(cv, "split") else cv
-            every = np.arange(len(codes))
-            parts = [Part(*(every[side][live[side]] for side in split)) for split in splits]
-            if not parts:
-                raise ValueError("cv gave no splits. A generator is used up by one fit, so give a list or a splitter.")
-            if any(np.isin(part.held, part.train).any() for part in parts):
-                raise ValueError("A split in cv holds out rows that it also trains on.")
-            if grouping is not None and any(np.isin(grouping[held], grouping[train]).any() for train, held in parts):
-                raise ValueError("A split in cv has one of the groups on both sides. Use cv=3, or GroupKFold.")
-        for part in parts:
-            for side, name in zip(part, ("train on", "hold out"), strict=True):
-                if not (found := np.bincount(codes[side], minlength=len(counts))).all():
-                    label, count = target.classes.tolist()[found.argmin()], counts[found.argmin()]
-                    raise ValueError(f"Class {label!r} has {count} rows, and a split leaves none of them to {name}.")
-        return parts
+            sampler = None
+        data = self._read(X, y, sample_weight, groups, model)
+        table, labels = data.rows.table, data.labels
+        goal = self._goal(table)
+        if goal is not None and not labels.positives:
+            raise ValueError(f"A cutoff needs two classes, but y has {len(labels.classes)}. Try y == 'the rare one'.")
+        seed = read_seed(self.random_state) % 2**30
 
-    def _adopt(self, committee: Committee, classes: np.ndarray, threshold: float | None) -> Self:
-        """Become fitted. `classes` are in the order of their codes."""
-        self._committee, self._classes, self.threshold_ = committee, classes, threshold
-        self.source_format_: dict[str, Any] | None = None
-        self._order = sort_classes(classes.tolist())[0]
-        self.classes_, self.pos_label_ = classes[self._order], classes.tolist()[1] if len(classes) == 2 else None
-        self.estimators_ = [member.estimator for member in committee.members]
-        self.schema_ = reduce(Schema.merge, (member.features.schema for member in committee.members))
-        names = [column.name for column in self.schema_.columns]
-        self.n_features_in_ = len(names)
+        splits = self._splits(data, model, goal, seed)
+        folds = [resample_fold(PreparedFold.from_split(data, s), sampler, self.column_kinds, seed) for s in splits]
+        model = replace(model, gpu=runs_on_gpu(self.device, table))
+        fitted = fit_ensemble(model, folds, seed, self.calibrate, goal.prevalence if goal else None)
+
+        threshold = 0.5 if labels.positives else None
+        if goal is not None and fitted.held_out is not None:
+            held = np.concatenate([split.held for split in splits])
+            weights = None if data.weights is None else data.weights[table.backend.asarray(held)]
+            scores = sweep(labels.take(held).is_positive, fitted.held_out[:, 0], True, weights, warn=False)
+            chosen = goal.best(scores, held).threshold
+            threshold = cutoff_for_mean(chosen, fitted.held_out[:, 0], len(fitted.ensemble.models))
+        return self._hold(TrainedModel.of(fitted.ensemble, labels, threshold, TableFacts.of(data.rows, X)))
+
+    def _read(self, X: Any, y: Any, sample_weight: Any, groups: Any, model: Model) -> LabelledRows:
+        rows = inputs.read_rows(X, self.column_kinds, untouched=model.form == "untouched")
+        table = rows.table
+        for note in getattr(table, "notes", ()):
+            warnings.warn(InputWarning(note), stacklevel=3)
+        labels = inputs.read_target(y, table, self.pos_label)
+        weights = read_weights(sample_weight, table.n_rows)
+        weights = None if weights is None else table.backend.asarray(weights)
+        return LabelledRows(
+            rows, labels, weights, None if groups is None else read_groups(groups, "groups", table.n_rows)
+        )
+
+    def _goal(self, table: Table) -> Goal | None:
+        """What the cutoff serves, or None if there is none to choose."""
+        limits = {name: getattr(self, name) for name in _LIMITS}
+        if all(setting is None for setting in (self.objective, self.confidence, *limits.values())):
+            return None
+        costs = self.objective if isinstance(self.objective, Costs) else None
+        criterion = "cost" if costs else "errors" if self.objective is None else self.objective
+        return Goal.read(criterion, limits, costs, self.confidence, table)
+
+    def _splits(self, data: LabelledRows, model: Model, goal: Goal | None, seed: int) -> list[Split]:
+        usable = np.full(len(data), True) if data.weights is None else to_host(data.weights > 0)
+        rows = np.flatnonzero(usable)
+        if not (counts := data.labels.take(rows).counts).all():
+            raise ValueError(f"No row of class {data.labels.name_of(int(counts.argmin()))!r} has a weight above 0.")
+        if model.is_frozen:
+            return [Split(rows, rows)]
+        stops_early = needs_held_rows(model.estimator) or (self.sampler and stops_on_own_split(model.estimator, 0))
+        if not (self.calibrate or goal or stops_early):
+            return [Split(rows, rows[:0])]
+        copies = find_copies(data.rows.encoded.values, to_host(data.labels.codes)) if data.rows.is_encoded else None
+        together = join_groups(data.groups, copies)
+        return calibration_splits(self.cv, data.rows.table.native, data.labels, usable, data.groups, together, seed)
+
+    def _hold(self, model: TrainedModel) -> Self:
+        self.model_ = model
+        self.classes_ = model.classes
+        self.pos_label_ = None if model.positive is None else model.classes.tolist()[model.positive]
+        self.threshold_ = model.threshold
+        self.estimators_ = [fold.estimator for fold in model.ensemble.models]
+        self.source_format_ = model.table.source_format
+        self.schema_: Any = model.ensemble.schema
+        self.__dict__.pop("n_features_in_", None)
         self.__dict__.pop("feature_names_in_", None)
-        if self.schema_.named and all(isinstance(name, str) for name in names):
-            self.feature_names_in_ = np.array(names, dtype=object)
+        if self.schema_ is not None:
+            record_feature_names(self, [column.name for column in self.schema_.columns])
         return self
 
-    def _probabilities(self, X: Any) -> Array:
-        """A column per class, in the order of their codes."""
-        table = open_table(X, allow_no_rows=True)
-        inputs.check_columns(table, self.schema_, [member.features for member in self._committee.members])
-        if not table.n_rows:
-            return table.backend.xp.empty((0, len(self.classes_)))
-        found = self._committee.probabilities([member.read(table) for member in self._committee.members])
-        return table.backend.xp.concatenate([1 - found, found], axis=1) if found.shape[1] == 1 else found
+    @classmethod
+    def from_trained(cls, model: TrainedModel, **settings: Any) -> Self:
+        # A fitted classifier around a model that `compare` trained, or that a file held.
+        return cls(**settings)._hold(model)
 
     def predict_proba(self, X: Any) -> Any:
         """Each row's probability of each of `classes_`: an array on the table's device, or for Dask a Dask frame."""
         check_is_fitted(self)
         if hasattr(X, "map_partitions"):
             return inputs.by_partition(X, self.predict_proba, dict.fromkeys(self.classes_.tolist(), "float64"))
-        found = self._probabilities(X)
-        return found[:, backend_of(found).asarray(self._order, np.int64)]
+        found = every_class(self.model_.probabilities(X))
+        return found[:, ::-1].copy() if self.model_.positive == 0 else found
 
     def positive_probability(self, X: Any) -> Any:
         """Each row's probability of `pos_label_`, which is what `threshold_` applies to."""
@@ -212,35 +234,60 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
             raise ValueError(f"There is no positive class among {len(self.classes_)}. Use predict_proba.")
         if hasattr(X, "map_partitions"):
             return inputs.by_partition(X, self.positive_probability, ("probability", "float64"))
-        return self._probabilities(X)[:, 1]
+        return self.model_.probabilities(X)[:, 0]
+
+    def decision_function(self, X: Any) -> Any:
+        """The log-odds of `classes_[1]`, less the cutoff's: above 0 just where `predict` gives that class.
+
+        scikit-learn's `OneVsRestClassifier` decides by this. With more classes, it is each one's log-probability.
+        """
+        check_is_fitted(self)
+        if hasattr(X, "map_partitions"):
+            meta = dict.fromkeys(self.classes_.tolist(), "float64") if self.threshold_ is None else ("score", "float64")
+            return inputs.by_partition(X, self.decision_function, meta)
+        found = self.model_.probabilities(X)
+        xp = backend_of(found).xp
+        if self.threshold_ is None:
+            return xp.log(found + _TINY)
+        probability = found[:, 0]
+        lead = _log_odds(probability) - float(_log_odds(np.clip(self.threshold_, 0, 1)))
+        lead = xp.where(probability >= self.threshold_, xp.maximum(lead, _TINY), xp.minimum(lead, -_TINY))
+        return lead if self.model_.positive else -lead
 
     def predict(self, X: Any) -> Any:
         """Each row's class. Text labels come back on the host, as no GPU array holds them."""
         check_is_fitted(self)
         if hasattr(X, "map_partitions"):
             return inputs.by_partition(X, self.predict, ("prediction", self.classes_.dtype))
-        found = self._probabilities(X)
-        codes = found.argmax(axis=1) if self.threshold_ is None else (found[:, 1] >= self.threshold_).astype(np.int64)
-        if self._classes.dtype.kind not in "biuf":
-            return self._classes[to_host(codes)]
-        return backend_of(codes).asarray(self._classes)[codes]
+        found = self.model_.probabilities(X)
+        if self.threshold_ is None:
+            codes = found.argmax(axis=1)
+        else:
+            codes = ((found[:, 0] >= self.threshold_) == bool(self.model_.positive)).astype(np.int64)
+        if self.classes_.dtype.kind not in "biuf":
+            return self.classes_[to_host(codes)]
+        return backend_of(codes).asarray(self.classes_)[codes]
 
     def save(self, path: FilePath) -> None:
         """Write the fitted model to one file, without pickle. A model fitted on a GPU loads on any machine."""
         check_is_fitted(self)
-        saving.pack(self).write(path)
+        table = replace(self.model_.table, source_format=self.source_format_)
+        pack_model(replace(self.model_, threshold=self.threshold_, table=table), self.get_params(deep=False)).write(
+            path
+        )
 
     @classmethod
-    def load(cls, path: FilePath) -> "ImbalancedClassifier":
-        """Read a file that `save` wrote. No code in it is run."""
-        return cls._unpack(Archive.read(path, "model"), path)
-
-    @classmethod
-    def _unpack(cls, archive: Archive, path: FilePath) -> "ImbalancedClassifier":
-        with damage_in(path):
-            return saving.unpack(archive, cls)
+    def load(cls, path: FilePath) -> Self:
+        """Read a file that `save` wrote, in this or any earlier release. No code in it is run."""
+        model, settings = unpack_model(Archive.read(path, "model"), path)
+        return cls.from_trained(model, **settings)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
+
+
+def _log_odds(probability: Array) -> Array:
+    xp = backend_of(probability).xp
+    return xp.log(probability + _TINY) - xp.log(1 - probability + _TINY)

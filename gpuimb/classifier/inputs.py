@@ -1,37 +1,48 @@
-"""Reading and checking what a classifier, or a comparison, is given."""
+"""Reading what a classifier is given, with the errors that scikit-learn expects of an estimator."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from sklearn.exceptions import DataConversionWarning
-from sklearn.utils import check_random_state
 
-from gpuimb.backends import to_host
-from gpuimb.classifier.training import Target
-from gpuimb.evaluation import Costs, sweep
-from gpuimb.models.features import Features
-from gpuimb.tables import Encoded, Schema, Table, open_table, open_vector, read_labels, read_weights
+from gpuimb.errors import InputError, Parameter
+from gpuimb.models.rows import Rows, encode_table
+from gpuimb.tables import Labels, Schema, Table, open_table, read_labels
+from gpuimb.tables.opaque import OpaqueTable, open_rows
+from gpuimb.tables.schema import per_column
 
 
-def read_table(X: Any) -> Table:
-    """Open a table, with the errors that scikit-learn expects of an estimator."""
+def read_rows(X: Any, column_kinds: Any, untouched: bool) -> Rows:
+    """Open and encode the rows. Those that go `untouched` to the user's pipeline may be of any type."""
     if (shape := getattr(X, "shape", ()))[1:] == (0,):
         raise ValueError(f"X has 0 feature(s) (shape={shape}) while a minimum of 1 is required.")
     if isinstance(X, np.ndarray) and X.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: X has dtype {X.dtype}.")
-    return open_table(X)
+    if not untouched:
+        return encode_table(open_table(X), column_kinds)
+    table = open_rows(X)
+    if isinstance(table, OpaqueTable):
+        return Rows.of(table, None)
+    kinds = per_column(column_kinds, table.names, "column_kinds")
+    kinds = [kind if _can_encode(table, j) else "ignore" for j, kind in enumerate(kinds)]
+    if all(isinstance(kind, str) and kind == "ignore" for kind in kinds):
+        return Rows.of(table, None)
+    return Rows.of(table, Schema.fit(table, kinds).encode(table))
 
 
-def encode_whole(table: Table, column_kinds: Any) -> Encoded:
-    """Encode before any split, so that an error about a cell gives its position in the user's own table."""
-    encoded = Schema.fit(table, column_kinds).encode(table)
-    _ = encoded.bounds
-    return encoded
+def _can_encode(table: Table, j: int) -> bool:
+    """A pipeline may take a column of lists or records."""
+    try:
+        return table.storage(j) != "other" and (table.storage(j) != "text" or table.factors(j) is not None)
+    except TypeError:
+        return False
 
 
-def read_target(y: Any, table: Table, pos_label: Any, sample_weight: Any) -> Target:
+def read_target(y: Any, table: Table, pos_label: Any) -> Labels:
+    """The labels, on the table's device. Of two classes, one is positive."""
     if y is None:
         raise ValueError("ImbalancedClassifier requires y to be passed, but the target y is None.")
     if isinstance(y, np.ndarray) and y.shape[1:] == (1,):
@@ -43,79 +54,13 @@ def read_target(y: Any, table: Table, pos_label: Any, sample_weight: Any) -> Tar
     if labels.classes.dtype.kind == "f" and (labels.classes % 1).any():
         raise ValueError(f"Unknown label type: y is continuous, with values such as {labels.describe()}.")
     labels.require_two("y")
-    codes, classes = table.backend.asarray(labels.codes, np.int32), labels.classes
-    if len(classes) > 2 and pos_label is not None:
-        raise ValueError(f"pos_label needs two classes, but y has {len(classes)}. Try y == {pos_label!r}.")
-    if len(classes) == 2 and labels.with_positive(pos_label, "y").positives == (0,):
-        codes, classes = 1 - codes, classes[::-1]
-    weights = read_weights(sample_weight, table.n_rows)
-    return Target(codes, classes, None if weights is None else table.backend.asarray(weights))
-
-
-def read_groups(groups: Any, name: str, n_rows: int) -> np.ndarray:
-    """Codes from 0, on the host."""
-    codes = to_host(open_vector(groups, name).table.factors(0).codes).astype(np.int64)
-    if len(codes) != n_rows:
-        raise ValueError(f"{name} has {len(codes):,} values, but there are {n_rows:,} rows.")
-    if (gaps := np.flatnonzero(codes < 0)).size:
-        raise ValueError(f"{name} is missing in {len(gaps):,} rows, first at position {gaps[0]}. Fill in or drop them.")
-    # Numbered as they first appear, so that the split does not depend on the type of the table.
-    _, first, codes = np.unique(codes, return_index=True, return_inverse=True)
-    return np.argsort(np.argsort(first))[codes]
-
-
-def read_seed(random_state: Any) -> int:
-    """A whole number as it is, or one drawn from a generator (for None, NumPy's global one)."""
-    if isinstance(random_state, int | np.integer) and random_state >= 0:
-        return int(random_state)
-    if isinstance(random_state, np.random.Generator):
-        return int(random_state.integers(2**30))
-    if not isinstance(random_state, np.random.RandomState | None):
-        raise ValueError(f"random_state must be a whole number from 0 up, a generator or None, not {random_state!r}.")
-    return int(check_random_state(random_state).randint(2**30))
-
-
-def read_goal(criterion: Any, limits: dict[str, Any], table: Table) -> Any:
-    """A cutoff's criterion with its cost columns read. A bad one is refused now, and not after the fitting."""
-    if isinstance(criterion, Costs):
-        criterion = criterion.read_from(table.native)
-        criterion.on(table.backend, table.n_rows)
-    # A perfect model with one positive among many meets any limits that are well formed.
-    trial = sweep([1, 0], [1.0, 0.0], 1, [1e-9, 1.0])
-    trial.best("errors" if isinstance(criterion, Costs) else criterion, **limits)
-    return criterion
-
-
-def check_columns(table: Table, schema: Schema, learned: Sequence[Features]) -> None:
-    """Refuse missing columns, and warn of levels that the model would silently take as unknown."""
-    if not (schema.named and table.named) and len(table.names) != len(schema.columns):
-        raise ValueError(
-            f"X has {len(table.names)} features, but ImbalancedClassifier is expecting {len(schema.columns)} features "
-            "as input."
-        )
-    found = {column.name: (column, j) for column, j in zip(schema.measured, schema.positions(table), strict=True)}
-    partial = {column.name for features in learned for column, coding in features.nominal() if not coding.complete}
-    for name in (column.name for column, _ in learned[0].nominal()):
-        column, j = found[name]
-        if column.levels is None or table.storage(j) == "other":
-            continue
-        codes, levels = table.factors(j)
-        strays = np.flatnonzero(column.levels.codes_of(levels) == len(column.levels))
-        if name in partial:
-            # New values are normal among many levels, but not respellings of known ones.
-            folded = {str(key).strip().casefold() for key in column.levels.keys}
-            strays = np.array([code for code in strays if str(levels.keys[code]).strip().casefold() in folded], int)
-        if len(strays):
-            xp = table.backend.xp
-            rows = to_host(xp.bincount(codes.astype(np.int64) + 1, minlength=len(levels) + 1))[1:][strays]
-            if rows.any():
-                shown = ", ".join(repr(levels.keys[code]) for code in strays[rows > 0][:3])
-                warnings.warn(
-                    f"Column {name!r} has values that the model was not trained on in {rows.sum():,} of "
-                    f"{table.n_rows:,} rows, such as {shown}. They count as unknown. It knows "
-                    f"{', '.join(map(repr, column.levels.keys[:3])) or 'none'}{', ...' * (len(column.levels) > 3)}.",
-                    stacklevel=4,
-                )
+    labels = replace(labels, codes=table.backend.asarray(labels.codes))
+    if len(labels.classes) == 2:
+        return labels.with_positive(pos_label, "y")
+    if pos_label is not None:
+        found = f" needs two classes, but y has {len(labels.classes)}. Try y == {pos_label!r}."
+        raise InputError(Parameter("pos_label"), found)
+    return labels
 
 
 def by_partition(frame: Any, method: Callable[[Any], Any], meta: Any) -> Any:

@@ -1,13 +1,16 @@
 """The models and techniques of a comparison, each under a name."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from sklearn.pipeline import Pipeline
 
-from gpuimb.classifier.models import check_model
-from gpuimb.classifier.training import make_sampler
+from gpuimb.arguments import one_of
+from gpuimb.errors import InputError, InputTypeError, Parameter
 from gpuimb.evaluation.findings import fit_name
+from gpuimb.models.model import Model
+from gpuimb.sampling import make_sampler
 
 DEFAULT_MODELS = ("logistic", "naive_bayes", "neural_net", "random_forest", "boosted_trees", "svm")
 DEFAULT_TECHNIQUES = ("none", "weighting", "undersample", "oversample", "smote", "tomek", "smote_tomek")
@@ -27,24 +30,60 @@ def _named(given: Any, parameter: str) -> dict[str, Any]:
                 name = f"{stem} {(count := count + 1)}"
             named[name] = item
     if not named:
-        raise ValueError(f"{parameter} is empty. Name at least one, or leave it out for the defaults.")
+        raise InputError(Parameter(parameter), " is empty. Name at least one, or leave it out for the defaults.")
     return named
 
 
-def read_contenders(
-    models: Any, techniques: Any, options: Mapping[str, Any], **settings: Any
-) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Models (names or estimators) and samplers (None for no resampling), checked."""
-    models = _named(DEFAULT_MODELS if models is None else models, "models")
-    techniques = _named(DEFAULT_TECHNIQUES if techniques is None else techniques, "techniques")
-    for model in models.values():
-        check_model(model)
-    samplers = {name: make_sampler(technique, **{**settings, **options}) for name, technique in techniques.items()}
+@dataclass(frozen=True)
+class Contenders:
+    """Each under its name."""
+
+    estimators: dict[str, Any]
+    """Names of built-in models, or the user's estimators, as they were given."""
+    preprocessing: dict[str, Any]
+    models: dict[str, Model]
+    samplers: dict[str, Any]
+    """None stands for no resampling."""
+
+    @classmethod
+    def read(cls, models: Any, techniques: Any, preprocessing: Any, options: Any, **settings: Any) -> "Contenders":
+        """`options` are the user's, for the techniques given by name, and `settings` the run's."""
+        estimators = _named(DEFAULT_MODELS if models is None else models, "models")
+        chosen = _preprocessing_of(estimators, preprocessing)
+        read = {name: Model.read(estimator, chosen[name]) for name, estimator in estimators.items()}
+        samplers = _samplers(
+            _named(DEFAULT_TECHNIQUES if techniques is None else techniques, "techniques"), options, settings
+        )
+        if len({fit_name(model, technique) for model in read for technique in samplers}) < len(read) * len(samplers):
+            raise ValueError(
+                "Two fits would have the same name. Leave ' + ' out of the names of models and techniques."
+            )
+        return cls(estimators, chosen, read, samplers)
+
+
+def _preprocessing_of(estimators: Mapping[str, Any], preprocessing: Any) -> dict[str, Any]:
+    """One choice applies to the user's own estimators, and a dict to the models that it names."""
+    if not isinstance(preprocessing, Mapping):
+        one_of(preprocessing, "preprocessing", "auto", "none", "scale")
+        return {name: "auto" if isinstance(model, str) else preprocessing for name, model in estimators.items()}
+    if unknown := [name for name in preprocessing if name not in estimators]:
+        raise InputError(
+            Parameter("preprocessing"), f" names {unknown[0]!r}, but the models are {', '.join(estimators)}."
+        )
+    return {name: preprocessing.get(name, "auto") for name in estimators}
+
+
+def _samplers(techniques: dict[str, Any], options: Any, settings: dict[str, Any]) -> dict[str, Any]:
+    if not isinstance(options, Mapping | None):
+        needed = f" must be a dict, such as {{'k_neighbors': 3}}, not {options!r}."
+        raise InputTypeError(Parameter("sampler_options"), needed)
+    options = dict(options or {})
+    samplers = {name: make_sampler(technique, **settings | options) for name, technique in techniques.items()}
     if samplers.get("none") is not None:
         raise ValueError("The name 'none' is kept for no resampling. Give that technique another.")
     built = [samplers[name] for name in techniques if isinstance(techniques[name], str) and samplers[name] is not None]
-    if strays := [option for option in options if not any(option in sampler.get_params() for sampler in built)]:
-        raise ValueError(f"None of the techniques {', '.join(techniques)} takes the option {strays[0]}=.")
-    if len({fit_name(model, technique) for model in models for technique in samplers}) < len(models) * len(samplers):
-        raise ValueError("Two fits would have the same name. Leave ' + ' out of the names of models and techniques.")
-    return models, samplers
+    for option, value in options.items():
+        if not any(option in sampler.get_params() for sampler in built):
+            found = f"None of the techniques {', '.join(techniques)} takes the option "
+            raise InputError(found, Parameter(option, value), ".")
+    return samplers

@@ -1,151 +1,162 @@
 """Running the models x techniques fits of one fold, on threads or on a Dask cluster."""
 
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
-from functools import cache
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
-from gpuimb.backends import Array, backend_of, to_host
-from gpuimb.backends.threads import run_tasks, thread_count
-from gpuimb.classifier.committee import Committee
-from gpuimb.classifier.training import Course, Lesson, Rows, Target
-from gpuimb.comparison.judging import Judge
-from gpuimb.comparison.splits import Fold
-from gpuimb.models.estimators import layout_of
-from gpuimb.tables import Table
+from gpuimb.backends import backend_of, to_host
+from gpuimb.backends.threads import thread_count
+from gpuimb.comparison.scoring import FoldScorer
+from gpuimb.models.concurrency import recorded_warnings, run_fits, single_threaded
+from gpuimb.models.ensemble import FoldEnsemble, fit_ensemble
+from gpuimb.models.folds import PreparedFold
+from gpuimb.models.model import Model
+from gpuimb.models.rows import LabelledRows, Rows
+from gpuimb.models.splits import OuterFold
+from gpuimb.sampling.training import resample_fold
 
 Key: TypeAlias = tuple[str, str]
 """A model's name and a technique's."""
 _SMALL_CELLS = 250_000
-_MANY_SMALL_STEPS = ("neural_net", "boosted_trees")
-_COPIES = 4
-"""How many times the size of its features a fit may need."""
+_BYTES_PER_CELL = 16
+"""A fit may need four times the size of its float32 features."""
 
 
 @dataclass(frozen=True)
 class Outcome:
     """What came of one fit in one fold."""
 
-    error: str = ""
-    committee: Committee | None = None
+    error: Exception | None = None
+    ensemble: FoldEnsemble | None = None
     probabilities: np.ndarray | None = None
     """For every row of the table, or for the test rows alone."""
     figures: dict[str, Any] = field(default_factory=dict)
     cutoffs: dict[str, dict[str, float]] = field(default_factory=dict)
+    warnings: list[Warning] = field(default_factory=list)
 
     @classmethod
     def failure(cls, error: Exception) -> "Outcome":
-        return cls(f"{type(error).__name__}: {' '.join(str(error).split())}")
+        return cls(error.with_traceback(None))  # Its frames would hold on to the rows.
 
 
-class Assignment:
+@dataclass(frozen=True, eq=False)
+class FitTask:
     """One technique's rows in one fold, with all else that a fit needs, so that it can be sent to a worker."""
 
-    def __init__(self, lessons: list[Lesson], unseen: list[Rows], rows: np.ndarray, judge: Judge) -> None:
-        self.lessons, self._unseen, self._rows, self._judge = lessons, unseen, rows, judge
-        self.size = len(lessons[0].rows.values)
-        self.cells = self.size * lessons[0].features.width(compact=False)
+    folds: list[PreparedFold]
+    unseen: Rows
+    """The rows to score that no fold holds out."""
+    unseen_positions: np.ndarray
+    scorer: FoldScorer
+    seed: int
 
-    def fit(self, model: Any, gpu: bool, seed: int) -> Outcome:
+    @property
+    def cells(self) -> int:
+        return len(self.folds[0].train) * self.folds[0].features.width
+
+    def fit(self, model: Model) -> Outcome:
+        scorer = self.scorer
         try:
-            with one_thread():
-                committee, held = Committee.fit(model, self.lessons, gpu, seed)
-                rest: Array = committee.probabilities(self._unseen)
-            probabilities = np.full(len(self._judge.truth), np.nan)
-            probabilities[self._judge.held], probabilities[self._rows] = to_host(held)[:, 0], to_host(rest)[:, 0]
-            figures, cutoffs = self._judge(probabilities)
+            with recorded_warnings() as warned, single_threaded():
+                fitted = fit_ensemble(model, self.folds, self.seed, prevalence=scorer.goal.prevalence)
+                probabilities = np.full(len(scorer.truth), np.nan)
+                probabilities[scorer.held] = to_host(fitted.held_out)[:, 0]
+                probabilities[self.unseen_positions] = to_host(fitted.ensemble.probabilities(self.unseen))[:, 0]
+            figures, cutoffs = scorer(probabilities, len(fitted.ensemble.models))
         except Exception as error:
             return Outcome.failure(error)
-        figures |= {"train_rows": self.size, "device": committee.device}
-        return Outcome("", committee, probabilities, figures, cutoffs)
-
-
-_thread_pools = cache(ThreadpoolController)
-
-
-def one_thread() -> AbstractContextManager[Any]:
-    """Hold BLAS and OpenMP to one thread. Work runs side by side instead, so no sum depends on the number of cores."""
-    return _thread_pools().limit(limits=1)
+        figures |= {"train_rows": fitted.train_rows, "device": fitted.ensemble.models[0].device}
+        return Outcome(None, fitted.ensemble, probabilities, figures, cutoffs, warned)
 
 
 @dataclass(frozen=True)
 class Grid:
-    """Every model under every technique."""
+    """Every model under every technique. A frozen model is not fitted, and so has the technique "none" alone."""
 
-    models: Mapping[str, Any]
+    models: Mapping[str, Model]
     samplers: Mapping[str, Any]
     column_kinds: Any
-    gpu: bool
     n_jobs: int | None
     client: Any
     every_row: bool
     """Whether to score the training rows too."""
 
+    @property
+    def keys(self) -> list[Key]:
+        return [
+            (name, t) for name, model in self.models.items() for t in (["none"] if model.is_frozen else self.samplers)
+        ]
+
     def run(
-        self, table: Table, target: Target, fold: Fold, judge: Judge, seed: int, advance: Callable[[int], None]
+        self, data: LabelledRows, outer: OuterFold, scorer: FoldScorer, seed: int, advance: Callable[[int], None]
     ) -> dict[Key, Outcome]:
         """Resample once per technique, and fit once per model and distinct set of training rows."""
-        raw = any(layout_of(model) == "raw" for model in self.models.values())
-        courses = [Course(table, target, part, self.column_kinds, raw) for part in fold.parts]
-        rows = np.setdiff1d(np.arange(table.n_rows), fold.held, assume_unique=True) if self.every_row else fold.test
-        unseen = [course.rows(rows) for course in courses]
-        distinct: dict[str, Assignment] = {}
-        source: dict[str, str] = {}
+        plain = [PreparedFold.from_split(data, split) for split in outer.splits]
+        positions = np.setdiff1d(np.arange(len(data)), outer.held, assume_unique=True) if self.every_row else outer.test
+        unseen = data.rows.take(positions)
+        tasks: dict[str, FitTask] = {}
+        same_as: dict[str, str] = {}
         outcomes: dict[Key, Outcome] = {}
-        for name, sampler in self.samplers.items():
+        warned: dict[str, list[Warning]] = {}
+        for name in dict.fromkeys(technique for _, technique in self.keys):
+            same_as[name] = name
+            sampler = self.samplers.get(name)
             try:
-                lessons = [course.lesson(sampler, seed + i) for i, course in enumerate(courses)]
+                with recorded_warnings() as warned[name]:
+                    folds = [resample_fold(fold, sampler, self.column_kinds, seed + i) for i, fold in enumerate(plain)]
             except Exception as error:
                 outcomes |= {(model, name): Outcome.failure(error) for model in self.models}
-                source[name] = name
                 continue
-            twins = (twin for twin, known in distinct.items() if all(map(Lesson.teaches_as, lessons, known.lessons)))
-            source[name] = next(twins, name)
-            distinct.setdefault(source[name], Assignment(lessons, unseen, rows, judge))
+            twins = (twin for twin, task in tasks.items() if all(map(PreparedFold.trains_as, folds, task.folds)))
+            same_as[name] = next(twins, name)
+            tasks.setdefault(same_as[name], FitTask(folds, unseen, positions, scorer, seed))
+
+        distinct = dict.fromkeys((model, same_as[name]) for model, name in self.keys if same_as[name] in tasks)
         # The largest first, so that no core is left with a long fit at the end.
-        keys = [(model, name) for name in sorted(distinct, key=lambda n: -distinct[n].size) for model in self.models]
-        advance(len(self.models) * len(self.samplers) - len(keys))
-        outcomes |= (self._on_threads if self.client is None else self._on_cluster)(keys, distinct, seed, advance)
-        return {(model, name): outcomes[model, source[name]] for model in self.models for name in self.samplers}
+        keys = sorted(distinct, key=lambda key: -tasks[key[1]].cells)
+        advance(len(self.keys) - len(keys))
+        outcomes |= (self._on_threads if self.client is None else self._on_cluster)(keys, tasks, advance)
+        found = {(model, name): outcomes[model, same_as[name]] for model, name in self.keys}
+        return {
+            key: replace(outcome, warnings=outcome.warnings + warned[key[1]]) if warned[key[1]] else outcome
+            for key, outcome in found.items()
+        }
 
     def _on_threads(
-        self, keys: list[Key], assignments: dict[str, Assignment], seed: int, advance: Callable[[int], None]
+        self, keys: list[Key], tasks: dict[str, FitTask], advance: Callable[[int], None]
     ) -> dict[Key, Outcome]:
         """Threads start at once and share the rows, and scikit-learn's heavy loops release the GIL."""
         outcomes: dict[Key, Outcome] = {}
 
         def fit(batch: list[Key]) -> None:
             for key in batch:
-                outcomes[key] = assignments[key[1]].fit(self.models[key[0]], self.gpu, seed)
+                outcomes[key] = tasks[key[1]].fit(self.models[key[0]])
 
-        def is_light(key: Key) -> bool:
-            return assignments[key[1]].cells < _SMALL_CELLS and self.models[key[0]] in _MANY_SMALL_STEPS
+        def holds_gil(key: Key) -> bool:
+            model = self.models[key[0]]
+            return model.is_built_in and model.estimator.holds_gil and tasks[key[1]].cells < _SMALL_CELLS
 
-        # Light fits are mostly Python, and two at once only fight for the GIL. They take turns beside the others.
-        batches = [list(filter(is_light, keys)), *([key] for key in keys if not is_light(key))]
-
-        need = max((4 * _COPIES * a.cells for a in assignments.values()), default=1)
-        threads = 1 if self.gpu else max(1, min(thread_count(self.n_jobs), backend_of(None).free_memory() // need))
-        # BLAS has one limit for the process, which a fit that ends must not lift from one that is running.
-        with one_thread():
-            run_tasks(fit, batches, threads, lambda batch: advance(len(batch)))
+        # Those take turns beside the others.
+        batches = [list(filter(holds_gil, keys)), *([key] for key in keys if not holds_gil(key))]
+        need = _BYTES_PER_CELL * max((task.cells for task in tasks.values()), default=1)
+        threads = max(1, min(thread_count(self.n_jobs), backend_of(None).free_memory() // need))
+        on_gpu = any(model.gpu for model in self.models.values())
+        run_fits(fit, batches, 1 if on_gpu else threads, lambda batch: advance(len(batch)))
         return outcomes
 
     def _on_cluster(
-        self, keys: list[Key], assignments: dict[str, Assignment], seed: int, advance: Callable[[int], None]
+        self, keys: list[Key], tasks: dict[str, FitTask], advance: Callable[[int], None]
     ) -> dict[Key, Outcome]:
+        if any(model.form == "untouched" for model in self.models.values()):
+            for task in tasks.values():
+                for rows in (task.unseen, *(rows for fold in task.folds for rows in fold.every_rows)):
+                    _ = rows.table  # Only rows that have been built are sent.
         # Submitted rather than scattered, so that the scheduler can restore the rows if a worker dies.
-        sent = {name: self.client.submit(_keep, assignment, pure=False) for name, assignment in assignments.items()}
-        futures = {
-            (model, name): self.client.submit(
-                Assignment.fit, sent[name], self.models[model], self.gpu, seed, pure=False
-            )
-            for model, name in keys
-        }
+        with recorded_warnings():  # Dask advises against that for large tasks.
+            sent = {name: self.client.submit(_keep, task, pure=False) for name, task in tasks.items()}
+        futures = {key: self.client.submit(FitTask.fit, sent[key[1]], self.models[key[0]], pure=False) for key in keys}
         outcomes = {}
         try:
             for key, future in futures.items():
@@ -159,5 +170,5 @@ class Grid:
         return outcomes
 
 
-def _keep(assignment: Assignment) -> Assignment:
-    return assignment
+def _keep(task: FitTask) -> FitTask:
+    return task

@@ -1,9 +1,7 @@
 """The result of a comparison: to read, draw, save and load."""
 
-import io
 import textwrap
 from collections.abc import Mapping
-from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -13,18 +11,12 @@ from gpuimb.evaluation import Costs, Sweep, sweep
 from gpuimb.evaluation.findings import SPLITS, Findings, fit_name
 from gpuimb.files import replacing
 from gpuimb.io.formulas import spreadsheet_safe
-from gpuimb.persistence.archive import Archive, FilePath, damage_in
+from gpuimb.persistence.archive import Archive, FilePath
+from gpuimb.persistence.results import pack_results, unpack_results
 
 if TYPE_CHECKING:
     from gpuimb.classifier import ImbalancedClassifier
 
-_TABLES = {
-    "summary": ("rank", "fit", "model", "technique", "average_precision", "roc_auc", "threshold", "gain", "error"),
-    "thresholds": ("fit", "criterion", "threshold"),
-    "predictions": ("fold", "row", "split", "truth"),
-    "class_counts": ("fold", "split", "positives", "negatives"),
-}
-"""The tables of a results file, with columns that each must have."""
 _LEADERS = 10
 
 
@@ -85,8 +77,10 @@ class Comparison:
     def _pooled(self) -> pd.DataFrame:
         """The predictions, with every row that choices were made on as a validation row."""
         # A row that several folds tested counts once, or the intervals would be too narrow.
-        rows, pooled = self.predictions.drop_duplicates("row"), self.findings.settings["out of fold"]
-        return rows.assign(split=rows["split"].where(rows["split"] == "test", "validation")) if pooled else rows
+        rows = self.predictions.drop_duplicates("row").dropna(subset="split")
+        if not self.findings.out_of_fold:
+            return rows
+        return rows.assign(split=rows["split"].where(rows["split"] == "test", "validation"))
 
     def classifier(self, model: str | None = None, technique: str | None = None) -> "ImbalancedClassifier":
         """The very model that was measured, with its calibration and cutoff. Of several folds, it is the first's."""
@@ -138,28 +132,12 @@ class Comparison:
 
     def save(self, path: FilePath) -> None:
         """Write the tables and the verdict to one file. It holds no predictor values, no models and no pickle."""
-        content = {name: value for name, value in vars(self.findings).items() if name not in _TABLES}
-        parts = {f"{name}.parquet": getattr(self.findings, name).to_parquet(compression="zstd") for name in _TABLES}
-        Archive("results", content, parts).write(path)
+        pack_results(self.findings).write(path)
 
     @classmethod
     def load(cls, path: FilePath) -> "Comparison":
         """Read a file that `save` wrote. It needs no data, refit or GPU, and no code in it is run."""
-        return cls._unpack(Archive.read(path, "results"), path)
-
-    @classmethod
-    def _unpack(cls, archive: Archive, path: FilePath) -> "Comparison":
-        with damage_in(path):
-            found: dict[str, Any] = {
-                name: pd.read_parquet(io.BytesIO(archive.parts[f"{name}.parquet"])) for name in _TABLES
-            }
-            needed = _TABLES | {"predictions": (*_TABLES["predictions"], *found["summary"]["fit"])}
-            for name, columns in needed.items():
-                if absent := [column for column in columns if column not in found[name]]:
-                    raise ValueError(f"its {name} lack the columns {absent}")
-            found |= {field.name: archive.content[field.name] for field in fields(Findings) if field.name not in found}
-            found.update(verdict=tuple(found["verdict"]), notes=tuple(found["notes"]))
-            return cls(Findings(**found))
+        return cls(unpack_results(Archive.read(path, "results"), path))
 
     def _repr_html_(self) -> str:
         return report.notebook_frame(self.to_html())
@@ -180,9 +158,10 @@ class Comparison:
         wrap = textwrap.TextWrapper(width=100, break_on_hyphens=False).fill
         (headline, *detail), failed = self.findings.verdict, self.summary[self.summary["error"] != ""]
         more = len(self.summary) - len(failed) - _LEADERS
-        rows = "the pooled train and validation rows" if self.findings.settings["out of fold"] else "validation rows"
+        rows = "the pooled train and validation rows" if self.findings.out_of_fold else "validation rows"
         legend = f"Ranked on {rows} (val.); all else is on test rows. AP is average precision."
-        legend += f" The summary has {more} more." * (more > 0)
+        if more > 0:
+            legend += f" The summary has {more} more."
         remarks = [f"Failed: {', '.join(fits)}. {error}" for error, fits in failed.groupby("error", sort=False)["fit"]]
         remarks += [f"Note: {note}" for note in self.notes]
         blocks = [wrap(headline), wrap(" ".join(detail)), f"{self._leaderboard()}\n{wrap(legend)}"]
@@ -208,7 +187,9 @@ def load(path: FilePath) -> "Comparison | ImbalancedClassifier":
     """
     archive = Archive.read(path)
     if archive.kind == "results":
-        return Comparison._unpack(archive, path)
+        return Comparison(unpack_results(archive, path))
     from gpuimb.classifier import ImbalancedClassifier
+    from gpuimb.persistence.model import unpack_model
 
-    return ImbalancedClassifier._unpack(archive, path)
+    model, settings = unpack_model(archive, path)
+    return ImbalancedClassifier.from_trained(model, **settings)

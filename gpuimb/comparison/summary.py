@@ -7,12 +7,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
+from gpuimb.backends.libraries import summarise
 from gpuimb.backends.threads import run_tasks, thread_count
-from gpuimb.comparison.fitting import Key, Outcome, one_thread
-from gpuimb.comparison.judging import AT_CUTOFF, Judge
-from gpuimb.comparison.splits import Fold
+from gpuimb.comparison.fitting import Key, Outcome
+from gpuimb.comparison.scoring import AT_CUTOFF, FoldScorer
 from gpuimb.evaluation import Bootstrap, Replicates
 from gpuimb.evaluation.findings import SPLITS, fit_name
+from gpuimb.models.concurrency import single_threaded
+from gpuimb.models.splits import OuterFold
 
 ALPHA = 0.05
 _COUNTS = ("tp", "fp", "fn", "tn", "train_rows")
@@ -31,16 +33,16 @@ class Results:
 
     def __init__(
         self,
-        folds: Sequence[Fold],
-        judges: Sequence[Judge],
+        folds: Sequence[OuterFold],
+        scorers: Sequence[FoldScorer],
         outcomes: dict[Key, list[Outcome]],
         seed: int,
         n_jobs: int | None,
     ) -> None:
-        self.folds, self.judge, self.outcomes = folds, judges[0], outcomes
-        self.errors = {key: next((o.error for o in runs if o.error), "") for key, runs in outcomes.items()}
+        self.folds, self.scorer, self.outcomes = folds, scorers[0], outcomes
+        self.errors = {key: next((summarise(o.error) for o in runs if o.error), "") for key, runs in outcomes.items()}
         self.fitted = [key for key, error in self.errors.items() if not error]
-        self.ranked_by = "average_precision" if self.judge.costs is None else "cost"
+        self.ranked_by = "average_precision" if self.scorer.goal.costs is None else "cost"
         self._single = len(folds) == 1
         # Fits that share an outcome share its resamples.
         distinct = {id(outcomes[key][0]): outcomes[key][0] for key in self.fitted if self._single}
@@ -51,16 +53,16 @@ class Results:
 
     def _resample(self, outcomes: list[Outcome], seed: int, n_jobs: int | None) -> dict[int, Replicates]:
         """Each outcome's measure in the same resamples of the test rows."""
-        test, found = self.judge.test, {}
-        costs = self.judge.costs and self.judge.costs.take(test)
-        bootstrap = Bootstrap(self.judge.truth[test], True, random_state=seed, device="cpu", warn=False)
+        test, found = self.scorer.test, {}
+        costs = self.scorer.goal.costs and self.scorer.goal.costs.take(test)
+        bootstrap = Bootstrap(self.scorer.truth[test], True, random_state=seed, device="cpu", warn=False)
 
         def measure(outcome: Outcome) -> None:
             scores = np.asarray(outcome.probabilities)[test]
             flagged = scores >= outcome.figures["threshold"]
             found[id(outcome)] = bootstrap.cost(flagged, costs) if costs else bootstrap.average_precision(scores)
 
-        with one_thread():
+        with single_threaded():
             run_tasks(measure, outcomes, thread_count(n_jobs))
         return found
 
@@ -73,7 +75,7 @@ class Results:
             return Gain(difference.estimate, difference.low, difference.high)
         gains = self._figure(first, self.ranked_by) - self._figure(second, self.ranked_by)
         # Folds share training rows, so their spread alone would promise too much.
-        overlap = len(self.judge.test) / np.mean([len(part.train) for part in self.folds[0].parts])
+        overlap = len(self.scorer.test) / np.mean([len(split.train) for split in self.folds[0].splits])
         margin = stdtrit(len(gains) - 1, 1 - ALPHA / 2) * gains.std(ddof=1) * np.sqrt(1 / len(gains) + overlap)
         return Gain(gains.mean(), gains.mean() - margin, gains.mean() + margin)
 
@@ -119,14 +121,14 @@ class Results:
         return self._with_counts(pd.DataFrame(rows))
 
     def predictions(self) -> pd.DataFrame:
-        shown = [np.arange(len(fold.split)) if self._single else fold.test for fold in self.folds]
+        shown = [np.arange(len(fold.roles)) if self._single else fold.test for fold in self.folds]
         rows = np.concatenate(shown)
-        split = np.concatenate([fold.split[own] for fold, own in zip(self.folds, shown, strict=True)])
+        split = np.concatenate([fold.roles[own] for fold, own in zip(self.folds, shown, strict=True)])
         columns = {
             "fold": np.repeat(np.arange(len(shown)), [len(own) for own in shown]),
             "row": rows,
             "split": pd.Categorical.from_codes(split, SPLITS),
-            "truth": self.judge.truth[rows],
+            "truth": self.scorer.truth[rows],
         }
         for key, runs in self.outcomes.items():
             found = np.full(len(rows), np.nan) if self.errors[key] else np.concatenate([o.probabilities for o in runs])
@@ -134,9 +136,9 @@ class Results:
         return pd.DataFrame(columns, copy=False)
 
     def class_counts(self) -> pd.DataFrame:
-        truth = self.judge.truth
+        truth = self.scorer.truth
         rows = [
-            (i, name, int((truth & (fold.split == code)).sum()), int((~truth & (fold.split == code)).sum()))
+            (i, name, int((truth & (fold.roles == code)).sum()), int((~truth & (fold.roles == code)).sum()))
             for i, fold in enumerate(self.folds)
             for code, name in enumerate(SPLITS)
         ]

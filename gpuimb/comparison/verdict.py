@@ -50,10 +50,10 @@ def _describe(gain: Gain, measure: str) -> str:
 
 
 def _like_chance(results: Results, best: pd.Series) -> bool:
-    runs, truth = results.outcomes[best["model"], best["technique"]], results.judge.truth
+    runs, truth = results.outcomes[best["model"], best["technique"]], results.scorer.truth
     if len(runs) > 1:
         return bool(best["roc_auc"] - best["roc_auc_std"] <= 0.5)
-    test = results.judge.test
+    test = results.scorer.test
     return bool(
         sweep(truth[test], np.asarray(runs[0].probabilities)[test], True, warn=False).roc_auc_interval(ALPHA).low <= 0.5
     )
@@ -88,11 +88,13 @@ def _techniques(ranked: pd.DataFrame) -> list[str]:
 
 
 def _basis(results: Results) -> str:
-    judge, count = results.judge, len(results.folds)
-    chosen, tested = int(judge.truth[judge.held].sum()), int(judge.truth[judge.test].sum())
-    where = "out of fold, on the train and validation rows" if len(results.folds[0].parts) > 1 else "on validation rows"
+    scorer, count = results.scorer, len(results.folds)
+    chosen, tested = int(scorer.truth[scorer.held].sum()), int(scorer.truth[scorer.test].sum())
+    where = (
+        "out of fold, on the train and validation rows" if len(results.folds[0].splits) > 1 else "on validation rows"
+    )
     text = f"Ranks, calibration and cutoffs were chosen {where} ({chosen:,} positives). "
     if count > 1:
         return f"{text}The figures are means over {count} folds, each with about {tested:,} positives in its test rows."
     caution = " That is few, so expect other figures on new data." * (tested < _FEW_TEST_POSITIVES)
-    return f"{text}The figures rest on {tested:,} positives in {len(judge.test):,} test rows.{caution}"
+    return f"{text}The figures rest on {tested:,} positives in {len(scorer.test):,} test rows.{caution}"

@@ -52,7 +52,8 @@ class Findings:
         A row per fit and cutoff `criterion` ("f1", "mcc", "youden", "top_left", "errors", and with costs "cost"):
         `fit`, `model`, `technique`, `criterion`, and the columns of `summary` from `threshold` on to `cost`.
     predictions : DataFrame
-        `fold`, `row` (the position in the table), `split` (one of SPLITS), `truth` (True for a positive), then the
+        `fold`, `row` (the position in the table), `split` (one of SPLITS; missing for a row that a split by group and
+        time left out), `truth` (True for a positive), then the
         calibrated probability from each fit, in a column named as in `summary["fit"]`; NaN for a fit that failed.
         With one fold it has every row, in order. With several it has each fold's test rows. Where choices were made out
         of fold, the train and validation rows were pooled, and each of them has its out-of-fold probability.
@@ -68,6 +69,8 @@ class Findings:
         `fp`, `fn`, `tp` and `tn` (the mean, for a cost that differs by row), `prevalence` (or None) and `per_row`.
     settings : dict
         How the run was set up, as JSON values to show by name: the split, seed, device, versions and so on.
+    out_of_fold : bool
+        Whether the train and validation rows were pooled, and choices made on their out-of-fold probabilities.
     """
 
     target: str
@@ -82,3 +85,4 @@ class Findings:
     notes: tuple[str, ...]
     costs: dict[str, float | None] | None
     settings: dict[str, Any]
+    out_of_fold: bool = False

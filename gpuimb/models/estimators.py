@@ -1,96 +1,128 @@
-"""Driving any scikit-learn-like estimator: what it is fed, where it runs, and how its scores are read."""
+"""What a user's estimator is made of, and what it can take. All of it goes by type and by tags, never by name."""
 
-import re
+import sys
 from collections.abc import Iterator
-from inspect import signature
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
-import numpy as np
 from sklearn.base import clone
-from sklearn.compose import ColumnTransformer
-from sklearn.pipeline import Pipeline
+from sklearn.utils import InputTags, get_tags
 
-from gpuimb.backends import Array, Backend, backend_of, select_backend
-from gpuimb.models.svm import NystroemSVM
+from gpuimb.backends import Backend, select_backend
 
-Layout: TypeAlias = Literal["wide", "compact", "raw"]
-_TREES = re.compile("Forest|Tree|Boost|XGB|LGBM")
-_FLOOR = 1e-3
-"""Added to probabilities before their logarithm, as trees give exact zeros."""
+Types = dict[str, tuple[str, ...]]
+"""Classes by the module that publishes them, so that none need be imported."""
+
+PIPELINE: Types = {"sklearn.pipeline": ("Pipeline",)}
+FROZEN: Types = {"sklearn.frozen": ("FrozenEstimator",)}
+COLUMN_TRANSFORMER: Types = {"sklearn.compose": ("ColumnTransformer",)}
+HISTOGRAM_BOOSTING: Types = {"sklearn.ensemble": ("HistGradientBoostingClassifier",)}
+LIGHTGBM: Types = {"lightgbm": ("LGBMModel",)}
+XGBOOST: Types = {"xgboost": ("XGBModel",)}
+SEARCH: Types = {
+    "sklearn.model_selection": ("GridSearchCV", "RandomizedSearchCV", "HalvingGridSearchCV", "HalvingRandomSearchCV")
+}
+_HANDS_ROWS_ON: Types = {
+    "sklearn.model_selection": (
+        *SEARCH["sklearn.model_selection"],
+        "FixedThresholdClassifier",
+        "TunedThresholdClassifierCV",
+    ),
+    "sklearn.calibration": ("CalibratedClassifierCV",),
+    "sklearn.ensemble": ("VotingClassifier", "StackingClassifier"),
+    "sklearn.multiclass": ("OneVsRestClassifier",),
+}
+_NEEDS_SCALING: Types = {
+    "sklearn.linear_model": (
+        *("LogisticRegression", "LogisticRegressionCV", "RidgeClassifier", "RidgeClassifierCV"),
+        *("SGDClassifier", "Perceptron", "PassiveAggressiveClassifier"),
+    ),
+    "sklearn.discriminant_analysis": ("LinearDiscriminantAnalysis", "QuadraticDiscriminantAnalysis"),
+    "sklearn.svm": ("SVC", "NuSVC", "LinearSVC"),
+    "sklearn.gaussian_process": ("GaussianProcessClassifier",),
+    "sklearn.neighbors": ("KNeighborsClassifier", "RadiusNeighborsClassifier", "NearestCentroid"),
+    "sklearn.semi_supervised": ("LabelPropagation", "LabelSpreading"),
+    "sklearn.neural_network": ("MLPClassifier",),
+    "cuml.linear_model": ("LogisticRegression", "MBSGDClassifier"),
+    "cuml.svm": ("SVC", "LinearSVC"),
+    "cuml.neighbors": ("KNeighborsClassifier",),
+}
 
 
-def layout_of(estimator: Any) -> Layout:
-    """Trees take a column per nominal column. A pipeline that picks columns for itself takes the user's rows."""
-    if isinstance(estimator, Pipeline) and isinstance(estimator[0], ColumnTransformer):
-        return "raw"
-    return "compact" if _TREES.search(type(estimator).__name__) else "wide"
+def is_a(value: Any, types: Types) -> bool:
+    """`isinstance`, for classes of modules that may not be loaded."""
+    loaded = ((vars(sys.modules[module]), names) for module, names in types.items() if module in sys.modules)
+    return any(isinstance(value, module[name]) for module, names in loaded for name in names if name in module)
+
+
+def is_cuml(estimator: Any) -> bool:
+    return any(base.__module__.partition(".")[0] == "cuml" for base in type(estimator).__mro__)
+
+
+def parameters(estimator: Any, deep: bool = False) -> dict[str, Any]:
+    return estimator.get_params(deep=deep) if hasattr(estimator, "get_params") else {}
+
+
+def children(estimator: Any) -> list[Any]:
+    """The estimators that this one is directly made of."""
+
+    def within(value: Any) -> Iterator[Any]:
+        if isinstance(value, list | tuple):
+            for item in value:
+                yield from within(item)
+        elif hasattr(value, "fit") and not isinstance(value, type):
+            yield value
+
+    return list(within(list(parameters(estimator).values())))
+
+
+def walk(estimator: Any) -> Iterator[Any]:
+    """An estimator, and all that are nested in it."""
+    yield estimator
+    for child in children(estimator):
+        yield from walk(child)
+
+
+def receivers(estimator: Any) -> list[Any]:
+    """The estimators that get the rows just as this one does: itself, or those that it only hands them to."""
+    if not is_a(estimator, _HANDS_ROWS_ON):
+        return [estimator]
+    inner = [child for child in children(estimator) if child is not getattr(estimator, "final_estimator", None)]
+    return [receiver for child in inner for receiver in receivers(child)] or [estimator]
+
+
+def needs_scaling(estimator: Any) -> bool:
+    """Whether it is a linear, kernel, neighbour or neural model, or is made of those alone."""
+    inner = children(estimator)
+    return is_a(estimator, _NEEDS_SCALING) or (bool(inner) and all(map(needs_scaling, inner)))
+
+
+def input_tags(estimator: Any) -> InputTags:
+    """What an estimator says that it takes. One that does not say takes complete numbers."""
+    try:
+        return get_tags(estimator).input_tags
+    except AttributeError:
+        return InputTags()
 
 
 def backend_for(estimator: Any) -> Backend:
     """The device on which an estimator takes its rows."""
-    inner = estimator.linear if isinstance(estimator, NystroemSVM) else estimator
-    library = type(inner).__module__.partition(".")[0]
-    on_gpu = library == "cuml" or (library == "xgboost" and str(inner.device).startswith(("cuda", "gpu")))
+    if is_a(estimator, {"gpuimb.models.svm": ("NystroemSVM",)}):
+        estimator = estimator.linear
+    on_gpu = is_cuml(estimator) or (is_a(estimator, XGBOOST) and str(estimator.device).startswith(("cuda", "gpu")))
     return select_backend("gpu" if on_gpu else "cpu", None, 0)
 
 
-def _parameters(estimator: Any, name: str) -> Iterator[tuple[str, Any]]:
-    """The parameters of this name, in nested estimators too."""
-    for key, value in (estimator.get_params() if hasattr(estimator, "get_params") else {}).items():
-        if key.rpartition("__")[2] == name:
-            yield key, value
+def parameters_named(estimator: Any, name: str) -> dict[str, Any]:
+    """The parameters of this name, in nested estimators too, by the keys that `set_params` takes."""
+    return {key: value for key, value in parameters(estimator, deep=True).items() if key.rpartition("__")[2] == name}
 
 
-def fresh(template: Any, **defaults: Any) -> Any:
+def clone_with(template: Any, **defaults: Any) -> Any:
     """An unfitted copy of an estimator or sampler, with these values for the parameters that it leaves as None."""
     copy = clone(template, safe=False)
-    unset = {key: new for name, new in defaults.items() for key, old in _parameters(copy, name) if old is None}
+    unset = {
+        key: new for name, new in defaults.items() for key, old in parameters_named(copy, name).items() if old is None
+    }
     if unset:
         copy.set_params(**unset)
     return copy
-
-
-def fit_estimator(estimator: Any, X: Any, codes: Array, weights: Array | None, classes: list[Any]) -> None:
-    """Fit on class codes, which every library takes."""
-    for key, by_class in _parameters(estimator, "class_weight"):
-        if isinstance(by_class, dict):
-            if strays := [label for label in by_class if label not in classes]:
-                raise ValueError(f"class_weight names {strays[0]!r}, but the classes are {classes}.")
-            estimator.set_params(**{key: {code: by_class.get(label, 1) for code, label in enumerate(classes)}})
-    backend, options = backend_for(estimator), {}
-    if weights is not None:
-        last, key = estimator, "sample_weight"
-        if isinstance(estimator, Pipeline):
-            last, key = estimator[-1], f"{estimator.steps[-1][0]}__{key}"
-        if not any(
-            p.name == "sample_weight" or p.kind == p.VAR_KEYWORD for p in signature(last.fit).parameters.values()
-        ):
-            raise TypeError(f"{type(last).__name__} takes no sample weights. Resample the rows instead.")
-        options[key] = backend.asarray(weights)
-    estimator.fit(X, backend.asarray(codes, np.int32), **options)
-
-
-def scores_of(estimator: Any, X: Any, as_margins: bool) -> Array:
-    """A column per class, or for two classes the second's alone: margins on a scale like log-odds, or probabilities."""
-
-    def read(method: str) -> Array:
-        scores = getattr(estimator, method)(X)
-        return backend_of(scores).asarray(scores, np.float64).reshape(len(X), -1)
-
-    if not as_margins:
-        scores = read("predict_proba")
-    elif hasattr(estimator, "decision_function"):
-        scores = read("decision_function")
-    else:
-        if type(estimator).__name__.endswith("NB"):  # Its probabilities round to 0 and 1, and its logarithms do not.
-            scores = read("predict_log_proba")
-        else:
-            scores = read("predict_proba")
-            scores = backend_of(scores).xp.log(scores + _FLOOR)
-        xp = backend_of(scores).xp
-        top = xp.sort(scores, axis=1) if scores.shape[1] > 2 else None
-        rival = scores[:, ::-1] if top is None else xp.where(scores == top[:, -1:], top[:, -2:-1], top[:, -1:])
-        scores = scores - rival
-    if bool(backend_of(scores).xp.isnan(scores).any()):
-        raise ValueError(f"{type(estimator).__name__} gave missing (NaN) scores.")
-    return (scores[:, 1:] if scores.shape[1] == 2 else scores).clip(-1e30, 1e30)

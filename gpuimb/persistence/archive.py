@@ -12,7 +12,7 @@ from gpuimb.backends import backend_of
 from gpuimb.files import replacing
 
 FilePath: TypeAlias = str | os.PathLike[str]
-VERSION = 1
+VERSION = 2
 _MANIFEST = "gpuimb.json"
 _KINDS = {"model": "a model", "results": "the results of a comparison"}
 
@@ -21,6 +21,7 @@ class Archive(NamedTuple):
     kind: str
     content: dict[str, Any]
     parts: Mapping[str, bytes]
+    version: int = VERSION
 
     def write(self, path: FilePath) -> None:
         manifest = {"kind": self.kind, "format_version": VERSION, "written_by": __version__, "content": self.content}
@@ -52,7 +53,8 @@ class Archive(NamedTuple):
                 )
             with damage_in(path):
                 holds = _KINDS[manifest["kind"]]
-                archive = cls(manifest["kind"], manifest["content"], {n: file.read(n) for n in file.namelist()})
+                parts = {part: file.read(part) for part in file.namelist()}
+                archive = cls(manifest["kind"], manifest["content"], parts, manifest["format_version"])
         if kind not in (None, archive.kind):
             raise ValueError(f"{name} holds {holds}, not {_KINDS[str(kind)]}.")
         return archive
@@ -63,7 +65,7 @@ def damage_in(path: FilePath) -> Iterator[None]:
     """Blame the file for whatever goes wrong while it is taken apart: zip, JSON and Parquet fail in many ways."""
     try:
         yield
-    except (MemoryError, ImportError):
+    except (MemoryError, ImportError, Warning):
         raise
     except Exception as error:
         raise ValueError(f"{os.fspath(path)} is damaged or cut short ({type(error).__name__}: {error}).") from error

@@ -30,7 +30,7 @@ class _Scored:
 
     def __init__(self, findings: Findings) -> None:
         predictions = findings.predictions
-        pooled = findings.settings.get("out of fold")
+        pooled = findings.out_of_fold
         splits = {"out-of-fold": ["train", "validation"]} if pooled else {"validation": ["validation"]}
         # A row that several folds tested counts once, or the intervals would be too narrow.
         first = ~predictions["row"].duplicated().to_numpy()

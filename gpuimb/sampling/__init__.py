@@ -1,5 +1,7 @@
 """The samplers: each turns labelled rows into a Plan."""
 
+from typing import Any
+
 from gpuimb.sampling.adasyn import ADASYN
 from gpuimb.sampling.base import Sampler
 from gpuimb.sampling.borderline import BorderlineSMOTE
@@ -38,6 +40,23 @@ SAMPLERS: dict[str, type[Sampler]] = {
     "hybrid": HybridSMOTE,
 }
 """Each sampler by its name as a technique."""
+
+
+def make_sampler(technique: Any, **options: Any) -> Any:
+    """The sampler for a technique's name, with those of the options that it has; None for "none". Objects pass."""
+    if technique is None or (isinstance(technique, str) and technique == "none"):
+        return None
+    if isinstance(technique, type):
+        raise TypeError(f"A sampler must be an instance, not a class. Use {technique.__name__}().")
+    if not isinstance(technique, str):
+        if not hasattr(technique, "fit_resample"):
+            raise TypeError(f"A sampler needs fit_resample, which {technique!r} lacks.")
+        return technique
+    if technique not in SAMPLERS:
+        raise ValueError(f"There is no technique {technique!r}. The techniques are {', '.join(SAMPLERS)}.")
+    sampler = SAMPLERS[technique]()
+    return sampler.set_params(**{name: value for name, value in options.items() if name in sampler.get_params()})
+
 
 __all__ = [
     "ADASYN",

@@ -1,28 +1,19 @@
 """Wrapper instance selection: keep the parts of the table that make a classifier better."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from gpuimb.arguments import whole_number
-from gpuimb.backends import Array
-from gpuimb.backends.draws import Draws
-from gpuimb.backends.threads import run_tasks, thread_count
+from gpuimb.backends import Array, to_host
+from gpuimb.backends.draws import Draws, host_generator
+from gpuimb.backends.threads import thread_count
 from gpuimb.progress import progress
 from gpuimb.sampling.base import Sampler, parameters
 from gpuimb.sampling.combined import SMOTEThen
 from gpuimb.sampling.dataset import Dataset, LocalDataset
 from gpuimb.sampling.plan import Plan
-
-
-def deal(data: Dataset, n_subsets: int, draws: Draws) -> Array:
-    """Each row's subset. Every class is shuffled and dealt from the first subset on, so that one holds them all."""
-    subset = data.xp.empty(data.n_rows, dtype=np.int64)
-    for code in range(len(data.labels.counts)):
-        members = data.members(code)
-        shuffled = members[data.xp.argsort(draws.for_class(members).bits(members))]
-        subset[shuffled] = data.xp.arange(len(members)) % n_subsets
-    return subset
 
 
 @parameters
@@ -35,7 +26,9 @@ class GreedySelection(Sampler):
     Parameters
     ----------
     estimator : classifier, optional
-        By default a decision tree. Text, dates and gaps are prepared for it as in `ImbalancedClassifier`.
+        By default a decision tree.
+    preprocessing : {"auto", "none", "scale"}
+        What the estimator gets, as in `ImbalancedClassifier`.
     scoring : {"auc", "cba", "accuracy"} or scorer, default "auc"
         A scorer is called as `scorer(fitted, X, y)`, with prepared rows and the classes numbered from 0.
     n_subsets : int, default 100
@@ -60,6 +53,7 @@ class GreedySelection(Sampler):
     """
 
     estimator: Any = None
+    preprocessing: str = "auto"
     scoring: Any = "auc"
     n_subsets: int = 100
     search: str = "one_pass"
@@ -70,36 +64,35 @@ class GreedySelection(Sampler):
     _distributed = False
 
     def _plan(self, data: Dataset, targets: dict[int, int], draws: Draws) -> Plan:
-        from sklearn.tree import DecisionTreeClassifier
-
-        from gpuimb.sampling.learner import SCORINGS, Learner
+        from gpuimb.models.concurrency import run_fits
+        from gpuimb.models.scoring import SCORINGS
+        from gpuimb.models.splits import stratified_folds
 
         assert isinstance(data, LocalDataset)
         scoring = self.scoring if callable(self.scoring) else self._choice("scoring", *SCORINGS)
         one_pass = self._choice("search", "one_pass", "best_first") == "one_pass"
         n_subsets = min(whole_number(self.n_subsets, "n_subsets", 2), int(data.labels.counts.max()))
-        real, first = data.grown_from or (data, Plan.keeping_all(data.xp, data.n_rows))
-        learner = Learner(DecisionTreeClassifier() if self.estimator is None else self.estimator, real, draws.seed)
-        weights = None if real.weights is None else real.weights[first.sources]
-        rows = learner.prepare(real.build(first), data.labels.codes, weights)
-        # New rows may be learned from, but only real ones judge.
-        judges, subset = rows.take(data.xp.arange(real.n_rows)), deal(data, n_subsets, draws)
+        subset = stratified_folds(to_host(data.labels.codes), np.ones(n_subsets), host_generator(draws.seed))
+        subset = data.backend.asarray(subset)
+        score_rows = self._scorer(data, scoring, draws.seed)
 
         def members(subsets: list[int]) -> Array:
             return data.backend.asarray(np.isin(np.arange(n_subsets), subsets))[subset]
 
         def score(subsets: list[int]) -> float:
-            return learner.score(learner.fit(rows.take(data.xp.flatnonzero(members(subsets)))), judges, scoring)
+            return score_rows(data.xp.flatnonzero(members(subsets)))
 
         def try_merging(candidate: int) -> None:
             scores[candidate] = score([*chosen, candidate])
 
-        chosen, best, untried = [0], score([0]), list(range(1, n_subsets))
-        scores, trials = dict[int, float](), [(0, best, True)]
+        chosen, untried = [0], list(range(1, n_subsets))
+        best = score(chosen)
+        scores: dict[int, float] = {}
+        trials = [(0, best, True)]
         with progress("Selecting rows", n_subsets - 1, "subsets") as advance:
             while untried:
                 contenders = untried[:1] if one_pass else untried
-                run_tasks(try_merging, contenders, thread_count(None))
+                run_fits(try_merging, contenders, thread_count(None))
                 candidate = max(contenders, key=scores.__getitem__)
                 merged = scores[candidate] > best
                 trials.append((candidate, scores[candidate], merged))
@@ -116,6 +109,39 @@ class GreedySelection(Sampler):
         }
         return Plan(members(chosen).astype(np.int32), details=details, fitted={"score_": best})
 
+    def _scorer(self, data: LocalDataset, scoring: Any, seed: int) -> Callable[[Array], float]:
+        """A function that fits the estimator on some rows, and scores it on all the real ones."""
+        from sklearn.tree import DecisionTreeClassifier
+
+        from gpuimb.models.fitting import fit_model
+        from gpuimb.models.folds import PreparedFold
+        from gpuimb.models.model import Model
+        from gpuimb.models.rows import LabelledRows, Rows
+        from gpuimb.models.scoring import score_model, with_numbered_classes
+        from gpuimb.sampling.training import carry_out
+
+        if self.estimator is None:
+            model = Model(DecisionTreeClassifier(), "target_encoded")
+        else:
+            model = Model.read(self.estimator, self.preprocessing, needs_scores=scoring == "auc")
+        real, first = data.grown_from or (data, Plan.keeping_all(data.xp, data.n_rows))
+        labels = real.labels.with_positive(None, "y") if len(real.labels.classes) == 2 else real.labels
+        if callable(scoring):
+            model, labels = with_numbered_classes(model, labels)
+        rows = Rows(None if model.form == "untouched" else real.encoded, lambda: real.table)
+        real_rows = LabelledRows(rows, labels, real.weights)
+        # New rows may be learned from, but only real ones are scored.
+        fold = PreparedFold.of(real_rows, held=real_rows).resampled(carry_out(first, real, real_rows))
+        training = fold.training_set(model)
+        scored = training.take(data.xp.arange(real.n_rows))
+
+        def score(positions: Array) -> float:
+            return score_model(
+                fit_model(model, training.take(positions), seed), scored.X, labels, real.weights, scoring
+            )
+
+        return score
+
 
 @parameters
 class HybridSMOTE(SMOTEThen):
@@ -123,7 +149,7 @@ class HybridSMOTE(SMOTEThen):
 
     Parameters
     ----------
-    estimator, scoring, n_subsets, search
+    estimator, preprocessing, scoring, n_subsets, search
         As in `GreedySelection`.
     smote, sampling_strategy, k_neighbors, random_state, metric, column_kinds, column_weights, missing, device, n_jobs
         As in `SMOTETomek`.
@@ -139,6 +165,7 @@ class HybridSMOTE(SMOTEThen):
     """
 
     estimator: Any = None
+    preprocessing: str = "auto"
     scoring: Any = "auc"
     n_subsets: int = 100
     search: str = "one_pass"
@@ -146,5 +173,5 @@ class HybridSMOTE(SMOTEThen):
     _distributed = False
 
     def _second(self) -> Sampler:
-        names = ("estimator", "scoring", "n_subsets", "search")
+        names = ("estimator", "preprocessing", "scoring", "n_subsets", "search")
         return GreedySelection(**{name: getattr(self, name) for name in names})

@@ -1,7 +1,7 @@
 """Choose how much to oversample, and from how many neighbours, by cross-validation."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
@@ -10,19 +10,26 @@ import pandas as pd
 from sklearn.base import clone
 
 from gpuimb.arguments import whole_number
-from gpuimb.backends import Array
-from gpuimb.backends.draws import Draws
-from gpuimb.backends.threads import run_tasks, thread_count
+from gpuimb.backends import to_host
+from gpuimb.backends.draws import Draws, host_generator
+from gpuimb.backends.threads import thread_count
+from gpuimb.errors import InputError, Parameter
+from gpuimb.models.concurrency import run_fits
+from gpuimb.models.fitting import fit_model
+from gpuimb.models.folds import PreparedFold
+from gpuimb.models.groups import find_copies
+from gpuimb.models.model import Model
+from gpuimb.models.rows import LabelledRows, encode_table
+from gpuimb.models.scoring import score_model
+from gpuimb.models.splits import hold_out
 from gpuimb.progress import progress
 from gpuimb.sampling.base import Sampler
 from gpuimb.sampling.combined import SMOTEThen
 from gpuimb.sampling.dataset import LocalDataset
-from gpuimb.sampling.greedy import deal
 from gpuimb.sampling.inputs import open_inputs
-from gpuimb.sampling.learner import Learner
 from gpuimb.sampling.smote import Interpolator
 from gpuimb.sampling.strategy import Percent
-from gpuimb.tables import open_table
+from gpuimb.sampling.training import carry_out, dataset_of
 
 
 @dataclass(frozen=True)
@@ -55,18 +62,9 @@ def _with_settings(sampler: Sampler, amount: float, k: int) -> Sampler:
     first = getattr(tuned, "smote", None) or tuned
     settings = {"sampling_strategy": Percent(amount), getattr(first, "_k_parameter", "k_neighbors"): k}
     # With no new rows, `under` would keep none of the others.
-    cleared = ["over", "replications", *["under"] * (amount == 0)]
+    cleared = ["over", "replications"] if amount else ["over", "replications", "under"]
     first.set_params(**settings, **{name: None for name in cleared if hasattr(first, name)})
     return tuned
-
-
-def _part(data: LocalDataset, rows: Array) -> LocalDataset:
-    """Some rows as a table of their own, so that no range or level is learned from the others."""
-    codes = data.labels.codes[rows]
-    labels = replace(data.labels, codes=codes, counts=data.backend.to_host(data.xp.bincount(codes)))
-    part = LocalDataset(open_table(data.table.take(rows)), labels, data.column_kinds, data.distance)
-    part.weights = None if data.weights is None else data.weights[rows]
-    return part
 
 
 def tune_sampler(
@@ -78,6 +76,7 @@ def tune_sampler(
     amounts: Sequence[float] = range(100, 1001, 100),
     k_neighbors: Sequence[int] = (3, 5, 7),
     cv: int = 10,
+    preprocessing: str = "auto",
     sample_weight: Any = None,
     random_state: Any = 0,
     n_jobs: int | None = None,
@@ -90,13 +89,14 @@ def tune_sampler(
     ----------
     sampler : SMOTE, or a sampler built on it
     estimator : classifier
-        Text, dates and gaps are prepared for it as in `ImbalancedClassifier`.
     X, y, sample_weight
         As in `resample`.
     amounts : list of float, default 100 to 1000
         New rows as a percentage of the real ones, in every class but the largest. Include 0 to try none.
     k_neighbors : list of int, default (3, 5, 7)
     cv : int, default 10
+    preprocessing : {"auto", "none", "scale"}
+        What the estimator gets, as in `ImbalancedClassifier`.
     random_state : int, RandomState or Generator, default 0
         Seeds the folds, and the sampler and estimator if they have no seeds of their own.
     n_jobs : int, optional
@@ -121,25 +121,35 @@ def tune_sampler(
     kinds, distance = sampler.shared_column_kinds(), sampler.distance_settings()
     data = open_inputs(X, y, sample_weight, kinds, distance, "tune_sampler").data
     assert isinstance(data, LocalDataset)
-    if whole_number(cv, "cv", 2) > (fewest := data.labels.counts[data.rarest]):
-        raise ValueError(f"Class {data.labels.name_of(data.rarest)!r} has {fewest} rows, too few for cv={cv} folds.")
-    draws = Draws.seeded(random_state)
-    fold_of, scores = deal(data, cv, draws), np.empty((len(grid), 2, cv))
+    model = Model.read(estimator, preprocessing)
+    labels = data.labels.with_positive(None, "y") if len(data.labels.classes) == 2 else data.labels
+    whole = LabelledRows(encode_table(data.table, kinds), labels, data.weights)
+    draws, codes = Draws.seeded(random_state), to_host(labels.codes)
+    copies = find_copies(whole.rows.encoded.values, codes)
+    splits = hold_out(np.arange(len(codes)), codes, whole_number(cv, "cv", 2), host_generator(draws.seed), copies)
+    if not all(labels.take(split.held).counts.all() for split in splits):
+        fewest = f"{labels.counts[data.rarest]} rows" + ("" if copies is None else ", copies included")
+        raise InputError(
+            f"Class {labels.name_of(data.rarest)!r} has {fewest}, too few for ", Parameter("cv", cv), " folds."
+        )
+    scores = np.empty((len(grid), 2, cv))
 
-    def run_fold(fold: int) -> Iterator[None]:
-        train, test = (_part(data, data.xp.flatnonzero(rows)) for rows in (fold_of != fold, fold_of == fold))
-        learner = Learner(estimator, train, draws.seed)
-        held_out = learner.prepare(test.table, test.labels.codes, test.weights)
+    def run_fold(i: int) -> Iterator[None]:
+        fold = PreparedFold.from_split(whole, splits[i])
+        train, held = dataset_of(fold.train, sampler, kinds), fold.held
+        assert held is not None
         # From the largest k down: the first search then serves all the rest.
-        for i in reversed(range(len(grid))):
-            plan = _with_settings(sampler, *grid[i]).plan(train, None, draws.fork(fold))
-            weights = None if train.weights is None else train.weights[plan.sources]
-            model = learner.fit(learner.prepare(train.build(plan), train.labels.codes[plan.sources], weights))
-            scores[i, :, fold] = [learner.score(model, held_out, scoring) for scoring in ("auc", "accuracy")]
+        for place in reversed(range(len(grid))):
+            plan = _with_settings(sampler, *grid[place]).plan(train, None, draws.fork(i))
+            fitted = fit_model(
+                model, fold.resampled(carry_out(plan, train, fold.train)).training_set(model), draws.seed
+            )
+            X = fitted.preprocessor.transform(held.rows)
+            scores[place, :, i] = [score_model(fitted, X, held.labels, held.weights, s) for s in ("auc", "accuracy")]
             yield
 
     with progress("Tuning", cv, "folds") as advance:
-        run_tasks(run_fold, range(cv), thread_count(n_jobs), lambda _: advance(1))
+        run_fits(run_fold, range(cv), thread_count(n_jobs), lambda _: advance(1))
     table = pd.DataFrame(grid, columns=["amount", "k_neighbors"])
     for j, name in enumerate(["auc", "accuracy"]):
         table[f"{name}_mean"], table[f"{name}_std"] = scores[:, j].mean(axis=1), scores[:, j].std(axis=1, ddof=1)

@@ -1,7 +1,7 @@
 """What was learned of a table's columns, in order to encode it and other tables like it."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,11 +12,9 @@ from gpuimb.errors import InputError, Parameter
 from gpuimb.tables.arrays import gather_rows, stack_columns
 from gpuimb.tables.bounds import Bounds, find_bounds, require_finite
 from gpuimb.tables.column import Column
-from gpuimb.tables.levels import Levels
 from gpuimb.tables.table import Table
 
 MAX_COLUMNS = 100_000
-_UNSAVED = ("zone", "local_unit")
 
 
 def per_column(setting: Any, names: Sequence[Hashable], parameter: str) -> list[Any]:
@@ -132,26 +130,6 @@ class Schema:
         columns = [column.encode(table, j) for column, j in zip(self.measured, positions, strict=True)]
         narrow = all(map(_fits_float32, self.measured, columns))
         return Encoded(stack_columns(backend, columns, np.float32 if narrow else np.float64), self)
-
-    def to_dict(self) -> dict[str, Any]:
-        """The schema in the types of JSON."""
-        columns = [
-            {field.name: getattr(column, field.name) for field in fields(column) if field.name not in _UNSAVED}
-            | {
-                "name": Levels.of([column.name]).keys[0],
-                "levels": None if column.levels is None else column.levels.keys,
-            }
-            for column in self.columns
-        ]
-        return {"columns": columns, "named": self.named}
-
-    @classmethod
-    def from_dict(cls, saved: Mapping[str, Any]) -> "Schema":
-        columns = (
-            Column(**{**column, "levels": None if column["levels"] is None else Levels.of(column["levels"])})
-            for column in saved["columns"]
-        )
-        return cls(tuple(columns), saved["named"])
 
 
 @dataclass(frozen=True, eq=False)

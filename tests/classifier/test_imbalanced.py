@@ -81,27 +81,25 @@ def test_it_is_tuned_in_a_pipeline():
 def test_weights_follow_their_rows_through_a_sampler():
     Spy.seen.clear()
     gi.ImbalancedClassifier(Spy(), sampler="smote").fit(X, y, sample_weight=np.where(y == "fraud", 3.0, 1.0))
-    for _, codes, weights in Spy.seen:
-        assert codes.mean() == 0.5
-        np.testing.assert_array_equal(weights, 1 + 2 * codes)
+    for _, labels, weights in Spy.seen:
+        assert (labels == "fraud").mean() == 0.5
+        np.testing.assert_array_equal(weights, np.where(labels == "fraud", 3, 1))
 
 
 def test_a_neural_net_that_takes_no_weights_is_given_rows_in_proportion(monkeypatch):
-    fit = MLPClassifier.fit
-    monkeypatch.setattr(MLPClassifier, "fit", lambda self, X, y: fit(self, X, y))
+    partial_fit = MLPClassifier.partial_fit
+    monkeypatch.setattr(MLPClassifier, "fit", lambda self, X, y: None)
+    monkeypatch.setattr(
+        MLPClassifier, "partial_fit", lambda self, X, y, classes: partial_fit(self, X, y, classes=classes)
+    )
     assert fitted("neural_net", sampler="weighting", calibrate=False).positive_probability(X).mean() > 0.15
 
 
 def test_weights_come_from_costs_on_request():
     Spy.seen.clear()
     fitted(Spy(), sampler=gi.Weighting(costs=gi.Costs(fp=1, fn=7)))
-    _, codes, weights = Spy.seen[0]
-    assert weights[codes == 1][0] / weights[codes == 0][0] == pytest.approx(7)
-
-
-def test_class_weights_are_given_in_the_users_labels():
-    model = fitted(LogisticRegression(class_weight={"fraud": 9}))
-    assert model.estimators_[0].class_weight == {0: 1, 1: 9}
+    _, labels, weights = Spy.seen[0]
+    assert weights[labels == "fraud"][0] / weights[labels == "ok"][0] == pytest.approx(7)
 
 
 def test_a_cost_column_equals_its_values():
@@ -112,7 +110,8 @@ def test_a_cost_column_equals_its_values():
 def test_groups_are_not_split_between_fitting_and_calibration():
     random = np.random.default_rng(0)
     groups = np.repeat(np.arange(300), 5)
-    noise, labels, new = random.normal(size=(300, 3))[groups], groups < 60, random.normal(size=(500, 3))
+    noise = random.normal(size=(300, 3))[groups] + random.normal(0, 0.01, (1_500, 3))
+    labels, new = groups < 60, random.normal(size=(500, 3))
     model = gi.ImbalancedClassifier(KNeighborsClassifier(1), random_state=0)
     assert model.fit(noise, labels).positive_probability(new).max() > 0.9
     assert model.fit(noise, labels, groups=groups).positive_probability(new).max() < 0.45

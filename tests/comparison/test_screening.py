@@ -20,6 +20,8 @@ def compare(options=None, **columns):
         ("number", RANDOM.permutation(N) + 1000, True),
         ("number", np.arange(N, dtype=float), True),
         ("CustomerID", RANDOM.integers(10**9, size=N // 3).repeat(3), True),
+        ("customer", RANDOM.integers(50, size=N), True),
+        ("device_id", RANDOM.integers(120, size=N), True),
         ("paid", RANDOM.integers(10**9, size=N), False),
         ("weight", RANDOM.normal(size=N), False),
         ("shop_id", RANDOM.integers(50, size=N), False),
@@ -45,8 +47,11 @@ def test_a_column_given_a_kind_is_kept():
         np.where(FRAUD, np.nan, RANDOM.normal(size=N)),
         np.where(FRAUD, 5, RANDOM.choice([1, 2, 8, 9], N)),
         np.where(FRAUD & (np.arange(N) % 2 == 0), None, "x"),
+        FRAUD & (np.arange(N) % 4 == 0),
+        np.where(FRAUD & (np.arange(N) % 4 == 0), RANDOM.random(N), 0),
+        np.where(FRAUD & (np.arange(N) % 4 == 0), "chargeback", RANDOM.choice(["paid", "open"], N)),
     ],
-    ids=["number", "level", "gap", "middle value", "gap in half"],
+    ids=["number", "level", "missing", "middle value", "missing in half", "flag", "refund", "status"],
 )
 def test_a_column_that_gives_the_answer_away_is_named(values):
     assert [note.partition(":")[0] for note in compare(after=values).notes] == ["Column 'after' is a likely leak"]

@@ -41,11 +41,13 @@ def test_a_split_column_with_no_validation_rows_gets_some():
 def test_a_group_stays_in_one_split_and_one_inner_fold():
     random = np.random.default_rng(0)
     person = np.repeat(np.arange(300), 5)
-    table = pd.DataFrame({"x": random.normal(size=300)[person], "person": person, "outcome": person < 60})
-    c = compare(table, group="person", models=["random_forest"])
+    table = pd.DataFrame(
+        {"x": random.normal(size=300)[person] + random.normal(0, 1e-4, 1_500), "who": person, "outcome": person < 60}
+    )
+    c = compare(table, group="who", models=["random_forest"])
     assert c.predictions.groupby(person)["split"].nunique().max() == 1
     assert c.summary["validation_average_precision"][0] < 0.4
-    assert compare(table, drop="person", models=["random_forest"]).summary["validation_average_precision"][0] > 0.7
+    assert compare(table, drop="who", models=["random_forest"]).summary["validation_average_precision"][0] > 0.7
 
 
 def test_time_runs_from_train_to_test():
@@ -80,7 +82,7 @@ def test_k_fold_tests_each_row_once_a_repeat_and_gives_mean_and_spread():
         ({"group": "age"}, "'age' is missing in"),
         ({"group": "channel"}, "leaves 0 of them"),
         ({"time": "day", "folds": 3}, "just one split"),
-        ({"time": "day", "group": "channel"}, "only one of"),
+        ({"split": "channel", "group": "day"}, "A split column leaves no use for group or time"),
         ({"repeats": 10**6}, "the limit is 1,000"),
     ],
 )

@@ -17,8 +17,8 @@ real_cudf = pytest.importorskip("cudf", reason="needs RAPIDS: run ci/rapids.sh")
 pytest.importorskip("cuml", reason="needs RAPIDS: run ci/rapids.sh")
 
 from gpuimb.backends import optional  # noqa: E402
-from gpuimb.classifier.models import MODELS, Size, make_model  # noqa: E402
-from gpuimb.models.estimators import fresh  # noqa: E402
+from gpuimb.models.built_in import MODELS, Size  # noqa: E402
+from gpuimb.models.estimators import clone_with  # noqa: E402
 from gpuimb.tables import arrow  # noqa: E402
 from gpuimb.tables.cudf import arrow_type  # noqa: E402
 from tests.emulation import cudf_standin, model_standins  # noqa: E402
@@ -114,8 +114,8 @@ def test_cuml_takes_the_metrics_and_has_the_fitted_attributes():
 @pytest.mark.parametrize("rows", [1_000, 10_000_000])
 @pytest.mark.parametrize("name", [name for name in MODELS if name not in ("neural_net", "tree")])
 def test_the_real_models_are_built_cloned_and_seeded(name, rows):
-    model = make_model(name, Size(rows, 2 * rows, 1), gpu=True)
-    seeded = fresh(model, random_state=7)
+    model = MODELS[name].make(Size(rows, 2 * rows, 1), gpu=True)
+    seeded = clone_with(model, random_state=7)
     inner = getattr(seeded, "linear", seeded)
     assert type(inner).__module__.startswith("xgboost" if name == "boosted_trees" else "cuml")
     assert has_fit_parameter(inner, "sample_weight")

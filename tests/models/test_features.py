@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -6,19 +7,23 @@ import pytest
 
 from gpuimb.backends import to_host
 from gpuimb.models.features import Features
-from gpuimb.tables import open_table
+from gpuimb.models.rows import LabelledRows, Rows, encode_table
+from gpuimb.persistence.preprocessing import pack_preprocessor, unpack_preprocessor
+from gpuimb.tables import open_table, read_labels
 
 
-def learn(X, rare, **options):
+def learn(X, rare, column_kinds=None):
     table = open_table(X)
-    return Features.fit(table, table.backend.asarray(np.asarray(rare)), None, **options)
+    labels = read_labels(table.backend.asarray(np.asarray(rare))).with_positive(True, "y")
+    return Features.fit(LabelledRows(encode_table(table, column_kinds), labels))
 
 
-def matrix(features, X, compact=False):
-    return to_host(features.matrix(features.encode(open_table(X)), compact))
+def matrix(features, X, one_hot=True):
+    table = open_table(X)
+    return to_host(replace(features, one_hot=one_hot).transform(Rows.of(table, features.schema.encode(table))))
 
 
-def test_numbers_are_standardised_and_gaps_are_marked(backend):
+def test_numbers_are_standardised_and_missing_values_are_marked(backend):
     X = np.random.default_rng(0).uniform(5, 9, (100, 2))
     X[:7, 1] = np.nan
     found = matrix(learn(backend.asarray(X), np.arange(100) < 10), backend.asarray(X))
@@ -31,7 +36,7 @@ def test_levels_become_indicators_or_one_column_ordered_by_risk(backend):
     features = learn(backend.asarray(codes), np.arange(100) % 50 < [*[5] * 50, *[20] * 50], column_kinds=["nominal"])
     new = backend.asarray(np.array([[0.0], [1], [2], [7], [np.nan]]))
     assert matrix(features, new).tolist() == [[1, 0, 0], [0, 1, 0], [0, 0, 1], [0, 0, 0], [0, 0, 0]]
-    risk = matrix(features, new, compact=True)[:, 0]
+    risk = matrix(features, new, one_hot=False)[:, 0]
     assert risk[2] < risk[0] < risk[3] == risk[4] == 0 < risk[1]
 
 
@@ -47,10 +52,10 @@ def test_float32_features_keep_the_ordinary_values_apart(trouble):
 def test_a_hundred_thousand_levels_give_a_few_columns_and_keep_the_telling_ones():
     shop = np.r_[np.arange(100_000), np.arange(100_000), np.full(20, 77)].astype(str)
     rare = (np.arange(len(shop)) % 211 == 0) | (shop == "77")
-    features = learn(pd.DataFrame({"shop": shop}), rare)
+    features = learn(pd.DataFrame({"shop": shop}), rare, {"shop": "nominal"})
     assert features.schema.columns[0].levels.keys == ["77"]
-    assert features.width(compact=False) <= 3
-    risky, ordinary, unseen = matrix(features, pd.DataFrame({"shop": ["77", "211", "new"]}), compact=True)[:, 0]
+    assert features.width <= 3
+    risky, ordinary, unseen = matrix(features, pd.DataFrame({"shop": ["77", "211", "new"]}), one_hot=False)[:, 0]
     assert risky > 2
     assert ordinary == unseen
 
@@ -59,7 +64,7 @@ def test_features_do_not_depend_on_how_levels_are_stored_and_survive_json():
     words = np.random.default_rng(0).choice(["a", "b", "c", "d"], 200)
     rare, plain = np.arange(200) % 7 == 0, pd.DataFrame({"w": words})
     reordered = pd.DataFrame({"w": pd.Categorical(words, ["d", "unused", "b", "a", "c"])})
-    loaded = Features.from_dict(json.loads(json.dumps(learn(reordered, rare).to_dict())))
+    loaded = unpack_preprocessor(json.loads(json.dumps(pack_preprocessor(learn(reordered, rare)))))
     np.testing.assert_array_equal(matrix(loaded, plain), matrix(learn(plain, rare), plain))
 
 

@@ -7,6 +7,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import gpuimb as gi
+from gpuimb.models.columns import UntouchedRows
+from gpuimb.persistence.preprocessing import pack_preprocessor, unpack_preprocessor
 from gpuimb.tables import Schema, open_table
 from tests.mixed_tables import FRAME_TYPES, as_frame, awkward_columns, cells, mixed_table, rare_labels
 
@@ -39,7 +41,7 @@ def test_bounds_are_read_across_batches():
 @pytest.mark.parametrize("frame", [mixed_table(50), pa.table(awkward_columns(50))])
 def test_a_saved_schema_encodes_as_the_original(frame):
     encoded = encode(frame)
-    loaded = Schema.from_dict(json.loads(json.dumps(encoded.schema.to_dict())))
+    loaded = unpack_preprocessor(json.loads(json.dumps(pack_preprocessor(UntouchedRows(encoded.schema))))).schema
     assert_array_equal(loaded.encode(open_table(frame)).values, encoded.values)
 
 

@@ -21,7 +21,9 @@ from gpuimb.caches import cache_folder
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _FOLDER = Path(__file__).parent
 _SOURCES = crc32(b"".join(path.read_bytes() for path in [*sorted(_FOLDER.glob("*.py")), _FOLDER.with_name("ties.py")]))
-_NOTICE = "gpuimb is compiling its search for this CPU. That takes a few seconds, and the result is kept for next time."
+_NOTICE = (
+    "gpuimb is compiling its kernels for this CPU. That takes a few seconds, and the result is kept for next time."
+)
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:

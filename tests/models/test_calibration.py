@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.special import expit
 
 from gpuimb.backends import to_host
-from gpuimb.classifier.calibration import Calibration
+from gpuimb.models.calibration import Calibration
 
 
 @pytest.mark.parametrize(

@@ -1,19 +1,19 @@
-"""A strictly increasing map from a model's margins to probabilities, learned on rows that were not resampled."""
+"""Platt scaling, extended: a strictly increasing map from margins to probabilities, learned on held-out rows."""
 
 from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import nnls
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from gpuimb.backends import Array, backend_of, to_host
-from gpuimb.models.features import draw_in
+from gpuimb.models.scaling import soft_clip
 
 _LEAST_SLOPES = np.array([0, 0, 1e-3, 1e-3])
 _BINS_PER_UNIT = 64
 _RIDGE = 0.1
-_SURE = 12.0
-"""Log-odds beyond this are drawn in, as they would otherwise round to a probability of 1 and tie."""
+_SOFT_LIMIT = 12.0
+"""Log-odds beyond this go onto a log scale, as they would otherwise round to a probability of 1 and tie."""
 
 
 def _terms(margins: Array) -> list[Array]:
@@ -32,24 +32,29 @@ class Calibration(NamedTuple):
     @classmethod
     def fit(cls, margins: Array, positive: Array, weights: Array | None = None) -> "Calibration":
         centres, hits, misses = _bin(margins, positive, weights)
-        # As Platt does: a row of doubt on each side keeps the slopes finite when the classes separate.
-        doubt = hits / (hits.sum() + 2) - misses / (misses.sum() + 2)
-        rows, hits = hits + misses, hits - doubt
+        # Platt's target smoothing keeps the slopes finite when the classes separate.
+        smoothing = hits / (hits.sum() + 2) - misses / (misses.sum() + 2)
+        rows = hits + misses
+        hits = hits - smoothing
         terms = np.column_stack(_terms(centres))
         spread = np.sqrt(np.average((terms - np.average(terms, 0, rows)) ** 2, 0, rows))
-        floor, scale = terms @ _LEAST_SLOPES, np.where(spread > 1e-9, spread, np.inf)
-        found = _rising_logistic(terms / scale, floor, hits, rows)
+        scale = np.where(spread > 1e-9, spread, np.inf)
+        found = _rising_logistic(terms / scale, terms @ _LEAST_SLOPES, hits, rows)
         return cls(float(found[0]), (found[1:] / scale + _LEAST_SLOPES).tolist())
+
+    def for_prevalence(self, learned: float, in_use: float) -> "Calibration":
+        """The prior correction, for rows with another share of positives than those that it was learned on."""
+        return self._replace(intercept=self.intercept + float(logit(in_use) - logit(learned)))
 
     def __call__(self, margins: Array) -> Array:
         log_odds = self.intercept + sum(slope * term for slope, term in zip(self.slopes, _terms(margins), strict=True))
-        return 1 / (1 + backend_of(margins).xp.exp(-draw_in(log_odds, _SURE)))
+        return 1 / (1 + backend_of(margins).xp.exp(-soft_clip(log_odds, _SOFT_LIMIT)))
 
 
 def _bin(margins: Array, positive: Array, weights: Array | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Narrow bins' mean margins and their weight in each class, so that little leaves the device."""
     xp = backend_of(margins).xp
-    # The doubt and the ridge are sized in rows, so the lightest rows count as one, whatever the unit of the weights.
+    # Smoothing and ridge are sized in rows, so the lightest rows count as one, whatever the unit of the weights.
     weights = xp.ones(len(margins)) if weights is None else weights / xp.maximum(weights.min(), weights.mean() / 10)
     place = xp.arcsinh(margins)
     place -= place.min()
@@ -69,13 +74,15 @@ def _rising_logistic(terms: np.ndarray, offset: np.ndarray, hits: np.ndarray, ro
     found = np.r_[np.log(hits.sum() / (rows - hits).sum()), np.zeros(terms.shape[1])]
     for _ in range(50):
         fitted = found[0] + terms @ found[1:]
-        chance = expit(fitted + offset)
-        curvature = rows * np.maximum(chance * (1 - chance), 1e-10)
-        aim = fitted + (hits - rows * chance) / curvature
-        middle, level, root = np.average(terms, 0, curvature), np.average(aim, 0, curvature), np.sqrt(curvature)
+        probability = expit(fitted + offset)
+        curvature = rows * np.maximum(probability * (1 - probability), 1e-10)
+        working_response = fitted + (hits - rows * probability) / curvature
+        middle, level = np.average(terms, 0, curvature), np.average(working_response, 0, curvature)
+        root = np.sqrt(curvature)
         system = np.vstack([(terms - middle) * root[:, None], np.sqrt(_RIDGE) * np.eye(len(middle))])
-        slopes = nnls(system, np.r_[(aim - level) * root, np.zeros(len(middle))])[0]
-        step, before = np.r_[level - middle @ slopes, slopes] - found, loss(found)
+        slopes = nnls(system, np.r_[(working_response - level) * root, np.zeros(len(middle))])[0]
+        step = np.r_[level - middle @ slopes, slopes] - found
+        before = loss(found)
         while loss(found + step) > before and abs(step).max() > 1e-6:
             step /= 2
         found += step

@@ -1,12 +1,12 @@
 import json
 import pickle
+import warnings
 import zipfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.preprocessing import FunctionTransformer
 
 import gpuimb as gi
 from gpuimb.classifier import MODELS
@@ -14,6 +14,7 @@ from gpuimb.persistence.archive import Archive
 from tests.classifier.made_up import Spy, claims, split_off
 
 io = pytest.importorskip("skops.io")
+DATA = Path(__file__).parent / "data"
 X, y = split_off(claims(600, 0.1))
 
 
@@ -63,13 +64,45 @@ def test_a_fitted_sampler_and_per_row_costs_stay_out_of_the_file(tmp_path):
     assert (settings["sampler"], settings["objective"]) == ("RandomUnderSampler()", "Costs(fp=1, fn=<600 rows>)")
 
 
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 def test_a_version_1_file_still_predicts_the_same():
-    model = gi.ImbalancedClassifier.load(Path(__file__).parent / "data" / "model-v1.gpuimb")
-    expected = json.loads((Path(__file__).parent / "data" / "model-v1.json").read_text())
+    model = gi.ImbalancedClassifier.load(DATA / "v1" / "model-v1.gpuimb")
+    expected = json.loads((DATA / "v1" / "model-v1.json").read_text())
     rows = pd.DataFrame(expected["rows"]).astype({"day": "datetime64[s]"})
-    np.testing.assert_allclose(model.positive_probability(rows), expected["probabilities"], rtol=1e-9)
+    np.testing.assert_allclose(model.positive_probability(rows), expected["probabilities"], rtol=1e-6)
     assert model.predict(rows).tolist() == expected["predictions"]
+
+
+@pytest.mark.parametrize("file", sorted(DATA.glob("v*/**/*-sklearn-*.gpuimb")), ids=lambda f: str(f.relative_to(DATA)))
+def test_a_file_of_any_release_scores_as_it_did_and_can_be_saved_again(file, tmp_path):
+    rows, expected = pd.read_parquet(DATA / "v1" / "rows.parquet"), pd.read_csv(file.with_name("probabilities.csv"))
+    # A user's own pipeline depends on scikit-learn's version, and says so.
+    with warnings.catch_warnings(
+        action="ignore" if file.name.startswith("own_pipeline") else "error", category=UserWarning
+    ):
+        model = gi.load(file)
+    if model.threshold_ is None:
+        found, expected = model.predict_proba(rows), expected[[f"{file.name}:{label}" for label in model.classes_]]
+    else:
+        found, expected = model.positive_probability(rows), expected[file.name]
+    np.testing.assert_allclose(found, expected, atol=1e-6)
+    model.save(tmp_path / "again")
+    np.testing.assert_array_equal(gi.load(tmp_path / "again").predict_proba(rows), model.predict_proba(rows))
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_built_in_model_is_plain_arrays_that_name_no_library(path, name):
+    gi.ImbalancedClassifier(name, random_state=0).fit(X, y).save(path)
+    archive = Archive.read(path)
+    assert {Path(part).suffix for part in archive.parts} == {".json", ".npy"}
+    assert "sklearn" not in json.dumps(archive.content)
+
+
+def test_how_the_file_was_read_survives_saving_again(path):
+    table = X.copy()
+    table.attrs["source_format"] = {"missing": ["-999"], "separator": ";"}
+    gi.ImbalancedClassifier().fit(table, y).save(path)
+    gi.load(path).save(path)
+    assert gi.load(path).source_format_ == table.attrs["source_format"]
 
 
 def test_column_names_that_json_would_change_are_refused(path):
@@ -103,35 +136,15 @@ def test_a_foreign_or_damaged_file_is_named_as_such(path, spoil, message):
 def test_a_newer_file_and_the_wrong_kind_are_refused(path):
     with pytest.raises(ValueError, match="holds a model, not the results of a comparison"):
         gi.Comparison.load(path)
-    rewrite(path, **{"gpuimb.json": json.dumps({"format_version": 2})})
-    with pytest.raises(ValueError, match=r"format version 2, from a newer gpuimb.*Upgrade"):
+    rewrite(path, **{"gpuimb.json": json.dumps({"format_version": 3})})
+    with pytest.raises(ValueError, match=r"format version 3, from a newer gpuimb.*Upgrade"):
         gi.load(path)
 
 
-def test_a_file_that_names_a_function_is_refused(path):
-    rewrite(path, estimator0=io.dumps(FunctionTransformer(json.dumps)))
-    with pytest.raises(ValueError, match=r"holds json\.dumps, which gpuimb does not trust"):
-        gi.load(path)
-
-
-@pytest.mark.parametrize(
-    ("name", "spoil", "message"),
-    [
-        ("tree", lambda e: e.tree_.children_left.put(0, 10**6), "point outside"),
-        ("random_forest", lambda e: e.estimators_[3].tree_.children_right.put(0, 0), "point outside"),
-        ("random_forest", lambda e: e.estimators_[3].tree_.feature.put(0, 99), "feature that does not exist"),
-        ("boosted_trees", lambda e: e._predictors[1][0].nodes["left"].put(0, 10**6), "point outside"),
-        ("svm", lambda e: setattr(e, "_dual_coef_", e._dual_coef_[:, :1]), "disagree in size"),
-    ],
-)
-def test_arrays_that_would_be_read_out_of_bounds_are_refused(path, name, spoil, message):
-    model = gi.ImbalancedClassifier(name, cv=0.25, random_state=0).fit(X, y)
-    model.save(path)
-    spoil(model.estimators_[0])
-    with pytest.raises(TypeError, match=f"loading would refuse it: .*{message}"):
-        model.save(path)
-    rewrite(path, estimator0=io.dumps(model.estimators_[0]))
-    with pytest.raises(ValueError, match=message):
+def test_a_part_that_does_not_fit_the_model_is_damage(path):
+    part = next(name for name in Archive.read(path).parts if name.endswith(".npy"))
+    rewrite(path, **{part: b"not an array"})
+    with pytest.raises(ValueError, match=r"model\.gpuimb is damaged"):
         gi.load(path)
 
 

@@ -1,2 +1,0 @@
-from .imbalanced import ImbalancedClassifier as ImbalancedClassifier
-from .models import MODELS as MODELS

@@ -1,0 +1,186 @@
+"""The built-in models, on the CPU and on a GPU, each set up for the size of its training set."""
+
+from collections.abc import Callable
+from math import ceil, inf
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neural_network import MLPClassifier
+from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils.validation import has_fit_parameter
+
+from gpuimb.backends import Array, optional, select_backend
+from gpuimb.models.svm import NystroemSVM
+from gpuimb.tables import Table
+
+EXACT_SVM_ROWS = 2_000
+EXACT_SVM_ROWS_GPU = 50_000
+GPU_ROWS = 100_000
+"""From this size "auto" moves a host table. It is fixed, and not timed, as the two forms of a model differ."""
+_SMOOTHING = 1e-2
+"""Added to naive Bayes' variances: an indicator that is constant in one class would otherwise decide alone."""
+
+
+class Size(NamedTuple):
+    """The training rows before and after resampling, the folds that each get a model, and the classes."""
+
+    real: int
+    rows: int
+    folds: int = 1
+    classes: int = 2
+
+
+def _min_leaf(size: Size) -> int:
+    return int(np.clip(size.real // 8_000, 2, 5))
+
+
+def _rows_per_tree(size: Size) -> int:
+    """A falling share as the table grows, which keeps a forest's time in bounds."""
+    return min(size.rows, size.real, int(70 * size.real**0.5))
+
+
+def _forest(size: Size) -> Any:
+    trees = 100 if size.folds == 1 else max(25, 75 // size.folds)
+    return RandomForestClassifier(
+        trees, criterion="entropy", min_samples_leaf=_min_leaf(size), max_samples=_rows_per_tree(size)
+    )
+
+
+def _cuml_forest(ensemble: Any, size: Size) -> Any:
+    return ensemble.RandomForestClassifier(
+        split_criterion="entropy",
+        min_samples_leaf=_min_leaf(size),
+        max_samples=min(1.0, 4 * _rows_per_tree(size) / size.rows),
+        max_depth=20,
+        n_streams=1,  # With more, a seed does not fix the forest.
+    )
+
+
+def _boosted_trees(size: Size) -> Any:
+    few = size.folds > 1  # Few positives are fitted as well by few small trees.
+    return HistGradientBoostingClassifier(
+        max_iter=40 if few else 100,
+        learning_rate=0.18 if few else 0.1,
+        max_leaf_nodes=12 if few else 31,
+        l2_regularization=3 if few else 10,
+        max_features=1.0 if few else 0.5,
+        max_bins=63 if few else 255,
+        min_samples_leaf=int(np.clip(size.rows // 50, 2, 20)),
+        early_stopping=False,  # It would watch resampled rows, whose copies it has trained on.
+    )
+
+
+def _xgboost(xgboost: Any, size: Size) -> Any:
+    if not xgboost.build_info()["USE_CUDA"]:
+        return None
+    like = _boosted_trees(size)
+    return xgboost.XGBClassifier(
+        n_estimators=like.max_iter,
+        learning_rate=like.learning_rate,
+        max_leaves=like.max_leaf_nodes,
+        reg_lambda=like.l2_regularization,
+        colsample_bynode=like.max_features,
+        max_bin=like.max_bins,
+        max_depth=0,
+        grow_policy="lossguide",
+        device="cuda",
+    )
+
+
+def _neural_net(size: Size) -> Any:
+    """About the same number of steps whatever the technique, each on a batch large enough to be worth its overhead."""
+    batch = min(size.rows, int(np.clip(size.rows // 20, 64, 1024)))
+    steps = int(np.clip(size.real // 40, 200, 3_000))
+    return MLPClassifier(
+        (32,),
+        batch_size=batch,
+        max_iter=ceil(steps * batch / size.rows),
+        learning_rate_init=max(0.01, 6 / steps),
+        beta_2=0.95,
+        alpha=batch / 5_000,
+    )
+
+
+def _svm(size: Size) -> Any:
+    return SVC() if size.real <= EXACT_SVM_ROWS else NystroemSVM(landmarks=int(np.clip(size.real // 100, 100, 300)))
+
+
+def _cuml_svm(svm: Any, size: Size) -> Any:
+    """cuML does not give the arrays of an exact SVM of several classes."""
+    if size.real <= EXACT_SVM_ROWS_GPU and size.classes == 2:
+        return svm.SVC()
+    return NystroemSVM(svm.LinearSVC(), landmarks=400, max_rows=500_000)
+
+
+def _fit(estimator: Any, X: Array, y: Array, weights: Array | None) -> None:
+    estimator.fit(X, y, sample_weight=weights)
+
+
+def _fit_svm(svm: Any, X: Array, y: Array, weights: Array | None) -> None:
+    if not isinstance(svm, NystroemSVM):
+        # The value of "scale", which a fitted SVC does not publish.
+        svm.set_params(gamma=1 / (X.shape[1] * float(X.var()) or 1))
+    svm.fit(X, y, sample_weight=weights)
+
+
+def _fit_neural_net(net: MLPClassifier, X: Array, y: Array, weights: Array | None) -> None:
+    """An epoch at a time, as `fit` would warn that a net which is meant to stop early has not converged."""
+    options = {} if weights is None else {"sample_weight": weights}
+    if weights is not None and not has_fit_parameter(net, "sample_weight"):
+        # scikit-learn 1.6 takes none. Rows drawn in proportion to them have the same effect.
+        rows = np.searchsorted(np.cumsum(weights), (np.arange(len(y)) + 0.5) * weights.mean())
+        X, y, options = X[rows], y[rows], {}
+    seed, classes = net.random_state, np.unique(y)
+    for epoch in range(net.max_iter):
+        net.random_state = seed + epoch
+        net.partial_fit(X, y, classes=classes, **options)
+
+
+class Specification(NamedTuple):
+    cpu: Callable[[Size], Any]
+    gpu_module: str | None = None
+    gpu: Callable[[Any, Size], Any] | None = None
+    """From that module, the GPU form, or None."""
+    one_hot: bool = True
+    """Whether nominal columns are one-hot encoded. If not, they are target encoded."""
+    has_probabilities: bool = True
+    holds_gil: bool = False
+    """Whether a small fit is mostly Python, so that two at once only fight for the GIL."""
+    fit: Callable[[Any, Array, Array, Array | None], None] = _fit
+
+    def make(self, size: Size, gpu: bool) -> Any:
+        """The unfitted estimator. It is the CPU's where the model has no GPU form, or its library is missing."""
+        module = optional(self.gpu_module) if gpu and self.gpu_module else None
+        estimator = self.gpu(module, size) if module and self.gpu else None
+        return self.cpu(size) if estimator is None else estimator
+
+
+MODELS = {
+    "logistic": Specification(
+        lambda size: LogisticRegression(max_iter=300),
+        "cuml.linear_model",
+        lambda linear_model, size: linear_model.LogisticRegression(max_iter=300),
+    ),
+    "naive_bayes": Specification(
+        lambda size: GaussianNB(var_smoothing=_SMOOTHING),
+        "cuml.naive_bayes",
+        lambda naive_bayes, size: naive_bayes.GaussianNB(var_smoothing=_SMOOTHING),
+    ),
+    "neural_net": Specification(_neural_net, holds_gil=True, fit=_fit_neural_net),
+    "random_forest": Specification(_forest, "cuml.ensemble", _cuml_forest, one_hot=False),
+    "boosted_trees": Specification(_boosted_trees, "xgboost", _xgboost, one_hot=False, holds_gil=True),
+    "svm": Specification(_svm, "cuml.svm", _cuml_svm, has_probabilities=False, fit=_fit_svm),
+    "tree": Specification(
+        lambda size: DecisionTreeClassifier(min_samples_leaf=5 * _min_leaf(size), max_depth=16), one_hot=False
+    ),
+}
+
+
+def runs_on_gpu(device: str, table: Table) -> bool:
+    """Whether built-in models should take their GPU form for this table."""
+    work = inf if table.n_rows >= GPU_ROWS else 0
+    return select_backend(device, table.backend.xp.empty(0), work).name == "gpu"

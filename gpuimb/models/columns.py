@@ -1,0 +1,232 @@
+"""The user's own columns, for an estimator of their own: converted where it cannot take them, or untouched."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from gpuimb.backends import Array, backend_of, to_host
+from gpuimb.errors import InputError, Parameter
+from gpuimb.models import column_settings as settings
+from gpuimb.models.categories import FEW_LEVELS, MAX_LEVELS, CategoryEncoding, count_levels
+from gpuimb.models.estimators import backend_for, input_tags, is_cuml, receivers
+from gpuimb.models.features import Features, as_number, is_nominal, with_measured
+from gpuimb.models.rows import LabelledRows, Rows, evenly_spaced, look_up, values_under
+from gpuimb.tables import Column, Schema
+from gpuimb.tables.levels import Levels
+from gpuimb.tables.opening import is_instance
+
+_MEDIAN_ROWS = 10_000
+
+
+@dataclass(frozen=True)
+class Conversion:
+    """What the estimator gets for one column."""
+
+    name: Any
+    form: Literal["number", "category", "lookup"]
+    """The encoded number; pandas' category dtype; or a number for each level."""
+    dtype: str = "float64"
+    """For a number, the type that it had, which it keeps while it has no missing or fractional values."""
+    fill: float | None = None
+    """What stands in for a missing number, if anything must."""
+    lookup: list[float] | None = None
+    """For each level, then for any other, then for a missing value."""
+
+    def apply(self, cells: Array, column: Column) -> Any:
+        backend = backend_of(cells)
+        xp = backend.xp
+        if self.form == "lookup":
+            return look_up(backend.asarray(self.lookup, np.float64), cells)
+        if self.form == "category":
+            import pandas as pd
+
+            levels = column.levels.keys if column.levels else []
+            if {type(level) for level in levels} not in ({str}, {int}):  # XGBoost takes no others.
+                levels = list(map(str, range(len(levels))))
+            codes = np.where(cells < len(levels), cells, -1).astype(np.int64)
+            return pd.Categorical.from_codes(codes, levels, ordered=column.storage == "ordered")
+        if column.storage == "number" and column.origin is not None:
+            cells = cells + float(column.origin)
+        if self.fill is not None:
+            cells = xp.where(xp.isnan(cells), self.fill, cells)
+        if np.dtype(self.dtype).kind == "f" or bool((cells == xp.floor(cells)).all()):
+            return cells.astype(self.dtype, copy=False)
+        return cells
+
+
+@dataclass(frozen=True)
+class ConvertedColumns:
+    """The columns one for one, in their order, names and units. Only what the estimator cannot take is converted."""
+
+    schema: Schema
+    conversions: list[Conversion]
+    as_frame: bool
+
+    @classmethod
+    def fit(cls, estimator: Any, sampler: Any, train: LabelledRows, features: Features) -> "ConvertedColumns":
+        """`sampler` is another library's, or None. It gets the same columns, so it too must be able to take them."""
+        encoded = train.rows.encoded
+        own_names = [column.name for column in encoded.schema.measured]
+        readers = receivers(estimator) + ([] if sampler is None else [sampler])
+        # cuML, and an estimator on a GPU that has no use for names, take a matrix that stays there.
+        on_gpu = backend_for(estimator).name == "gpu"
+        limit = 0 if is_cuml(estimator) else min(map(settings.most_categories, readers))
+        declared = settings.declared_categorical(estimator, own_names)
+        monotone = settings.monotone_columns(estimator, own_names)
+        takes_missing = all(map(settings.takes_missing, readers))
+        counts_only = any(input_tags(reader).positive_only for reader in readers)
+        encodings = iter(features.encodings)
+        sample = values_under(features.schema, train.rows.take(evenly_spaced(len(train), _MEDIAN_ROWS)).encoded)
+
+        columns, conversions = [], []
+        for j, name in enumerate(settings.acceptable_names(estimator, own_names)):
+            source, column = encoded.schema.measured[j], features.schema.measured[j]
+            encoding = next(encodings) if is_nominal(column) else None
+            seen = _levels_seen(source, encoded.values[:, j]) if _is_categorical(source) else None
+            if seen is not None and j in monotone and encoding is not None:
+                raise InputError(
+                    f"Column {source.name!r} has a monotone constraint, but its categories have no order. Give their "
+                    "order in ", Parameter("column_kinds"), ", or encode it yourself and use ",
+                    Parameter("preprocessing", "none"), ".",
+                    column=source.name,
+                )  # fmt: skip
+            if seen is not None and j in declared and sampler is not None and not limit:
+                raise InputError(
+                    f"Column {source.name!r} is declared categorical, but {type(sampler).__name__} takes only numbers. "
+                    "Use one of gpuimb's samplers, or encode it yourself and use ",
+                    Parameter("preprocessing", "none"), ".",
+                    column=source.name,
+                )  # fmt: skip
+            if seen is not None and j not in monotone and (j in declared or 0 < len(seen) <= min(limit, MAX_LEVELS)):
+                column = replace(source, levels=Levels.of(seen.values)) if encoding else source
+                conversion = Conversion(name, "category")
+            elif seen is not None and encoding is not None:
+                conversion = Conversion(name, "lookup", lookup=_target_encoding(encoding, counts_only))
+            else:
+                cells = sample[:, j]
+                if encoding is not None:
+                    column, cells = as_number(source), _as_numbers(source, train.rows, j)
+                fill = None if takes_missing else _median(cells) + _offset(column)
+                conversion = Conversion(name, "number", _dtype(source), fill)
+            columns.append(column)
+            conversions.append(conversion)
+
+        has_categories = any(conversion.form == "category" for conversion in conversions)
+        uses_names = not on_gpu or bool(settings.columns_named_by(estimator))
+        as_frame = has_categories or (encoded.schema.named and uses_names)
+        return cls(with_measured(encoded.schema, columns), conversions, as_frame)
+
+    @property
+    def width(self) -> int:
+        return len(self.conversions)
+
+    def transform(self, rows: Rows) -> Any:
+        """A pandas frame, or a matrix on the rows' device."""
+        values = values_under(self.schema, rows.encoded)
+        if self.as_frame:
+            values = to_host(values)
+        elif self.schema.is_plain and not bool(backend_of(values).xp.isnan(values).any()):
+            return values
+        pairs = enumerate(zip(self.conversions, self.schema.measured, strict=True))
+        columns = [conversion.apply(values[:, j], column) for j, (conversion, column) in pairs]
+        if not self.as_frame:
+            return backend_of(values).xp.stack(columns, axis=1)
+        import pandas as pd
+
+        return pd.DataFrame(dict(enumerate(columns))).set_axis([c.name for c in self.conversions], axis=1)
+
+
+def _is_categorical(column: Column) -> bool:
+    """Booleans, and numbers that are ordinal or mark a presence, stay numbers."""
+    if column.storage == "ordered":
+        return not column.given_order
+    return column.kind == "nominal" and column.storage != "boolean"
+
+
+def _levels_seen(column: Column, codes: Array) -> Levels:
+    levels = column.levels or Levels.of([])
+    seen = np.flatnonzero(count_levels(codes, len(levels))[: len(levels)])
+    return Levels(len(seen), lambda: [levels.values[code] for code in seen])
+
+
+def _target_encoding(encoding: CategoryEncoding, as_counts: bool) -> list[float]:
+    """For an estimator that takes no negative or fractional values, the levels are numbered in the same order."""
+    if not as_counts:
+        return encoding.log_lift
+    known = np.unique(encoding.log_lift[:-2] or [0])
+    return np.searchsorted(known, encoding.log_lift).clip(max=len(known) - 1).astype(float).tolist()
+
+
+def _as_numbers(column: Column, rows: Rows, j: int) -> Array:
+    lookup = np.array([*(column.levels.values if column.levels else []), np.nan], dtype=np.float64)
+    return look_up(backend_of(rows.encoded.values).asarray(lookup), rows.encoded.values[:, j])
+
+
+def _offset(column: Column) -> float:
+    return float(column.origin or 0) if column.storage == "number" else 0.0
+
+
+def _median(cells: Array) -> float:
+    present = np.sort(to_host(cells[cells == cells]))
+    return float(present[len(present) // 2]) if len(present) else 0.0
+
+
+def _dtype(column: Column) -> str:
+    if column.storage == "boolean":
+        return "bool"
+    if column.storage != "number" or column.origin is not None:
+        return "float64"
+    if column.bits == 32 and column.levels is None:
+        return "float32"
+    return "int64" if column.least is not None else "float64"
+
+
+@dataclass(frozen=True)
+class UntouchedRows:
+    """The rows as the user gave them, for a pipeline or a frozen model."""
+
+    schema: Schema | None
+    """The columns that it was fitted on. None for rows that are not a table."""
+    library: str | None = None
+    """Whose frame it was fitted on: "pandas", "polars" or "pyarrow". New rows are given to it in the same."""
+
+    @classmethod
+    def fit(cls, rows: Rows, names: list[Any] | None) -> "UntouchedRows":
+        """`names` are the columns that it is to get, or None for all."""
+        if not rows.is_encoded:
+            return cls(None)
+        schema = rows.encoded.schema
+        parsed = getattr(rows.table, "formats", ())
+        by_name = {column.name: _as_given(column, str(column.name) in parsed) for column in schema.columns}
+        chosen = by_name if names is None else [name for name in names if name in by_name]
+        return cls(replace(schema, columns=tuple(by_name[name] for name in chosen)), _library(rows.table.native))
+
+    def transform(self, rows: Rows) -> Any:
+        table = rows.table
+        if self.schema is None or not (self.schema.named and table.named):
+            return table.native
+        names = [column.name for column in self.schema.columns]
+        return _converted(table.native if names == table.names else table.select(names), self.library)
+
+
+def _as_given(column: Column, was_parsed: bool) -> Column:
+    """Text stays text, and the model keeps no names or account numbers that the user's pipeline does not."""
+    if was_parsed:
+        return Column(column.name, "nominal", "text", Levels.of([]))
+    many = column.kind == "nominal" and column.levels is not None and len(column.levels) > FEW_LEVELS
+    return replace(column, levels=Levels.of([])) if many else column
+
+
+def _library(native: Any) -> str | None:
+    frames = {"pandas": "DataFrame", "polars": "DataFrame", "pyarrow": "Table"}
+    return next((module for module, name in frames.items() if is_instance(native, module, name)), None)
+
+
+def _converted(native: Any, library: str | None) -> Any:
+    if library is None or library == _library(native):
+        return native
+    import narwhals.stable.v2 as nw
+
+    frame = nw.from_native(native, eager_only=True)
+    return {"pandas": frame.to_pandas, "polars": frame.to_polars, "pyarrow": frame.to_arrow}[library]()

@@ -1,0 +1,130 @@
+"""The fitted models behind a classifier, and their calibration.
+
+With enough positives there is one model. With few there is one per fold, calibrated together on their out-of-fold
+scores. None is refitted, as a refitted model would score on another scale than the calibrated one.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from typing import Literal
+
+import numpy as np
+
+from gpuimb.backends import Array, backend_of, to_host
+from gpuimb.models.calibration import Calibration
+from gpuimb.models.fitting import FoldModel, fit_model
+from gpuimb.models.folds import PreparedFold
+from gpuimb.models.model import Model
+from gpuimb.models.own_estimator import score_columns
+from gpuimb.models.rows import Rows
+from gpuimb.tables import Schema
+
+_DISTINCT_STEP = 0.8
+_SCALING_ROUNDS = 20
+
+
+@dataclass(frozen=True, eq=False)
+class FoldEnsemble:
+    models: list[FoldModel]
+    calibrations: list[Calibration]
+    """One for the positive class, or one per class if there are more than two. Empty if not calibrated."""
+    pooling: Literal["mean", "median"] = "mean"
+    """The mean of the models' calibrated probabilities, which is calibrated too; or the median of their scores."""
+
+    @cached_property
+    def schema(self) -> Schema | None:
+        """The columns that any of the models reads. None for rows that are not a table."""
+        schemas = [model.preprocessor.schema for model in self.models if model.preprocessor.schema is not None]
+        return reduce(Schema.merge, schemas) if schemas else None
+
+    def probabilities(self, rows: Rows) -> Array:
+        """A column for the positive class, or one for each of more than two."""
+        scores = [model.scores(rows, as_margins=bool(self.calibrations)) for model in self.models]
+        if self.pooling == "mean":
+            return sum(map(self.calibrated, scores)) / len(scores)
+        xp = backend_of(scores[0]).xp
+        ranked = xp.sort(xp.stack(scores), axis=0)
+        return self.calibrated((ranked[(len(scores) - 1) // 2] + ranked[len(scores) // 2]) / 2)
+
+    def calibrated(self, scores: Array) -> Array:
+        xp = backend_of(scores).xp
+        if self.calibrations:
+            scores = xp.stack([calibrate(scores[:, j]) for j, calibrate in enumerate(self.calibrations)], axis=1)
+        if scores.shape[1] == 1:
+            return scores
+        scores = scores + np.finfo(np.float64).tiny
+        return scores / scores.sum(axis=1, keepdims=True)
+
+
+@dataclass(frozen=True, eq=False)
+class EnsembleFit:
+    ensemble: FoldEnsemble
+    held_out: Array | None
+    """The probabilities of the held-out rows, fold after fold."""
+    train_rows: int
+    """In the first fold, after resampling."""
+
+
+def fit_ensemble(
+    model: Model, folds: Sequence[PreparedFold], seed: int, calibrate: bool = True, prevalence: float | None = None
+) -> EnsembleFit:
+    """Fit a model to each fold, and calibrate on the held-out rows, for the `prevalence` in use if it is given."""
+    models, sizes = [], []
+    for i, fold in enumerate(folds):
+        training = fold.training_set(model)
+        models.append(fit_model(model, training, seed + i, len(folds)))
+        sizes.append(len(training.labels.codes))
+    del training
+    ensemble = FoldEnsemble(models[:1] if model.is_frozen else models, [])
+    held = [fold.held for fold in folds if fold.held is not None]
+    if not held:
+        return EnsembleFit(ensemble, None, sizes[0])
+
+    backend = backend_of(held[0].labels.codes)
+    join = backend.xp.concatenate
+    scores = join([backend.asarray(one.scores(own.rows, calibrate)) for one, own in zip(models, held, strict=True)])
+    columns = backend.asarray(score_columns(held[0].labels))[join([own.labels.codes for own in held])]
+    weights = None if held[0].weights is None else join([own.weights for own in held])
+    if calibrate:
+        targets = [columns == 1] if scores.shape[1] == 1 else [columns == j for j in range(scores.shape[1])]
+        calibrations = [Calibration.fit(scores[:, j], target, weights) for j, target in enumerate(targets)]
+        if prevalence is not None:
+            learned = targets[0].mean() if weights is None else (weights * targets[0]).sum() / weights.sum()
+            calibrations = [calibrations[0].for_prevalence(float(learned), prevalence)]
+        ensemble = replace(ensemble, calibrations=calibrations)
+        if len(targets) > 1:
+            ensemble = _matching_class_shares(ensemble, scores, columns, weights)
+    return EnsembleFit(ensemble, ensemble.calibrated(scores), sizes[0])
+
+
+def _matching_class_shares(
+    ensemble: FoldEnsemble, scores: Array, columns: Array, weights: Array | None
+) -> FoldEnsemble:
+    """Making one-vs-rest probabilities add up to 1 moves their means. Iterative scaling moves them back."""
+    xp = backend_of(scores).xp
+    weights = xp.ones(len(scores)) if weights is None else weights
+    totals = to_host(xp.bincount(columns, weights, scores.shape[1]))
+    for _ in range(_SCALING_ROUNDS):
+        shifts = np.log(totals / to_host(weights @ ensemble.calibrated(scores))).tolist()
+        if max(map(abs, shifts)) < 1e-3:
+            break
+        moved = [
+            own._replace(intercept=own.intercept + shift)
+            for own, shift in zip(ensemble.calibrations, shifts, strict=True)
+        ]
+        ensemble = replace(ensemble, calibrations=moved)
+    return ensemble
+
+
+def cutoff_for_mean(threshold: float, held_out: Array, n_models: int) -> float:
+    """The cutoff for the mean of the models, from the one that was chosen on each one's own held-out rows.
+
+    A model with few distinct scores, such as a full-grown tree, has its cutoff on one of them, which the mean would
+    reach only if all agreed. Halfway down to the next score, the same rows are flagged, and a majority will do.
+    """
+    lower = held_out[held_out < threshold]
+    if n_models == 1 or not len(lower) or int((held_out == threshold).sum()) < 2:
+        return threshold
+    next_lower = float(lower.max())
+    return (threshold + next_lower) / 2 if next_lower < _DISTINCT_STEP * threshold else threshold

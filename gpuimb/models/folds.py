@@ -1,0 +1,155 @@
+"""One split of a table, prepared once for any number of samplers and models."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+from sklearn.base import clone
+
+from gpuimb.backends import Array, backend_of, to_host
+from gpuimb.errors import InputError, Parameter
+from gpuimb.models.column_settings import positional_setting
+from gpuimb.models.columns import ConvertedColumns, UntouchedRows
+from gpuimb.models.features import Features
+from gpuimb.models.model import Model
+from gpuimb.models.rows import LabelledRows, Rows
+from gpuimb.models.splits import Split
+from gpuimb.tables import Labels, read_labels
+from gpuimb.tables.opaque import open_rows
+
+Preprocessor: TypeAlias = Features | ConvertedColumns | UntouchedRows
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingSet:
+    """What an estimator is fitted on: its input, as the preprocessor made it, and each row's label and weight."""
+
+    preprocessor: Preprocessor
+    X: Any
+    labels: Labels
+    weights: Array | None
+    groups: np.ndarray | None
+    n_real: int
+    """The rows before resampling."""
+    held: LabelledRows | None
+    """Rows that no sampler touched, for early stopping."""
+
+    def take(self, positions: Array) -> "TrainingSet":
+        weights = None if self.weights is None else self.weights[positions]
+        groups = None if self.groups is None else self.groups[to_host(positions)]
+        X = open_rows(self.X).take(positions)
+        return replace(self, X=X, labels=self.labels.take(positions), weights=weights, groups=groups)
+
+
+class _Learned:
+    """The features of a fold's real training rows, learned on first use and shared by its resampled forms."""
+
+    def __init__(self, real: LabelledRows) -> None:
+        self.real = real
+
+    @cached_property
+    def features(self) -> Features:
+        return Features.fit(self.real)
+
+
+@dataclass(frozen=True, eq=False)
+class PreparedFold:
+    train: LabelledRows
+    """The training rows, as a sampler left them."""
+    held: LabelledRows | None
+    _learned: _Learned
+    late_sampler: Any = None
+    """Another library's sampler, which is still to run, on each model's own input."""
+    _late_results: dict[Any, TrainingSet] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, train: LabelledRows, held: LabelledRows | None = None) -> "PreparedFold":
+        return cls(train, held, _Learned(train))
+
+    @classmethod
+    def from_split(cls, data: LabelledRows, split: Split) -> "PreparedFold":
+        return cls.of(data.take(split.train), data.take(split.held) if len(split.held) else None)
+
+    @property
+    def features(self) -> Features:
+        return self._learned.features
+
+    @property
+    def every_rows(self) -> list[Rows]:
+        return [part.rows for part in (self._learned.real, self.train, self.held) if part is not None]
+
+    def resampled(self, train: LabelledRows, late_sampler: Any = None) -> "PreparedFold":
+        return PreparedFold(train, self.held, self._learned, late_sampler)
+
+    def trains_as(self, other: "PreparedFold") -> bool:
+        """Whether two forms of one fold have the same training rows, so that a fit on one serves for both."""
+        if self.late_sampler is not None or other.late_sampler is not None:
+            return False
+        ours, theirs = self.train, other.train
+        return ours is theirs or (
+            _same(ours.weights, theirs.weights)
+            and _same(ours.labels.codes, theirs.labels.codes)
+            and _same(ours.rows.encoded.values, theirs.rows.encoded.values)
+        )
+
+    def training_set(self, model: Model) -> TrainingSet:
+        """The training rows in the form that a model takes."""
+        # Another library's sampler measures distances in what it is given, so for it trees get one-hot columns too.
+        form = "one_hot" if model.form == "target_encoded" and self.late_sampler is not None else model.form
+        if form in self._late_results:
+            return self._late_results[form]
+        train, preprocessor = self.train, self._preprocessor(model, form)
+        X = preprocessor.transform(train.rows)
+        found = TrainingSet(
+            preprocessor, X, train.labels, train.weights, train.groups, len(self._learned.real), self.held
+        )
+        if self.late_sampler is None:
+            return found
+        found = _resample_late(found, self.late_sampler)
+        if form == "one_hot":
+            self._late_results[form] = found
+        return found
+
+    def _preprocessor(self, model: Model, form: str) -> Preprocessor:
+        real = self._learned.real
+        if form == "untouched":
+            return UntouchedRows.fit(real.rows, model.columns)
+        if form != "columns":
+            return replace(self.features, one_hot=form == "one_hot")
+        ignored = [column.name for column in real.rows.encoded.schema.columns if column.kind == "ignore"]
+        if ignored and (setting := positional_setting(model.estimator)):
+            raise InputError(
+                f"{type(model.estimator).__name__}'s {setting} goes by position, and leaving out {ignored[0]!r} would "
+                "move the columns. Drop it from the table, name the columns in the setting, or use ",
+                Parameter("preprocessing", "none"), ".",
+                column=ignored[0],
+            )  # fmt: skip
+        return ConvertedColumns.fit(model.estimator, self.late_sampler, real, self.features)
+
+
+def _same(a: Array | None, b: Array | None) -> bool:
+    if a is None or b is None:
+        return a is b
+    return a.shape == b.shape and bool(((a == b) | ((a != a) & (b != b))).all())
+
+
+def call_foreign_sampler(sampler: Any, X: Any, train: LabelledRows | TrainingSet) -> tuple[Any, Labels, Array | None]:
+    """Run a copy of another library's sampler. It gives rows, and their labels and weights."""
+    labels, backend = train.labels, backend_of(train.labels.codes)
+    sampler, classes = clone(sampler, safe=False), labels.classes.tolist()
+    X, y = sampler.fit_resample(to_host(X) if backend_of(X).name == "gpu" else X, labels.classes[to_host(labels.codes)])
+    found = read_labels(y)
+    if len(found.classes) < len(classes):
+        raise ValueError(f"{type(sampler).__name__} left only these classes: {found.describe()}.")
+    labels = replace(labels, codes=backend.asarray(found.codes), counts=found.counts)
+    if train.weights is None:
+        return X, labels, None
+    if not hasattr(sampler, "sample_indices_"):
+        raise TypeError(f"{type(sampler).__name__} cannot carry sample weights. Use gpuimb's samplers.")
+    return X, labels, train.weights[backend.asarray(sampler.sample_indices_)]
+
+
+def _resample_late(training: TrainingSet, sampler: Any) -> TrainingSet:
+    X, labels, weights = call_foreign_sampler(sampler, training.X, training)
+    return replace(training, X=X, labels=labels, weights=weights, groups=None)

@@ -1,0 +1,180 @@
+"""Fitting a user's estimator as scikit-learn would: on their labels, with weights and held-out rows passed on."""
+
+from inspect import signature
+from typing import Any
+
+import numpy as np
+from sklearn import get_config
+from sklearn.utils.validation import has_fit_parameter
+
+from gpuimb.backends import Array, backend_of, to_host
+from gpuimb.errors import InputError, Parameter
+from gpuimb.models.estimators import (
+    HISTOGRAM_BOOSTING,
+    LIGHTGBM,
+    PIPELINE,
+    SEARCH,
+    XGBOOST,
+    Types,
+    backend_for,
+    is_a,
+    is_cuml,
+    parameters,
+    parameters_named,
+    walk,
+)
+from gpuimb.models.folds import TrainingSet
+from gpuimb.tables import Labels
+
+_LIGHTGBM_PATIENCE = ("early_stopping_round", "early_stopping_rounds", "early_stopping", "n_iter_no_change")
+_AUTO_STOPPING_ROWS = 10_000
+"""Past this, histogram boosting stops early unless it is told not to."""
+_GROUP_SPLITTERS: Types = {
+    "sklearn.model_selection": (
+        *("GroupKFold", "StratifiedGroupKFold", "GroupShuffleSplit", "LeaveOneGroupOut", "LeavePGroupsOut"),
+    )
+}
+
+
+def score_columns(labels: Labels) -> np.ndarray:
+    """For each class, its column among the scores. Of two classes, the positive is the second."""
+    return np.array([1, 0] if labels.positives == (0,) else range(len(labels.classes)))
+
+
+def labels_for(estimator: Any, labels: Labels) -> np.ndarray:
+    """What the estimator is to call each class: its own label, unless it takes none such."""
+    classes, nested = labels.classes, list(walk(estimator))
+    in_order = np.arange(len(classes))
+    if classes.tolist() == in_order.tolist() and not any(map(is_cuml, nested)):
+        return classes
+    if any(is_a(inner, XGBOOST) for inner in nested):
+        names = score_columns(labels)  # So that scale_pos_weight weighs the positives.
+    elif any(map(is_cuml, nested)):
+        names = classes if classes.dtype.kind in "iuf" else in_order
+    elif needs_held_rows(estimator):
+        names = in_order  # LightGBM does not encode the labels of the rows that it watches.
+    else:
+        names = (
+            classes if classes.dtype.kind in "biuf" or all(isinstance(label, str) for label in classes) else in_order
+        )
+    if names is not classes:
+        rename_class_weights(estimator, classes, names)
+    return names
+
+
+def rename_class_weights(estimator: Any, classes: np.ndarray, names: np.ndarray) -> None:
+    """Put each `class_weight` dict in terms of other names for the classes."""
+    for key, by_class in parameters_named(estimator, "class_weight").items():
+        if isinstance(by_class, dict):
+            if unknown := [label for label in by_class if label not in classes.tolist()]:
+                raise ValueError(f"class_weight names {unknown[0]!r}, but the classes are {classes.tolist()}.")
+            pairs = zip(classes.tolist(), names.tolist(), strict=True)
+            estimator.set_params(**{key: {name: by_class.get(label, 1) for label, name in pairs}})
+
+
+def on_its_device(estimator: Any, X: Any) -> Any:
+    """A matrix moves to where the estimator runs. Other rows stay as they are."""
+    is_matrix = backend_of(X).name == "gpu" or (isinstance(X, np.ndarray) and X.dtype.kind in "biuf")
+    return backend_for(estimator).asarray(X) if is_matrix else X
+
+
+def _last_step(estimator: Any) -> tuple[str, Any]:
+    """The estimator at the end of any pipelines and searches, and the prefix by which `fit` reaches it."""
+    if is_a(estimator, SEARCH):
+        return _last_step(estimator.estimator)
+    if not is_a(estimator, PIPELINE):
+        return "", estimator
+    name, step = estimator.steps[-1]
+    prefix, last = _last_step(step)
+    return "" if get_config()["enable_metadata_routing"] else f"{name}__{prefix}", last
+
+
+def needs_held_rows(estimator: Any) -> bool:
+    """Whether it is a booster that is set to stop early, and cannot be fitted without rows to watch."""
+    last = _last_step(estimator)[1]
+    if is_a(last, LIGHTGBM):
+        return any((parameters(last).get(name) or 0) > 0 for name in _LIGHTGBM_PATIENCE)
+    if not is_a(last, XGBOOST):
+        return False
+    stoppers: Types = {"xgboost.callback": ("EarlyStopping",)}
+    return bool(last.early_stopping_rounds) or any(is_a(callback, stoppers) for callback in last.callbacks or ())
+
+
+def stops_on_own_split(estimator: Any, n_rows: int) -> bool:
+    """Whether it is histogram boosting that would set aside rows of its own to watch, but can be given others.
+
+    After resampling, its own would have copies among the rows that it learns from.
+    """
+    last = _last_step(estimator)[1]
+    if not (is_a(last, HISTOGRAM_BOOSTING) and has_fit_parameter(last, "X_val")):
+        return False
+    if last.early_stopping == "auto":  # A search's folds are smaller, and it refuses rows that it will not watch.
+        return n_rows > _AUTO_STOPPING_ROWS and not any(is_a(inner, SEARCH) for inner in walk(estimator))
+    return bool(last.early_stopping)
+
+
+def fit_own(estimator: Any, training: TrainingSet, names: np.ndarray) -> None:
+    """Fit in place. `names` are what the estimator is to call the classes."""
+    prefix, last = _last_step(estimator)
+
+    def labelled(labels: Labels, X: Any) -> Array:
+        return backend_of(X).asarray(names[to_host(labels.codes)])
+
+    X = on_its_device(estimator, training.X)
+    y = labelled(training.labels, X)
+    options: dict[str, Any] = {}
+    if training.weights is not None:
+        accepted = signature(last.fit).parameters.values()
+        if not any(p.name == "sample_weight" or p.kind == p.VAR_KEYWORD for p in accepted):
+            raise TypeError(f"{type(last).__name__} takes no sample weights. Resample the rows instead.")
+        options["sample_weight"] = backend_of(X).asarray(training.weights)
+
+    held = training.held
+    can_watch = held is not None and not (is_a(estimator, SEARCH) and prefix)
+    if needs_held_rows(estimator) and not can_watch:
+        raise InputError(
+            f"{type(last).__name__} is set to stop early, but no held-out rows can reach it here. Turn that off. For a "
+            "search over a pipeline, you may instead search over the ", Parameter("estimator"),
+            " of an ImbalancedClassifier.",
+        )  # fmt: skip
+    watches = needs_held_rows(estimator) or (len(y) != training.n_real and stops_on_own_split(estimator, len(y)))
+    if held is not None and can_watch and watches:
+        held_X = on_its_device(estimator, training.preprocessor.transform(held.rows))
+        held_weights = None if held.weights is None else backend_of(X).asarray(held.weights)
+        _fit_watching(estimator, X, y, options, (held_X, labelled(held.labels, X), held_weights), training.groups)
+        return
+    options = {prefix + name: value for name, value in options.items()}
+    estimator.fit(X, y, **options, **_groups_for(estimator, training.groups))
+
+
+def _groups_for(estimator: Any, groups: np.ndarray | None) -> dict[str, Any]:
+    splits_by_group = is_a(estimator, SEARCH) and is_a(estimator.cv, _GROUP_SPLITTERS)
+    return {"groups": groups} if splits_by_group and groups is not None else {}
+
+
+def _fit_watching(
+    estimator: Any, X: Any, y: Array, options: dict[str, Any], held: tuple[Any, Array, Any], groups: np.ndarray | None
+) -> None:
+    """Fit with early stopping on the held-out rows, which go through a pipeline's transformers but not its samplers."""
+    held_X, held_y, held_weights = held
+    if is_a(estimator, PIPELINE):
+        for _, step in estimator.steps[:-1]:
+            if hasattr(step, "fit_resample"):
+                X, y = step.fit_resample(X, y)
+            elif step not in (None, "passthrough"):
+                X = step.fit_transform(X, y) if hasattr(step, "fit_transform") else step.fit(X, y).transform(X)
+                held_X = step.transform(held_X)
+        _fit_watching(estimator.steps[-1][1], X, y, options, (held_X, held_y, held_weights), groups)
+        return
+    last = _last_step(estimator)[1]
+    weights = None if held_weights is None else [held_weights]
+    watched: dict[str, Any]
+    if is_a(last, XGBOOST):
+        watched = {"eval_set": [(held_X, held_y)], "sample_weight_eval_set": weights, "verbose": False}
+    elif is_a(last, LIGHTGBM) and has_fit_parameter(last, "eval_X"):
+        watched = {"eval_X": (held_X,), "eval_y": (held_y,), "eval_sample_weight": weights}
+    elif is_a(last, LIGHTGBM):
+        watched = {"eval_set": [(held_X, held_y)], "eval_sample_weight": weights}
+    else:
+        watched = {"X_val": held_X, "y_val": held_y, "sample_weight_val": held_weights}
+    estimator.fit(X, y, **options, **watched, **_groups_for(estimator, groups))

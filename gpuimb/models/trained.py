@@ -1,0 +1,83 @@
+"""All that is needed to score new rows: what a classifier holds once it is fitted, and what a model file stores."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gpuimb.backends import Array
+from gpuimb.io.parsed import parse_text
+from gpuimb.models.columns import UntouchedRows
+from gpuimb.models.ensemble import FoldEnsemble
+from gpuimb.models.profile import ColumnProfile, profile_columns, warn_of_changes
+from gpuimb.models.rows import Rows
+from gpuimb.tables import Labels, Schema, Table, open_table
+from gpuimb.tables.opaque import open_rows
+from gpuimb.tables.opening import is_instance
+
+
+@dataclass(frozen=True, eq=False)
+class TableFacts:
+    """What is kept of the training table, in order to read new rows as it was read, and to notice if they differ."""
+
+    profiles: dict[Hashable, ColumnProfile]
+    text_formats: dict[str, Any]
+    """How columns of text were read as numbers or dates."""
+    source_format: dict[str, Any] | None
+    """How the training file was written, if the table came from one."""
+
+    @classmethod
+    def of(cls, rows: Rows, native: Any) -> "TableFacts":
+        """`native` is the table as the user gave it."""
+        profiles = profile_columns(rows.encoded) if rows.is_encoded else {}
+        source_format = native.attrs.get("source_format") if is_instance(native, "pandas", "DataFrame") else None
+        return cls(profiles, getattr(rows.table, "formats", {}), source_format)
+
+
+@dataclass(frozen=True, eq=False)
+class TrainedModel:
+    ensemble: FoldEnsemble
+    classes: np.ndarray
+    """Sorted."""
+    positive: int | None
+    """Its position among two classes, or None among more."""
+    threshold: float | None
+    table: TableFacts
+
+    @classmethod
+    def of(cls, ensemble: FoldEnsemble, labels: Labels, threshold: float | None, table: TableFacts) -> "TrainedModel":
+        return cls(ensemble, labels.classes, labels.positives[0] if labels.positives else None, threshold, table)
+
+    @property
+    def _reads_own_rows(self) -> bool:
+        return isinstance(self.ensemble.models[0].preprocessor, UntouchedRows)
+
+    def probabilities(self, X: Any) -> Array:
+        """A column for the positive class, or one for each of more than two, on the rows' device."""
+        schema = self.ensemble.schema
+        table = open_rows(X, allow_no_rows=True) if schema is None else open_table(X, allow_no_rows=True)
+        if schema is not None and not (schema.named and table.named) and len(table.names) != len(schema.columns):
+            raise ValueError(
+                f"X has {len(table.names)} features, but ImbalancedClassifier is expecting {len(schema.columns)} "
+                "features as input."
+            )
+        if not table.n_rows:
+            return table.backend.xp.empty((0, 1 if len(self.classes) == 2 else len(self.classes)))
+        rows = Rows.of(table, None) if schema is None else self._read(table, schema)
+        return table.backend.asarray(self.ensemble.probabilities(rows))
+
+    def _read(self, table: Table, schema: Schema) -> Rows:
+        if not self._reads_own_rows:
+            table = parse_text(table, formats=self.table.text_formats) if self.table.text_formats else table
+            encoded = schema.encode(table)
+            _ = encoded.bounds  # Refuses infinite values.
+            warn_of_changes(table, encoded, self.table.profiles)
+            return Rows.of(table, encoded)
+        schema.positions(table)  # Refuses missing columns.
+        try:
+            encoded = schema.encode(table)
+        except (TypeError, ValueError):  # Whether it can take a column of another type is for the pipeline to say.
+            return Rows.of(table, None)
+        warn_of_changes(table, encoded, self.table.profiles)
+        return Rows.of(table, None)

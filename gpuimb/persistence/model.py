@@ -1,0 +1,103 @@
+"""A trained model, and the settings that it was trained with, as a model file."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from gpuimb.evaluation import Costs
+from gpuimb.models.calibration import Calibration
+from gpuimb.models.columns import UntouchedRows
+from gpuimb.models.ensemble import FoldEnsemble
+from gpuimb.models.fitting import FoldModel
+from gpuimb.models.predictors import Predictor
+from gpuimb.models.profile import ColumnProfile
+from gpuimb.models.trained import TableFacts, TrainedModel
+from gpuimb.persistence.archive import Archive, FilePath, damage_in
+from gpuimb.persistence.estimators import dump_estimator, load_estimator, load_version_1
+from gpuimb.persistence.migration import upgrade_model
+from gpuimb.persistence.preprocessing import (
+    Record,
+    from_record,
+    pack_preprocessor,
+    plain_name,
+    to_record,
+    unpack_preprocessor,
+)
+
+_CALIBRATION = {"intercept": "intercept", "slopes": "slopes"}
+_PROFILE = {"share_missing": "missing", "low": "low", "high": "high", "all_levels_known": "all_levels_known"}
+
+
+def _describe(setting: Any) -> Any:
+    """A parameter in the types of JSON. An object is only described: a sampler or per-row costs may hold data."""
+    if isinstance(setting, np.generic):
+        return setting.item()
+    if isinstance(setting, Costs) and all(isinstance(cost, float | str) for cost in setting.cells.values()):
+        return setting.cells | {"prevalence": setting.prevalence}
+    if isinstance(setting, str | int | float | None):
+        return setting
+    return repr(setting) if hasattr(setting, "get_params") or isinstance(setting, Costs) else type(setting).__name__
+
+
+def pack_model(model: TrainedModel, settings: Mapping[str, Any]) -> Archive:
+    folds = []
+    parts: dict[str, bytes] = {}
+    for i, fold in enumerate(model.ensemble.models):
+        preprocessing = pack_preprocessor(fold.preprocessor)
+        estimator, own_parts = dump_estimator(fold.estimator if fold.predictor is None else fold.predictor, f"fold{i}")
+        folds.append({"preprocessing": preprocessing, "estimator": estimator, "class_columns": fold.classes})
+        parts |= own_parts
+    described = {name: _describe(setting) for name, setting in settings.items()}
+    kinds = settings["column_kinds"]
+    if isinstance(kinds, Mapping) and all(isinstance(name, str) for name in kinds):
+        described["column_kinds"] = dict(kinds)
+    profiles = model.table.profiles.items()
+    content = {
+        "settings": described,
+        "classes": list(map(plain_name, model.classes)),
+        "positive": model.positive,
+        # As text, since JSON has no number for the infinite cutoff that flags nobody.
+        "threshold": None if model.threshold is None else repr(float(model.threshold)),
+        "calibrations": [to_record(calibration, _CALIBRATION) for calibration in model.ensemble.calibrations],
+        "pooling": model.ensemble.pooling,
+        "folds": folds,
+        "training_columns": [{"name": plain_name(name)} | to_record(profile, _PROFILE) for name, profile in profiles],
+        "text_formats": model.table.text_formats,
+        "source_format": model.table.source_format,
+    }
+    return Archive("model", content, parts)
+
+
+def unpack_model(archive: Archive, path: FilePath) -> tuple[TrainedModel, dict[str, Any]]:
+    with damage_in(path):
+        content = upgrade_model(archive)
+        folds = [_unpack_fold(saved, archive.parts, warn=i == 0) for i, saved in enumerate(content["folds"])]
+        calibrations = [Calibration(**from_record(saved, _CALIBRATION)) for saved in content["calibrations"]]
+        profiles = {
+            saved["name"]: ColumnProfile(**from_record(saved, _PROFILE)) for saved in content["training_columns"]
+        }
+        labels = content["classes"]
+        model = TrainedModel(
+            FoldEnsemble(folds, calibrations, content["pooling"]),
+            np.array(labels, dtype=object if any(isinstance(label, str) for label in labels) else None),
+            content["positive"],
+            None if content["threshold"] is None else float(content["threshold"]),
+            TableFacts(profiles, content["text_formats"], content["source_format"]),
+        )
+        settings = dict(content["settings"])
+        if isinstance(settings["objective"], dict):
+            settings["objective"] = Costs(**settings["objective"])
+        return model, settings
+
+
+def _unpack_fold(saved: Record, parts: Mapping[str, bytes], warn: bool) -> FoldModel:
+    preprocessor, record = unpack_preprocessor(saved["preprocessing"]), saved["estimator"]
+    width = None if isinstance(preprocessor, UntouchedRows) else preprocessor.width
+    if "version_1" in record:
+        estimator = load_version_1(record["version_1"], parts[record["part"]], width, record["built_in"], warn=warn)
+    else:
+        estimator = load_estimator(record, parts, width, warn=warn)
+    return FoldModel(
+        preprocessor, estimator, estimator if isinstance(estimator, Predictor) else None, saved["class_columns"]
+    )

@@ -1,0 +1,90 @@
+"""Columns and preprocessors in the fields of a model file, which `docs/file-formats.md` defines."""
+
+from typing import Any, TypeAlias
+
+from gpuimb.models.categories import CategoryEncoding
+from gpuimb.models.columns import Conversion, ConvertedColumns, UntouchedRows
+from gpuimb.models.features import Features
+from gpuimb.models.folds import Preprocessor
+from gpuimb.models.scaling import Scaling
+from gpuimb.tables import Column, Schema
+from gpuimb.tables.levels import Levels
+
+Record: TypeAlias = dict[str, Any]
+
+# For each kind of record: the file's name for each field, and our attribute.
+_COLUMN = {"kind": "kind", "holds": "storage", "origin": "origin", "unit": "grain", "float_bits": "bits"}
+_COLUMN |= {"order_given": "given_order"}
+_NUMBER = {"mean": "centre", "deviation": "scale", "missing_indicator": "has_missing", "placeholders": "placeholders"}
+_NUMBER |= {"quantile_inputs": "quantiles", "quantile_outputs": "normal_scores"}
+_CATEGORY = {"target_encoding": "log_lift", "one_hot_column": "indicator"}
+_CONVERSION = {"given_name": "name", "given_as": "form", "dtype": "dtype", "imputed": "fill", "values": "lookup"}
+
+
+def to_record(value: Any, names: dict[str, str]) -> Record:
+    return {field: getattr(value, attribute) for field, attribute in names.items()}
+
+
+def from_record(record: Record, names: dict[str, str]) -> Record:
+    """The keyword arguments that rebuild what `to_record` wrote."""
+    return {attribute: record[field] for field, attribute in names.items()}
+
+
+def plain_name(name: Any) -> Any:
+    """A class or a column's name as JSON holds it."""
+    plain = name.item() if hasattr(name, "item") else name
+    if not isinstance(plain, str | int | float):
+        raise TypeError(f"A saved model's classes and column names must be text or numbers, and {name!r} is not.")
+    return plain
+
+
+def _pack_schema(schema: Schema | None) -> Record:
+    if schema is None:
+        return {"named": False, "columns": None}
+    columns = [
+        {"name": plain_name(column.name), "levels": None if column.levels is None else column.levels.keys}
+        | to_record(column, _COLUMN)
+        for column in schema.columns
+    ]
+    return {"named": schema.named, "columns": columns}
+
+
+def _unpack_schema(record: Record) -> Schema:
+    def column(saved: Record) -> Column:
+        levels = None if saved["levels"] is None else Levels.of(saved["levels"])
+        return Column(saved["name"], levels=levels, **from_record(saved, _COLUMN))
+
+    return Schema(tuple(map(column, record["columns"])), record["named"])
+
+
+def pack_preprocessor(preprocessor: Preprocessor) -> Record:
+    record = _pack_schema(preprocessor.schema)
+    if isinstance(preprocessor, UntouchedRows):
+        return {"form": "untouched", "frame_library": preprocessor.library} | record
+    if isinstance(preprocessor, ConvertedColumns):
+        conversions = [to_record(conversion, _CONVERSION) for conversion in preprocessor.conversions]
+        for conversion in conversions:
+            conversion["given_name"] = plain_name(conversion["given_name"])
+        return {"form": "columns", "frame": preprocessor.as_frame, "conversions": conversions} | record
+    return {
+        "form": "one_hot" if preprocessor.one_hot else "target_encoded",
+        "dtype": preprocessor.dtype,
+        "numbers": [to_record(scaling, _NUMBER) for scaling in preprocessor.scalings],
+        "categories": [to_record(encoding, _CATEGORY) for encoding in preprocessor.encodings],
+    } | record
+
+
+def unpack_preprocessor(record: Record) -> Preprocessor:
+    if record["form"] == "untouched":
+        return UntouchedRows(None if record["columns"] is None else _unpack_schema(record), record["frame_library"])
+    schema = _unpack_schema(record)
+    if record["form"] == "columns":
+        conversions = [Conversion(**from_record(saved, _CONVERSION)) for saved in record["conversions"]]
+        return ConvertedColumns(schema, conversions, record["frame"])
+    return Features(
+        schema,
+        [Scaling(**from_record(saved, _NUMBER)) for saved in record["numbers"]],
+        [CategoryEncoding(**from_record(saved, _CATEGORY)) for saved in record["categories"]],
+        record["dtype"],
+        one_hot={"one_hot": True, "target_encoded": False}[record["form"]],
+    )

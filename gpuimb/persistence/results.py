@@ -1,0 +1,37 @@
+"""The findings of a comparison as a results file."""
+
+import io
+
+import pandas as pd
+
+from gpuimb.evaluation.findings import Findings
+from gpuimb.persistence.archive import Archive, FilePath, damage_in
+from gpuimb.persistence.migration import upgrade_results
+
+_TABLES = {
+    "summary": ("rank", "fit", "model", "technique", "average_precision", "roc_auc", "threshold", "gain", "error"),
+    "thresholds": ("fit", "criterion", "threshold"),
+    "predictions": ("fold", "row", "split", "truth"),
+    "class_counts": ("fold", "split", "positives", "negatives"),
+}
+"""The tables of a results file, with columns that each must have."""
+_FIELDS = ("target", "positive", "negative", "ranked_by", "verdict", "notes", "costs", "settings", "out_of_fold")
+
+
+def pack_results(findings: Findings) -> Archive:
+    content = {name: getattr(findings, name) for name in _FIELDS}
+    parts = {f"{name}.parquet": getattr(findings, name).to_parquet(compression="zstd") for name in _TABLES}
+    return Archive("results", content, parts)
+
+
+def unpack_results(archive: Archive, path: FilePath) -> Findings:
+    with damage_in(path):
+        content = upgrade_results(archive)
+        tables = {name: pd.read_parquet(io.BytesIO(archive.parts[f"{name}.parquet"])) for name in _TABLES}
+        needed = _TABLES | {"predictions": (*_TABLES["predictions"], *tables["summary"]["fit"])}
+        for name, columns in needed.items():
+            if absent := [column for column in columns if column not in tables[name]]:
+                raise ValueError(f"its {name} lack the columns {absent}")
+        fields = {name: content[name] for name in _FIELDS}
+        fields.update(verdict=tuple(fields["verdict"]), notes=tuple(fields["notes"]))
+        return Findings(**fields, **tables)

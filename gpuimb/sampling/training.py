@@ -1,0 +1,69 @@
+"""Resampling the training rows of a fold, and those alone."""
+
+from dataclasses import replace
+from typing import Any
+
+from gpuimb.backends.draws import Draws
+from gpuimb.models.estimators import clone_with
+from gpuimb.models.folds import PreparedFold, call_foreign_sampler
+from gpuimb.models.rows import LabelledRows, Rows, open_like
+from gpuimb.sampling.base import Sampler
+from gpuimb.sampling.dataset import Distance, LocalDataset
+from gpuimb.sampling.plan import Plan
+from gpuimb.tables import Encoded, Table
+
+
+def dataset_of(train: LabelledRows, sampler: Sampler, column_kinds: Any) -> LocalDataset:
+    """Training rows as a sampler sees them. They are encoded again only if it has column kinds of its own."""
+    rows, own_kinds = train.rows, sampler.shared_column_kinds()
+    encoded = rows.encoded if rows.is_encoded and own_kinds in (None, column_kinds) else None
+    # A sampler that judges by the user's pipeline must show it their rows.
+    table = rows.table if encoded is None or getattr(sampler, "estimator", None) is not None else None
+    data = LocalDataset(table, train.labels, own_kinds or column_kinds, Distance(), encoded)
+    data.weights = train.weights
+    return data
+
+
+def carry_out(plan: Plan, data: LocalDataset, train: LabelledRows) -> LabelledRows:
+    """The training rows as a plan for `data` leaves them."""
+    if plan.is_identity:
+        return train
+    rows, labels = train.rows, train.labels
+    if plan.new is None:
+        rows = rows if plan.keeps_rows else rows.take(plan.real)
+    elif rows.is_encoded and data.encoded is rows.encoded:
+        real = rows
+
+        def build() -> Table:
+            return open_like(LocalDataset(real.table, labels, None, Distance(), real.encoded).build(plan), real.table)
+
+        rows = Rows(Encoded(data.matrix(plan), real.encoded.schema), build)
+    else:
+        rows = _encoded_like(data.build(plan), rows)
+    return replace(train.following(plan.sources, rows), weights=data.weights_after(plan))
+
+
+def _encoded_like(native: Any, rows: Rows) -> Rows:
+    table = open_like(native, rows.table)
+    return Rows.of(table, rows.encoded.schema.encode(table) if rows.is_encoded else None)
+
+
+def resample_fold(fold: PreparedFold, sampler: Any, column_kinds: Any, seed: int) -> PreparedFold:
+    """A fold with its training rows resampled. The user's sampler is not fitted, and no copy of it is kept."""
+    if sampler is None:
+        return fold
+    train = fold.train
+    positive = train.labels.positive_labels[0] if train.labels.positives else None
+    sampler = clone_with(sampler, random_state=seed, pos_label=positive)
+    if isinstance(sampler, Sampler):
+        data = dataset_of(train, sampler, column_kinds)
+        resampled = carry_out(sampler.plan(data, None, Draws.seeded(seed)), data, train)
+        if not resampled.labels.counts.all():
+            left = resampled.labels.classes[resampled.labels.counts > 0].tolist()
+            raise ValueError(f"{type(sampler).__name__} left only these classes: {left}.")
+        return fold.resampled(resampled)
+    if not hasattr(sampler, "categorical_encoder"):
+        return fold.resampled(train, late_sampler=sampler)
+    # imbalanced-learn's SMOTENC and SMOTEN are told of the user's own columns.
+    native, labels, weights = call_foreign_sampler(sampler, train.rows.table.native, train)
+    return fold.resampled(LabelledRows(_encoded_like(native, train.rows), labels, weights))

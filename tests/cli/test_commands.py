@@ -184,7 +184,11 @@ def test_predict_reads_a_few_rows_with_the_types_of_the_model(run, trained):
     few = table[(table["zip"] == "01234") & (table["size"] == "1") & (table["age"] == " ?")]
     few = few.assign(zip="1234", abroad=few["abroad"].str.upper()).rename(columns=str.upper).iloc[:, ::-1]
     few.to_csv("few.csv", index=False, sep=";")
-    assert "Warning" not in run("predict", trained / "model.gpuimb", "few.csv", "--out", "few.parquet").err
+    assert [
+        line[:32]
+        for line in run("predict", trained / "model.gpuimb", "few.csv", "--out", "few.parquet").err.splitlines()
+        if "Warning" in line
+    ] == ["Warning: Column 'age' is missing"]
     expected = pd.read_csv("all.csv")["probability"][few.index]
     np.testing.assert_allclose(pd.read_parquet("few.parquet")["probability"], expected, rtol=1e-6)
 

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import joblib
@@ -51,6 +52,12 @@ def test_subpackages_are_attributes_after_a_bare_import():
     assert python("-c", script).stdout.split() == ["SMOTE", "connect"]
     assert not hasattr(gi, "__main__")
     assert not hasattr(gi, "nothing")
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    graph = pytest.importorskip("grimp").build_graph("gpuimb", cache_dir=None)
+    imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
+    assert set(TopologicalSorter(imports).static_order()) == graph.modules
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems have other cache folders")

@@ -125,7 +125,8 @@ class Screen:
             beyond = (queries < backend.asarray(metric.low)) | (queries > backend.asarray(metric.high))
             unscreened |= (beyond & backend.asarray(bounded & numeric)).any(axis=1) | (not exact_codes)
         if bool(unscreened.any()):
-            margin[unscreened], wide[unscreened] = np.inf, 0
+            margin[unscreened] = np.inf
+            wide[unscreened] = 0
 
         on_lattice = xp.zeros(len(queries), dtype=bool)
         if exact_codes and not optional.any() and self.steps_are_whole():

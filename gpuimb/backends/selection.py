@@ -66,7 +66,8 @@ def select_backend(device: str, data: Array, work: float) -> Backend:
 
 def describe_devices() -> dict[str, Any]:
     """The best backend, its device and that device's free bytes, why it is not a GPU, and the libraries' versions."""
-    obstacle, cpu = cuda.find_obstacle(), CpuBackend()
+    obstacle = cuda.find_obstacle()
+    cpu = CpuBackend()
     versions = {"python": platform.python_version()}
     installed = {str(found.metadata["Name"]).lower().replace("_", "-"): found for found in metadata.distributions()}
     versions |= {name: installed[name].version for name in sorted(installed) if _LIBRARIES.fullmatch(name)}

@@ -68,7 +68,9 @@ def run_tasks(
             if done:
                 done(task)
         return
-    pending, finished, stop = iter(tasks), list[Task](), Event()
+    pending = iter(tasks)
+    finished = list[Task]()
+    stop = Event()
 
     def report() -> None:
         while done and finished:

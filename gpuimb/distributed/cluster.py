@@ -86,7 +86,8 @@ class _Call:
     """A function and its plain arguments, which Dask would otherwise search, hash and rebuild."""
 
     def __init__(self, function: Callable[..., Any], arguments: Sequence[Any]) -> None:
-        self.function, self.arguments = function, arguments
+        self.function = function
+        self.arguments = arguments
 
 
 def task(function: Callable[..., Any], *arguments: Any) -> Any:

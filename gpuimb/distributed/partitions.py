@@ -76,7 +76,8 @@ def join_labels(parts: Sequence[Labels | None], name: str) -> Labels:
         raise ValueError(f"{name} is empty.")
     _, classes = sort_classes(list({label: None for part in found for label in part.classes.tolist()}))
     code = {label: i for i, label in enumerate(classes.tolist())}
-    counts, codes = np.zeros(len(classes), dtype=np.int64), []
+    counts = np.zeros(len(classes), dtype=np.int64)
+    codes = []
     for part in found:
         recode = np.array([code[label] for label in part.classes.tolist()], dtype=np.min_scalar_type(-len(classes)))
         counts[recode] += part.counts

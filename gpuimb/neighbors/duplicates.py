@@ -17,7 +17,8 @@ _REPEATS_IN_SAMPLE = 4
 def _hashes(backend: Backend, values: Array, rows: Array, measured: np.ndarray) -> Array:
     words = np.repeat(measured, values.itemsize // 4)
     odd = Draws(1).bits(np.arange(len(words))) | np.uint64(1)
-    multipliers, hashes = backend.asarray(odd * words), backend.xp.empty(len(rows), dtype=np.uint64)
+    multipliers = backend.asarray(odd * words)
+    hashes = backend.xp.empty(len(rows), dtype=np.uint64)
 
     def mix(batch: slice) -> None:
         hashes[batch] = (values[rows[batch]].view(np.uint32) * multipliers).sum(axis=1)
@@ -28,7 +29,8 @@ def _hashes(backend: Backend, values: Array, rows: Array, measured: np.ndarray) 
 
 def without_surplus_copies(backend: Backend, values: Array, keys: Array, weights: np.ndarray, keep: int) -> Array:
     """`keys`, less copies past the first `keep` of a row. It looks no further than a sample in which few repeat."""
-    xp, measured = backend.xp, weights > 0
+    xp = backend.xp
+    measured = weights > 0
     if len(keys) < 2 * _SAMPLE:
         return keys
     sample = xp.sort(_hashes(backend, values, row_of(keys[:: len(keys) // _SAMPLE]), measured))
@@ -41,7 +43,8 @@ def without_surplus_copies(backend: Backend, values: Array, keys: Array, weights
     shift = np.uint64(len(keys).bit_length())
     order = xp.argsort((_hashes(backend, values, rows, measured) >> shift << shift) | ranks)
     ordered = rows[order]
-    differs, ignored = xp.ones(len(keys), dtype=bool), backend.asarray(~measured)
+    differs = xp.ones(len(keys), dtype=bool)
+    ignored = backend.asarray(~measured)
 
     def compare(batch: slice) -> None:
         run = values[ordered[batch.start : batch.stop + 1]].view(f"u{values.itemsize}")

@@ -84,7 +84,8 @@ def _distances(tables: list[Table], column_kinds: Any, column_weights: Any, devi
 
 def _in_blocks(backend: Backend, home: Backend, queries: Array, values: Array, metric: Metric) -> Array:
     """Compute on one device and collect on another, in blocks that the first has room for."""
-    distances, room = home.xp.empty((len(queries), len(values))), min(_LARGEST_BLOCK, backend.free_memory() // 8)
+    distances = home.xp.empty((len(queries), len(values)))
+    room = min(_LARGEST_BLOCK, backend.free_memory() // 8)
     width = min(len(values), max(1, room // (8 * values.shape[1])))
     height = max(1, room // (8 * (width + values.shape[1])))
     for column in range(0, len(values), width):

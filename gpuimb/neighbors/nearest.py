@@ -112,7 +112,8 @@ class NearestNeighbors(BaseEstimator):
         """
         check_is_fitted(self)
         k = whole_number(self.n_neighbors if n_neighbors is None else n_neighbors, "n_neighbors")
-        searcher, available = self._searcher, self.n_samples_fit_ - (X is None)
+        searcher = self._searcher
+        available = self.n_samples_fit_ - (X is None)
         if k > available:
             raise InputError(
                 Parameter("n_neighbors", k), f" was asked for, but each query has only {available} rows to choose from."
@@ -122,7 +123,8 @@ class NearestNeighbors(BaseEstimator):
         with thread_limit(self.n_jobs):
             if X is not None:
                 table = open_table(X)
-                queries, back = Queries(home.asarray(self._space.place(self._schema.encode(table)))), table.backend
+                queries = Queries(home.asarray(self._space.place(self._schema.encode(table))))
+                back = table.backend
             distances, indices = searcher.search(queries, k, farthest)
         self.device_ = searcher.ran_on
         return (back.asarray(distances), back.asarray(indices)) if return_distance else back.asarray(indices)

@@ -44,7 +44,8 @@ class _Part(NamedTuple):
 
 def merge(first: Neighbours, second: Neighbours, farthest: bool) -> Neighbours:
     """The best of two results for the same queries, over different reference rows."""
-    xp, k = backend_of(first.rows).xp, first.rows.shape[1]
+    xp = backend_of(first.rows).xp
+    k = first.rows.shape[1]
     distances, rows = (xp.concatenate(pair, axis=1) for pair in zip(first, second, strict=True))
     keys = xp.where(xp.isnan(distances), np.inf, -distances if farthest else distances)
     by_row = xp.argsort(rows.view(np.uint64), axis=1)  # An empty place, -1, becomes the greatest.
@@ -67,7 +68,8 @@ def keys_in_whole(keys: Array, rows: Array) -> Array:
 
 def place_rivals(rivals: Array, rows: Array, metric: Metric) -> Array:
     """Number rivals' keys as a part of the table numbers its ascending `rows`, which need not hold them."""
-    xp, wanted = backend_of(rows).xp, row_of(rivals)
+    xp = backend_of(rows).xp
+    wanted = row_of(rivals)
     # The fused search takes the key only to break ties. Another library's result is searched for the rival itself,
     # which no other row may be taken for.
     placeable = rivals >= 0 if metric.name in FUSED_METRICS else find_rows(wanted, rows) >= 0
@@ -96,7 +98,8 @@ class Searcher:
         return backend_of(self.values)
 
     def search(self, queries: Queries, k: int, farthest: bool = False) -> Neighbours:
-        home, shape = self._home, (queries.size, k)
+        home = self._home
+        shape = (queries.size, k)
         require_memory(home, 16 * shape[0] * k, f"{k:,} neighbours of {shape[0]:,} rows", "Ask for fewer at a time.")
         found = Neighbours(home.xp.empty(shape), home.xp.empty(shape, dtype=np.int64))
 
@@ -139,7 +142,8 @@ class Searcher:
         return backend.asarray(values), backend.asarray(exclude)
 
     def _choose_backend(self, n_queries: int, k: int) -> Backend:
-        device, width = self._device, self.values.shape[1]
+        device = self._device
+        width = self.values.shape[1]
         if k > GPU_MAX_NEIGHBORS or width > GPU_MAX_COLUMNS:
             if device == "gpu":
                 raise InputError(
@@ -157,8 +161,11 @@ class Searcher:
         """Call `work` for each part of the reference rows and batch of queries, halving either until it fits."""
         if not n_queries:
             return
-        backend, width = self._choose_backend(n_queries, k), self.values.shape[1]
-        self.ran_on, part_rows, room = backend.name, len(self.keys), _BATCH_BYTES[backend.name]
+        backend = self._choose_backend(n_queries, k)
+        width = self.values.shape[1]
+        self.ran_on = backend.name
+        part_rows = len(self.keys)
+        room = _BATCH_BYTES[backend.name]
         if backend.name == "gpu":
             free = backend.free_memory()
             copied = self.values.itemsize * (self._home.name != "gpu")
@@ -201,7 +208,8 @@ class Searcher:
         if self._built is not None and self._built[0] == backend.name and self._built[1] > k:
             yield self._built[2]
             return
-        home, keep = self._home, max(k + 1, _COPIES_KEPT)
+        home = self._home
+        keep = max(k + 1, _COPIES_KEPT)
         keys = without_surplus_copies(home, self.values, self.keys, self.metric.weights, keep)
         for start in range(0, len(keys), part_rows):
             some = keys[start : start + part_rows]

@@ -53,7 +53,8 @@ class Space:
     @classmethod
     def fit(cls, tables: list[Encoded], metric: str, column_weights: Any, missing: str) -> "Space":
         """Learn from all the rows of tables that share a schema."""
-        backend, schema = backend_of(tables[0].values), tables[0].schema
+        backend = backend_of(tables[0].values)
+        schema = tables[0].schema
         bounds = tables[0].bounds if len(tables) == 1 else tables[0].bounds.merge(tables[1].bounds)
         columns = {
             j: backend.xp.concatenate([backend.asarray(table.values[:, j], np.float64) for table in tables])
@@ -80,11 +81,14 @@ class Space:
                 Parameter("column_weights"), f" apply to the metrics {', '.join(FUSED_METRICS)}, not to {name!r}."
             )
         _require_measurable(name, schema, bounds)
-        low, high, whole = np.where(empty, 0, bounds.low), np.where(empty, 0, bounds.high), bounds.whole.copy()
+        low = np.where(empty, 0, bounds.low)
+        high = np.where(empty, 0, bounds.high)
+        whole = bounds.whole.copy()
         ranked = {}
         for j, column in to_rank.items():
             xp = backend_of(column).xp
-            ranked[j], whole[j] = xp.sort(column[~xp.isnan(column)]), False
+            ranked[j] = xp.sort(column[~xp.isnan(column)])
+            whole[j] = False
             if len(ranked[j]):
                 low[j], high[j] = to_host(_mid_ranks(ranked[j], xp.concatenate([ranked[j][:1], ranked[j][-1:]])))
         kinds = np.array([_KINDS.get(column.kind, NUMERIC) for column in schema.measured], dtype=np.int8)

@@ -50,7 +50,8 @@ class _SamplerTags(Tags):
 
 def _emptied_classes(data: Dataset, plan: Plan) -> np.ndarray:
     """Cleaning can take every row of a class, above all where rows of different classes are identical."""
-    counts, removed = data.labels.counts, data.labels.codes[plan.counts == 0]
+    counts = data.labels.counts
+    removed = data.labels.codes[plan.counts == 0]
     if len(removed) < counts.min():
         return np.arange(0)
     return np.flatnonzero(to_host(data.xp.bincount(removed, minlength=len(counts))) == counts)

@@ -37,10 +37,12 @@ def open_inputs(
         from gpuimb.sampling.partitioned.opening import open_partitioned
 
         return open_partitioned(X, y, sample_weight, column_kinds, distance)
-    table, (target, classes) = open_table(X), _open_target(y)
+    table = open_table(X)
+    target, classes = _open_target(y)
     if target.table.n_rows != table.n_rows:
         raise ValueError(f"X has {table.n_rows:,} rows, but y has {target.table.n_rows:,} labels.")
-    labels, weights = read_labels(classes), read_weights(sample_weight, table.n_rows)
+    labels = read_labels(classes)
+    weights = read_weights(sample_weight, table.n_rows)
     labels.require_two("y")
     data = LocalDataset(table, replace(labels, codes=table.backend.asarray(labels.codes)), column_kinds, distance)
     data.weights = None if weights is None else table.backend.asarray(weights)

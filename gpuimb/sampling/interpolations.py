@@ -77,7 +77,8 @@ def count_new(synthetic: Sequence[SyntheticRows]) -> int:
 
 def interpolations_of(synthetic: Sequence[SyntheticRows], start: int, stop: int) -> Interpolations:
     """The interpolations of a run of the new rows, which are numbered through the classes in turn."""
-    first, n = synthetic[0], stop - start
+    first = synthetic[0]
+    n = stop - start
     xp = backend_of(first.members).xp
     donors = None if first.donors is None else xp.empty((n, first.donors.shape[1]), dtype=np.int64)
     out = Interpolations(

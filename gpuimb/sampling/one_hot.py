@@ -12,12 +12,14 @@ def one_hot_groups(schema: Schema, values: Array) -> list[list[int]]:
 
     Names and order play no part in keeping a variable whole. Two variables may come as one group, which is harmless.
     """
-    backend, xp = backend_of(values), backend_of(values).xp
+    backend = backend_of(values)
+    xp = backend_of(values).xp
     binary = backend.to_host(((values == 0) | (values == 1) | xp.isnan(values)).all(axis=0))
     ones = np.array([_code_of_one(column) for column in schema.measured])
     columns = np.flatnonzero(binary & ~np.isnan(ones))
     cells = backend.to_host(values[:, backend.asarray(columns)])
-    hot, complete = cells == ones[columns], ~np.isnan(cells)
+    hot = cells == ones[columns]
+    complete = ~np.isnan(cells)
     groups = []
     for component in _exclusive_components(hot):
         rows = complete[:, component].all(axis=1)

@@ -57,7 +57,8 @@ class Plan:
     @cached_property
     def real(self) -> Array:
         """The real rows of the output: those that stay, then their copies."""
-        xp, counts = backend_of(self.counts).xp, self.counts[: self.n_real]
+        xp = backend_of(self.counts).xp
+        counts = self.counts[: self.n_real]
         if int(counts.max()) <= 1:
             return self.kept
         return xp.concatenate([self.kept, repeat_positions(xp.maximum(counts - 1, 0))])

@@ -64,8 +64,10 @@ class Resampled:
         `source` and `neighbor` are positions in the input, and `step` is how far along from one to the other a new row
         lies (the mean over its columns, if each has its own). A real row, or a copy, has neighbor -1 and step 0.
         """
-        real, new = to_host(self._plan.real), self._plan.new
-        neighbor, step = np.full(len(real), -1), np.zeros(len(real))
+        real = to_host(self._plan.real)
+        new = self._plan.new
+        neighbor = np.full(len(real), -1)
+        step = np.zeros(len(real))
         if new is not None:
             neighbor, step = np.append(neighbor, to_host(new.neighbor)), np.append(step, to_host(new.step).mean(axis=1))
         return _frame({"source": self._plan.sources, "neighbor": neighbor, "step": step, "synthetic": neighbor >= 0})
@@ -75,7 +77,8 @@ class Resampled:
 
         Rows are given by position in the input, and new rows are numbered on from its end, as in `annotated`.
         """
-        tables, made = dict(self._plan.details), self._plan.made
+        tables = dict(self._plan.details)
+        made = self._plan.made
         if made is not None:
             rows = {"row": self._plan.n_real + np.arange(len(made.source))}
             names = ["step"] if made.step.shape[1] == 1 else [f"step_{c.name}" for c in self._data.schema.measured]
@@ -90,10 +93,12 @@ class Resampled:
         in the resampled table, times its sample weight. Tomek links add `weight_majority`, which drops only majority
         members, and `weight_both`. The names start with `prefix`; the target's only if a column has its own.
         """
-        data, plan = self._local("annotated"), self._plan
+        data = self._local("annotated")
+        plan = self._plan
         everything = replace(plan, counts=data.xp.ones_like(plan.counts))
         rows, target, weights = self._inputs.build(everything)
-        table, name = open_table(rows), self._inputs.target_name
+        table = open_table(rows)
+        name = self._inputs.target_name
         counts = {"weight": plan.counts} | {f"weight_{name}": variant for name, variant in plan.variants.items()}
         synthetic = (data.xp.arange(len(plan.counts)) >= plan.n_real).astype(np.int8)
         if isinstance(target, np.ndarray) and target.ndim == 2 and target.shape[1] > 1:

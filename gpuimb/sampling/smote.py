@@ -52,9 +52,12 @@ class Interpolator(SearchingSampler):
         self._choice("categorical", "nearer", "vote")
         data.require_room(sum(targets.values()))
         ks = {code: self._neighbour_count(self._k_parameter, data, code) for code, count in targets.items() if count}
-        synthetic, neighbours, facts = [], [], []
+        synthetic = []
+        neighbours = []
+        facts = []
         for code, k in ks.items():
-            members, sources = data.members(code), self._sources(data, code, k)
+            members = data.members(code)
+            sources = self._sources(data, code, k)
             counts = data.xp.zeros(len(members), dtype=np.int64)
             if bool(sources.weights.any()):
                 stream = draws.for_class(members)
@@ -73,7 +76,8 @@ class Interpolator(SearchingSampler):
         nominal = nominal_columns(data.schema) if self.categorical == "vote" else []
         other_class = data.labels.codes[neighbours] != code
         step_draws = np.arange(len(data.schema.measured) if box else 1)
-        donors, unvoted = None, {}
+        donors = None
+        unvoted = {}
         if box or nominal:
             parents = xp.unique(xp.concatenate([members, neighbours[other_class]]))
             values = data.values(parents)

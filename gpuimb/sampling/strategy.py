@@ -80,7 +80,8 @@ def resolve(strategy: Any, labels: Labels, kind: str, y: Any) -> dict[int, int]:
     if kind == OVER and isinstance(strategy, Percent):
         return strategy.of(labels, _group("auto", labels.counts, kind))
     strategy = strategy(y) if callable(strategy) else strategy
-    counts, ratio = labels.counts, read_ratio(strategy)
+    counts = labels.counts
+    ratio = read_ratio(strategy)
     most, fewest = int(counts.max()), int(counts.min())
     if isinstance(strategy, str) and strategy in _GROUPS:
         totals = dict.fromkeys(_group(strategy, counts, kind), most if kind == OVER else fewest)

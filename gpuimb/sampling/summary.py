@@ -43,7 +43,8 @@ def _present(values: Array) -> Array:
 
 
 def _compare(column: Column, real: Array, new: Array) -> Iterator[tuple[str, Any, Any]]:
-    xp, present = backend_of(real).xp, (_present(real), _present(new))
+    xp = backend_of(real).xp
+    present = (_present(real), _present(new))
     if column.levels is not None and len(present[0]):
         counts = to_host(xp.bincount(present[0].astype(np.int64)))
         for level in np.argsort(-counts, kind="stable")[: min(_LEVELS_SHOWN, np.count_nonzero(counts))]:
@@ -71,7 +72,8 @@ def _in_units(column: Column, statistic: str, values: Array) -> float:
 
 
 def _heavy_tail_note(data: LocalDataset, j: int) -> str:
-    column, bounds = data.schema.measured[j], data.encoded.bounds
+    column = data.schema.measured[j]
+    bounds = data.encoded.bounds
     span = bounds.high[j] - bounds.low[j]
     if data.distance.metric != "gower" or column.kind != "numeric" or not span > 0 or (bounds.whole[j] and span == 1):
         return ""

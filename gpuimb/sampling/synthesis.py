@@ -20,13 +20,16 @@ def interpolate(encoded: Encoded, new: Interpolations, out: Array) -> Array:
     """Fill `out` with the new rows' encoded values, exactly as they would be if the finished rows were encoded."""
     values, bounds, columns = encoded.values, encoded.bounds, encoded.schema.measured
     backend = backend_of(values)
-    xp, nominal = backend.xp, np.zeros(len(columns), dtype=bool)
+    xp = backend.xp
+    nominal = np.zeros(len(columns), dtype=bool)
     nominal[nominal_columns(encoded.schema)] = True
 
     def positions(chosen: Any) -> Array | None:
         return backend.asarray(np.flatnonzero(chosen & ~nominal)) if (chosen & ~nominal).any() else None
 
-    whole, copied, voted = positions(bounds.whole), backend.asarray(nominal), backend.asarray(np.flatnonzero(nominal))
+    whole = positions(bounds.whole)
+    copied = backend.asarray(nominal)
+    voted = backend.asarray(np.flatnonzero(nominal))
     decimals = {
         digits: positions(np.array([column.digits == digits for column in columns]))
         for digits in {column.digits for column in columns if column.digits is not None}
@@ -67,7 +70,8 @@ def interpolate(encoded: Encoded, new: Interpolations, out: Array) -> Array:
 
 def build_matrix(encoded: Encoded, real: Array, new: Interpolations) -> Array:
     """The encoded real rows, then the new ones."""
-    values, backend = encoded.values, backend_of(encoded.values)
+    values = encoded.values
+    backend = backend_of(encoded.values)
     out = backend.xp.empty((len(real) + len(new.source), values.shape[1]), dtype=values.dtype)
     gather_rows(backend, values, real, out[: len(real)])
     interpolate(encoded, new, out[len(real) :])

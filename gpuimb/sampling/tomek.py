@@ -16,7 +16,9 @@ def find_links(data: Dataset) -> tuple[Array, Array]:
     Each link has a member outside the largest class, so only those rows are searched for, and only the rows that they
     point at are checked for anything closer.
     """
-    xp, codes, everyone = data.xp, data.labels.codes, data.among()
+    xp = data.xp
+    codes = data.labels.codes
+    everyone = data.among()
     rows = xp.flatnonzero(codes != data.majority)
     distances, partners = (found[:, 0] for found in everyone.nearest(rows, 1))
     # A pair within the searched classes is met from both ends, and one will do.
@@ -59,7 +61,8 @@ class TomekLinks(SearchingSampler):
 
     def _plan(self, data: Dataset, targets: dict[int, int], draws: Draws) -> Plan:
         pairs, distances = find_links(data)
-        linked, classes = pairs.ravel(), np.arange(len(data.labels.counts))
+        linked = pairs.ravel()
+        classes = np.arange(len(data.labels.counts))
 
         def without_members_of(removable: np.ndarray) -> Array:
             counts = data.xp.ones(data.n_rows, dtype=np.int32)

@@ -82,7 +82,8 @@ class Weighting(Sampler):
         return np.where(np.arange(len(data.labels.counts)) == data.majority, 1.0, ratio[0])
 
     def _error_costs(self, data: Dataset) -> np.ndarray:
-        costs, n_classes = self.costs, len(data.labels.counts)
+        costs = self.costs
+        n_classes = len(data.labels.counts)
         if isinstance(costs, dict):
             by_code = {data.labels.code_of(label): cost for label, cost in costs.items()}
             errors = [by_code.get(code, np.nan) for code in range(n_classes)]

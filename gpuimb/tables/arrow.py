@@ -45,7 +45,8 @@ def _ticks_type(dtype: pa.DataType) -> pa.DataType:
 
 
 def numbers(column: Any) -> Numbers:
-    array, tick = _plain(column), 1
+    array = _plain(column)
+    tick = 1
     dtype = array.type
     if types.is_decimal(dtype):
         if dtype.scale or not 2**53 < (pc.max(pc.abs(array.cast(pa.decimal256(76, 0)))).as_py() or 0) < 2**63:
@@ -70,7 +71,8 @@ def from_numbers(cells: Numbers, dtype: pa.DataType, nan_is_null: bool = True) -
 
 
 def from_decimals(cells: Decimals, column: Any) -> pa.Array:
-    like, (values, _, _, digits) = _plain(column), cells.numbers
+    like = _plain(column)
+    values, _, _, digits = cells.numbers
     wide = pa.decimal256(76, max(like.type.scale, digits or 0))
     # Digits past a float's fifteenth are noise.
     sure = 14 - int(np.log10(np.fmax.reduce(abs(values), initial=1)))

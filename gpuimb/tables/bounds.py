@@ -30,7 +30,8 @@ class Bounds(NamedTuple):
 
 
 def _bounds_of_batch(backend: Backend, values: Array) -> Bounds:
-    xp, width = backend.xp, values.shape[1]
+    xp = backend.xp
+    width = values.shape[1]
     # NumPy reduces long rows far faster than short ones.
     fold = _FOLD if len(values) % _FOLD == 0 else 1
 
@@ -54,7 +55,8 @@ def _bounds_of_batch(backend: Backend, values: Array) -> Bounds:
 
 def find_bounds(values: Array) -> Bounds:
     """Read the bounds of a C-contiguous matrix in one pass."""
-    backend, width = backend_of(values), values.shape[1]
+    backend = backend_of(values)
+    width = values.shape[1]
     parts = [Bounds(np.full(width, np.inf), np.full(width, -np.inf), np.zeros(width, bool), np.ones(width, bool))]
 
     def read(groups: slice) -> None:

@@ -49,7 +49,8 @@ class Column:
     @classmethod
     def fit(cls, table: Table, j: int, kind: Any = None) -> "Column":
         """Learn column `j`. `kind` is one of KINDS, an ordinal's levels from low to high, or None to infer."""
-        name, storage = table.names[j], table.storage(j)
+        name = table.names[j]
+        storage = table.storage(j)
         if kind is not None and not isinstance(kind, str) and isinstance(kind, Iterable):
             kind = list(kind)
             if len(set(kind)) < len(kind):

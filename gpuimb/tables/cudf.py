@@ -92,7 +92,8 @@ class CudfTable(Table):
         """A cuDF column has one type, so times are followed by later times, and categories become text."""
         count = self.backend.xp.arange(n_rows - len(kept))
         if self._is_categorical(labels) or labels.dtype.kind not in "iufmM":
-            labels, prefix = labels.astype("str"), "synthetic_"
+            labels = labels.astype("str")
+            prefix = "synthetic_"
             while labels.dropna().str.startswith(prefix).any():
                 prefix += "_"
             fresh = prefix + self._cudf.Series(count).astype("str")
@@ -114,7 +115,8 @@ class CudfTable(Table):
         return self._series[j].take(rows).reset_index(drop=True)
 
     def _from_numbers(self, j: int, numbers: Numbers) -> Any:
-        like, values = self._series[j], numbers.values
+        like = self._series[j]
+        values = numbers.values
         # A missing value is a null, unless the column writes its own as NaN.
         as_null = like.null_count > 0 or not isinstance(like.dtype, np.dtype)
         cells = self._cudf.Series(values.astype(np.int8) if values.dtype.kind == "b" else values, nan_as_null=as_null)
@@ -133,5 +135,6 @@ class CudfTable(Table):
 
     def _from_columns(self, columns: list[Any], kept: Array) -> Any:
         frame = self._cudf.DataFrame(dict(enumerate(columns)))
-        frame.columns, frame.index = self.native.columns, self._index(kept, len(frame))
+        frame.columns = self.native.columns
+        frame.index = self._index(kept, len(frame))
         return frame

@@ -28,7 +28,8 @@ class FrameTable(Table):
     def __init__(self, native: Any) -> None:
         # Repeated names get our message rather than narwhals'.
         super().__init__(native, getattr(native, "column_names", None) or native.columns, len(native), backend_of(None))
-        self._is_arrow, plain = isinstance(native, pa.Table), _without_views(native)
+        self._is_arrow = isinstance(native, pa.Table)
+        plain = _without_views(native)
         self._frame = nw.from_native(plain, eager_only=True)
         self._series = plain.columns if self._is_arrow else plain.get_columns()
         self._arrows: dict[int, Any] = {}

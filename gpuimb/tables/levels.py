@@ -33,7 +33,8 @@ class Levels:
     """Distinct values, fetched as Python objects only when asked for: an ID column has as many as it has rows."""
 
     def __init__(self, count: int, load: Callable[[], Sequence[Any]]) -> None:
-        self._count, self._load = count, load
+        self._count = count
+        self._load = load
 
     @classmethod
     def of(cls, values: Sequence[Any]) -> "Levels":
@@ -128,7 +129,8 @@ def _by_comparison(backend: Backend, values: Array, likely: Array) -> tuple[Arra
     """Labels have few values, and a comparison with each is many times quicker than a sort."""
     xp = backend.xp
     while len(likely) <= _FEW_LEVELS and not bool((likely != likely).any()):
-        seen, codes = values == likely[0], xp.zeros(len(values), dtype=np.int8)
+        seen = values == likely[0]
+        codes = xp.zeros(len(values), dtype=np.int8)
         for code in range(1, len(likely)):
             match = values == likely[code]
             seen |= match

@@ -43,7 +43,8 @@ def fresh_labels(index: pd.Index, start: int, stop: int) -> pd.Index:
     if (kind in "mM" or isinstance(index, pd.PeriodIndex)) and len(index):
         ticks = np.arange(start + 1, stop + 1)
         return index.repeat(len(ticks)) + (ticks.astype(f"m8[{index.unit}]") if kind in "mM" else ticks)
-    prefix, taken = "synthetic_", index.astype(str)
+    prefix = "synthetic_"
+    taken = index.astype(str)
     while taken.str.startswith(prefix).any():
         prefix += "_"
     return (prefix + pd.RangeIndex(start, stop).astype(str)).rename(index.name)
@@ -230,7 +231,8 @@ class ObjectArrayTable(PandasTable):
         return self._array[rows]
 
     def _from_columns(self, columns: list[Any], kept: np.ndarray) -> np.ndarray:
-        stacked, dtype = np.column_stack(columns), self._array.dtype
+        stacked = np.column_stack(columns)
+        dtype = self._array.dtype
         if dtype.kind in "US":  # A level that no row held may be longer than the array's strings.
             dtype = np.promote_types(dtype, stacked.astype(dtype.kind).dtype)
         return stacked.astype(dtype, copy=False)

@@ -79,7 +79,8 @@ class Schema:
     @classmethod
     def fit_both(cls, first: Table, second: Table, column_kinds: Any) -> "Schema":
         """The schema that covers two tables alike, whichever comes first."""
-        schema, kinds = cls.fit(first, column_kinds), per_column(column_kinds, first.names, "column_kinds")
+        schema = cls.fit(first, column_kinds)
+        kinds = per_column(column_kinds, first.names, "column_kinds")
         positions = iter(schema.positions(second))
 
         def widen(i: int, column: Column) -> Column:
@@ -120,7 +121,8 @@ class Schema:
 
     def encode(self, table: Table) -> "Encoded":
         """Encode this schema's table, or one like it. A level that was never seen gets the code after the last."""
-        backend, positions = table.backend, self.positions(table)
+        backend = table.backend
+        positions = self.positions(table)
         if self.is_plain and table.matrix is not None and positions == list(range(len(table.names))):
             matrix = table.matrix
             if not matrix.flags.c_contiguous:

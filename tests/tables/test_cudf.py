@@ -137,3 +137,11 @@ def test_no_host_copy_grows_with_the_rows(emulated_cudf, transfers, technique):
         make(technique, max_iter=2).fit_resample(X, y)
         copied.append(np.array([transfers.to_host, transfers.to_device]))
     assert (copied[1] - copied[0] < 500).all()  # One byte a row would add 930.
+
+
+def test_local_midnights_are_those_of_pandas(cudf):
+    table = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=300, tz="Europe/Oslo")})
+    sampler, y = gi.SMOTE(random_state=0), rare_labels(300)
+    found = sampler.fit_resample(cudf.from_pandas(table), y)[0].to_pandas()["day"]
+    assert found.tolist() == sampler.fit_resample(table, y)[0]["day"].tolist()
+    assert (found.dt.hour == 0).all()

@@ -45,9 +45,11 @@ def distance(rule: Rule, queries: np.ndarray, query: int, values: np.ndarray, ro
     total = counted = 0.0
     if rule.metric == GOWER:
         for j in range(values.shape[1]):
-            a, b = queries[query, j], np.float64(values[row, j])
+            a = queries[query, j]
+            b = np.float64(values[row, j])
             if rule.kinds[j] == NUMERIC and a - b == a - b:
-                difference, counts = abs(a - b) / rule.span[j], True
+                difference = abs(a - b) / rule.span[j]
+                counts = True
             else:
                 difference, counts = _gower_term(a, b, rule.kinds[j], rule.span[j], rule.skip_missing)
             total += rule.weights[j] * difference
@@ -68,9 +70,14 @@ def _fill_block(
     total, counted = sums[0], sums[1]
     for i in range(len(queries)):
         for r in range(width):
-            total[r], counted[r] = 0.0, rule.total_weight if complete else 0.0
+            total[r] = 0.0
+            counted[r] = rule.total_weight if complete else 0.0
         for j in range(len(columns)):
-            a, column, kind, weight, span = queries[i, j], columns[j], rule.kinds[j], rule.weights[j], rule.span[j]
+            a = queries[i, j]
+            column = columns[j]
+            kind = rule.kinds[j]
+            weight = rule.weights[j]
+            span = rule.span[j]
             if complete and kind == NUMERIC:
                 for r in range(width):
                     total[r] += weight * (abs(a - column[r]) / span)
@@ -88,12 +95,14 @@ def _fill_block(
 
 
 def gower_matrix(queries: np.ndarray, values: np.ndarray, metric: Metric, threads: int) -> np.ndarray:
-    rule, out = Rule.of(metric), np.empty((len(queries), len(values)))
+    rule = Rule.of(metric)
+    out = np.empty((len(queries), len(values)))
     blocks = [(rows.start, values[rows].T.astype(np.float64, order="C")) for rows in slices(len(values), _BLOCK_ROWS)]
     optional = metric.has_missing.any() or (metric.kinds == ASYMMETRIC).any()
 
     def fill(batch: slice) -> None:
-        some, sums = queries[batch].astype(np.float64, order="C"), np.empty((2, _BLOCK_ROWS))
+        some = queries[batch].astype(np.float64, order="C")
+        sums = np.empty((2, _BLOCK_ROWS))
         complete = not (optional or np.isnan(some).any())
         for start, columns in blocks:
             _fill_block(rule, some, columns, complete, out[batch], start, sums)

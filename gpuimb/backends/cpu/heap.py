@@ -38,10 +38,13 @@ def set_limits(form: Form, metric: int, state: Any, key: float, row: int) -> Non
     slack, margin = (-form.slack, -state.margin) if form.farthest else (form.slack, state.margin)
     reach = exact * (1 + slack) + margin
     if metric == EUCLIDEAN:
-        exact, reach = exact * exact, reach * reach if reach > 0 else 0.0
+        exact = exact * exact
+        reach = reach * reach if reach > 0 else 0.0
     limit = abs(key) * (1 + slack) if form.n_fixed < len(form.columns) else reach
     if form.farthest:
-        state.limit, state.reach, state.tie_reach = -limit, np.inf, np.inf
+        state.limit = -limit
+        state.reach = np.inf
+        state.tie_reach = np.inf
         state.tie_limit = -exact - 0.5 if state.on_lattice else -limit
     else:
         state.limit, state.reach = limit, reach
@@ -64,14 +67,19 @@ def sink(keys: np.ndarray, rows: np.ndarray, size: int, key: float, row: int) ->
             child += 1
         if not _before(key, row, keys[child], rows[child]):
             break
-        keys[at], rows[at], at = keys[child], rows[child], child
+        keys[at] = keys[child]
+        rows[at] = rows[child]
+        at = child
     keys[at], rows[at] = key, row
 
 
 @inner
 def decide(search: Search, q: int, tile: int, member: int) -> None:
     """Take a tile's lanes best first, which tightens the limit soonest, until none meets it."""
-    form, state, scores, lanes = search.form, search.batch.state[q], search.scratch.scores, search.tree.rows[tile]
+    form = search.form
+    state = search.batch.state[q]
+    scores = search.scratch.scores
+    lanes = search.tree.rows[tile]
     keys, rows = search.batch.keys[q], search.batch.rows[q]
     while True:
         remaining = load_wide(scores, member * WIDE)
@@ -79,7 +87,8 @@ def decide(search: Search, q: int, tile: int, member: int) -> None:
         lane = first_at_most(remaining, wide(best))
         if lane == WIDE or best > state.limit:
             return
-        scores[member, lane], row = np.nan, lanes[lane]
+        scores[member, lane] = np.nan
+        row = lanes[lane]
         if row > state.worst_row and best > state.tie_limit:
             if lanes[0] > state.worst_row:
                 return

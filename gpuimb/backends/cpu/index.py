@@ -67,7 +67,8 @@ class CpuIndex:
         advance: Callable[[int], None],
     ) -> None:
         """Give `work` runs of queries that lie close together, so that they need the same tiles, and their leaves."""
-        nodes, homes = self._tree.nodes, np.empty(len(queries), dtype=np.int64)
+        nodes = self._tree.nodes
+        homes = np.empty(len(queries), dtype=np.int64)
 
         def locate(some: slice) -> None:
             find_leaves(nodes, self._axes, frozen(queries[some]), homes[some])
@@ -82,13 +83,18 @@ class CpuIndex:
     def _scan(
         self, queries: np.ndarray, state: np.ndarray, keys: np.ndarray, rows: np.ndarray, farthest: bool, counting: bool
     ) -> Iterator[None]:
-        screen, tree, width = self._screen, self._tree, queries.shape[1]
+        screen = self._screen
+        tree = self._tree
+        width = queries.shape[1]
         projection = screen.project(self._backend, queries, farthest)
-        coordinates, cap = np.zeros((len(queries), tree.boxes.shape[2]), np.float32), np.zeros_like(tree.boxes[0, 0])
+        coordinates = np.zeros((len(queries), tree.boxes.shape[2]), np.float32)
+        cap = np.zeros_like(tree.boxes[0, 0])
         coordinates[:, :width], cap[:width] = projection.coordinates, projection.cap
         fixed, optional = np.split(projection.columns, [projection.n_fixed])
         fixed_weight = screen.weight[fixed].sum()
-        state["margin"], state["on_lattice"], state["divisor"] = projection.margin, projection.on_lattice, 1
+        state["margin"] = projection.margin
+        state["on_lattice"] = projection.on_lattice
+        state["divisor"] = 1
         if screen.metric.name == "gower":
             present = ~np.isnan(queries[:, optional]) | (not screen.metric.skip_missing)
             state["divisor"] = (fixed_weight + (present * screen.weight[optional]).sum(axis=1)) / screen.unit

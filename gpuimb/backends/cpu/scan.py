@@ -28,14 +28,17 @@ _NEXT_DOOR = 1 / 64
 
 @inner
 def _scan_tile(search: Search, tile: int, start: int, stop: int) -> None:
-    form, scores, first_row = search.form, search.scratch.scores, search.tree.rows[tile, 0]
+    form = search.form
+    scores = search.scratch.scores
+    first_row = search.tree.rows[tile, 0]
     for first in range(start, stop, GROUP):
         size = GROUP if stop - first > GROUP else stop - first
         if not screen_group(search, tile, first, first + size - 1):
             continue
         for member in range(size):
             q = np.int64(search.scratch.active[first + member])
-            state, found = search.batch.state[q], load_wide(scores, member * WIDE)
+            state = search.batch.state[q]
+            found = load_wide(scores, member * WIDE)
             if form.n_fixed < len(form.columns):
                 found = mean_with_optional(search, q, tile, found)
             elif form.farthest:
@@ -75,41 +78,53 @@ def _branch(search: Search, left: int, count: int, top: int) -> None:
         lean += b - a
     left_at, right_at = (top + 1, top) if (lean >= 0) != search.form.farthest else (top, top + 1)
     stack[left_at, 0], stack[left_at, 1], stack[left_at, 2] = left, left_slot, n_left
-    stack[right_at, 0], stack[right_at, 1], stack[right_at, 2] = left + 1, right_slot, n_right
+    stack[right_at, 0] = left + 1
+    stack[right_at, 1] = right_slot
+    stack[right_at, 2] = n_right
 
 
 @inner
 def _start_round(search: Search, last: bool) -> None:
     """Put the root on the stack, with the queries that have anything left to look for."""
-    scratch, count = search.scratch, 0
+    scratch = search.scratch
+    count = 0
     for q in range(len(search.batch.state)):
         state = search.batch.state[q]
-        state.floor, state.ceiling = state.ceiling, np.inf if last else state.reach * _NEXT_DOOR
-        scratch.waiting[0, count], scratch.bounds[0, count] = q, 0
+        state.floor = state.ceiling
+        state.ceiling = np.inf if last else state.reach * _NEXT_DOOR
+        scratch.waiting[0, count] = q
+        scratch.bounds[0, count] = 0
         count += state.reach > state.floor
     for slot in range(len(scratch.stack)):
         scratch.stack[slot, 1] = slot
-    scratch.stack[0, 0], scratch.stack[0, 2] = 0, count
+    scratch.stack[0, 0] = 0
+    scratch.stack[0, 2] = count
 
 
 @inner
 def _visit_next(search: Search, walk: Any) -> int:
     """Take one step: a run of queries to their home leaf, or else the node on top of the stack."""
-    scratch, states, nodes, count = search.scratch, search.batch.state, search.tree.nodes, 0
+    scratch = search.scratch
+    states = search.batch.state
+    nodes = search.tree.nodes
+    count = 0
     if walk.housed < len(states):
         at = states[walk.housed].home
         while walk.housed < len(states) and states[walk.housed].home == at:
             scratch.active[count] = walk.housed
-            count, walk.housed = count + 1, walk.housed + 1
+            count = count + 1
+            walk.housed = walk.housed + 1
     else:
         if not walk.height:
-            walk.height, walk.rounds = 1, walk.rounds - 1
+            walk.height = 1
+            walk.rounds = walk.rounds - 1
             _start_round(search, walk.rounds == 0)
         walk.height -= 1
         at, slot = scratch.stack[walk.height, 0], scratch.stack[walk.height, 1]
         for i in range(scratch.stack[walk.height, 2]):
             waiter, bound = scratch.waiting[slot, i], scratch.bounds[slot, i]
-            state, scratch.active[np.uint64(count)] = states[waiter], waiter
+            state = states[waiter]
+            scratch.active[np.uint64(count)] = waiter
             unvisited = (nodes[at].child > 0) | ((bound > state.floor) & (state.home != at))
             count += _reaches(state, bound, nodes[at].first_row) & unvisited
     if count and nodes[at].child:
@@ -128,9 +143,12 @@ def scan(values: np.ndarray, rule: Rule, tree: Tree, form: Form, batch: Batch, s
     fetched once for them all. With many columns, a first round takes only the leaves next door: a close neighbour just
     across an early cut would otherwise be met last, after a walk that could skip nothing.
     """
-    search, walk, cells = Search(values, rule, tree, form, batch, scratch), scratch.walk[0], 0
+    search = Search(values, rule, tree, form, batch, scratch)
+    walk = scratch.walk[0]
+    cells = 0
     if not walk.begun:
-        walk.begun, walk.housed = True, len(batch.state) if form.farthest else 0
+        walk.begun = True
+        walk.housed = len(batch.state) if form.farthest else 0
         walk.rounds = 1 if form.farthest or values.shape[1] <= _FEW_COLUMNS else 2
         for q in range(len(batch.state)):
             batch.state[q].ceiling = -1
@@ -142,6 +160,9 @@ def scan(values: np.ndarray, rule: Rule, tree: Tree, form: Form, batch: Batch, s
     for q in range(len(batch.state)):
         keys, rows = batch.keys[q], batch.rows[q]
         for size in range(len(keys) - 1, 0, -1):
-            key, row, keys[size], rows[size] = keys[size], rows[size], keys[0], rows[0]
+            key = keys[size]
+            row = rows[size]
+            keys[size] = keys[0]
+            rows[size] = rows[0]
             sink(keys, rows, size, key, row)
     return True

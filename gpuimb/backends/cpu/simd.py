@@ -20,7 +20,8 @@ _FEATURES = cpu_target.target_context.codegen().magic_tuple()[-1]
 WIDE = 64 if "+avx512f" in _FEATURES else 16
 NARROW = 16 if "+avx512f" in _FEATURES else 8
 
-_FLOAT, _INT = ir.FloatType(), ir.IntType(32)
+_FLOAT = ir.FloatType()
+_INT = ir.IntType(32)
 
 
 class Floats(types.Type):

@@ -42,12 +42,10 @@ def _add_capped(sums: Any, coordinate: float, column: Any, one: Any, cap: Any) -
 def _sum_group(search: Search, tile: int, first: int, last: int, begin: int, end: int, squared: bool) -> bool:
     """Screen a run of a tile's fixed columns for a group of the active queries. Is any lane within reach?"""
     form, tiles, active, scores = search.form, search.tree.tiles, search.scratch.active, search.scratch.scores
-    start, one, states, queries = (
-        tile * tiles.shape[1] * WIDE,
-        wide(form.one),
-        search.batch.state,
-        search.batch.coordinates,
-    )
+    start = tile * tiles.shape[1] * WIDE
+    one = wide(form.one)
+    states = search.batch.state
+    queries = search.batch.coordinates
     plain = range(begin, end if end < form.n_plain else form.n_plain)
     capped = range(begin if begin > form.n_plain else form.n_plain, end)
     a = b = c = d = wide(0)
@@ -79,7 +77,8 @@ def _sum_group(search: Search, tile: int, first: int, last: int, begin: int, end
         c, d = _add_plain(c, qc[j], column, one, squared), _add_plain(d, qd[j], column, one, squared)
     for at in capped:
         j = form.columns[np.uint64(at)]
-        column, cap = load_wide(tiles, start + np.int64(j) * WIDE), wide(form.cap[j])
+        column = load_wide(tiles, start + np.int64(j) * WIDE)
+        cap = wide(form.cap[j])
         a, b = _add_capped(a, qa[j], column, one, cap), _add_capped(b, qb[j], column, one, cap)
         c, d = _add_capped(c, qc[j], column, one, cap), _add_capped(d, qd[j], column, one, cap)
     within_reach = any_at_most(a, narrow(states[ia].reach)) | any_at_most(b, narrow(states[ib].reach))
@@ -95,7 +94,8 @@ def _sum_group(search: Search, tile: int, first: int, last: int, begin: int, end
 @inner
 def screen_group(search: Search, tile: int, first: int, last: int) -> bool:
     """Where neighbours are close, a quarter of the columns rules most tiles out. Stop to look while that pays."""
-    n_fixed, walk = search.form.n_fixed, search.scratch.walk[0]
+    n_fixed = search.form.n_fixed
+    walk = search.scratch.walk[0]
     walk.credit += walk.credit < _MOST_CREDIT
     begin, end = 0, n_fixed // 4 + 1 if walk.credit > 0 and n_fixed >= _FEWEST_TO_SPLIT else n_fixed
     while True:
@@ -114,7 +114,9 @@ def screen_group(search: Search, tile: int, first: int, last: int) -> bool:
 @inner
 def mean_with_optional(search: Search, q: int, tile: int, sums: Any) -> Any:
     """Add the columns that count for some pairs only, and bound each pair's mean. It is NaN if none counts."""
-    form, tiles, query = search.form, search.tree.tiles, search.batch.coordinates[q]
+    form = search.form
+    tiles = search.tree.tiles
+    query = search.batch.coordinates[q]
     counted = wide(form.fixed_weight)
     for at in range(form.n_fixed, len(form.columns)):
         j = form.columns[at]
@@ -131,7 +133,8 @@ def mean_with_optional(search: Search, q: int, tile: int, sums: Any) -> Any:
 @inner
 def box_bounds(search: Search, q: int, left: int) -> tuple[np.float32, np.float32]:
     """The least screen sum of any row under a node, and under its sibling."""
-    boxes, width = search.tree.boxes, search.tree.boxes.shape[2]
+    boxes = search.tree.boxes
+    width = search.tree.boxes.shape[2]
     a = b = narrow(0)
     for j in range(0, width, NARROW):
         query, cap = load_narrow(search.batch.coordinates, q * width + j), load_narrow(search.form.cap, j)

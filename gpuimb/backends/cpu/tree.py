@@ -92,7 +92,10 @@ def _most_varied(values: np.ndarray, rows: np.ndarray, axes: Axes, cap: np.ndarr
 @inner
 def _select(keys: np.ndarray, rank: int, work: np.ndarray, spare: np.ndarray) -> tuple[np.float32, int, int]:
     """The key of this rank, and how many keys are below it and equal to it. No branch depends on one key."""
-    source, size, below, seed = keys, len(keys), 0, 1
+    source = keys
+    size = len(keys)
+    below = 0
+    seed = 1
     while True:
         seed = (seed * 1_103_515_245 + 12_345) & 0x7FFFFFFF
         a, b, c = source[seed % size], source[(seed >> 7) % size], source[size // 2]
@@ -127,7 +130,8 @@ def _cut_nodes(
 ) -> None:
     for n in range(len(nodes)):
         node = nodes[n]
-        rows, size = order[node.start : node.stop], node.stop - node.start
+        rows = order[node.start : node.stop]
+        size = node.stop - node.start
         keys = floats[0, :size]
         column = _most_varied(values, rows, axes, cap, spread)
         for i in range(size):
@@ -138,9 +142,12 @@ def _cut_nodes(
             # Keep a common value on one side, where the box can exclude it, unless that leaves next to nothing.
             edge = below if cut - below < below + equal - cut else below + equal
             cut = edge if size // 16 <= edge <= size - size // 16 else cut
-        ties, left, right = cut - below, np.uint64(0), np.uint64(0)
+        ties = cut - below
+        left = np.uint64(0)
+        right = np.uint64(0)
         for i in range(size):
-            row, tied = rows[i], keys[i] == pivot
+            row = rows[i]
+            tied = keys[i] == pivot
             goes_left = (keys[i] < pivot) | (tied & (ties > 0))
             ties -= tied
             rows[left], moved[right] = row, row
@@ -148,17 +155,22 @@ def _cut_nodes(
             right += np.uint64(not goes_left)
         for i in range(size - cut):
             rows[np.uint64(cut + i)] = moved[i]
-        node.column, node.cut, node.pivot, node.ties_go_left = column, node.start + cut, pivot, cut > below
+        node.column = column
+        node.cut = node.start + cut
+        node.pivot = pivot
+        node.ties_go_left = cut > below
 
 
 @inner
 def _lowest_first(keys: np.ndarray) -> int:
     """Swap the lowest key to the front, and return it."""
-    at, lowest = 0, keys[0]
+    at = 0
+    lowest = keys[0]
     for i in range(len(keys)):
         at = i if keys[i] < lowest else at
         lowest = keys[i] if keys[i] < lowest else lowest
-    keys[at], keys[0] = keys[0], lowest
+    keys[at] = keys[0]
+    keys[0] = lowest
     return lowest
 
 
@@ -185,7 +197,8 @@ def _fill_leaves(values: np.ndarray, axes: Axes, order: np.ndarray, leaves: np.n
                 column = load_wide(tree.tiles, (tile * values.shape[1] + j) * WIDE)
                 low = minimum(low, maximum(column, wide(-np.inf)))
                 negated_high = minimum(negated_high, maximum(wide(0) - column, wide(-np.inf)))
-            tree.boxes[leaf, 0, j], tree.boxes[leaf, 1, j] = least(low), -least(negated_high)
+            tree.boxes[leaf, 0, j] = least(low)
+            tree.boxes[leaf, 1, j] = -least(negated_high)
 
 
 @kernel
@@ -201,7 +214,8 @@ def find_leaves(nodes: np.ndarray, axes: Axes, queries: np.ndarray, leaves: np.n
 
 
 def build_tree(values: np.ndarray, keys: np.ndarray, screen: Screen, axes: Axes, threads: int) -> Tree:
-    width, order = values.shape[1], keys.astype(np.int64)
+    width = values.shape[1]
+    order = keys.astype(np.int64)
     if screen.steps_are_whole():
         # Ties abound, and whole branches of them can be passed over if equal values are cut apart by key. Otherwise the
         # rows are best read in the order in which they lie in memory.
@@ -254,7 +268,9 @@ def _grow(values: np.ndarray, order: np.ndarray, screen: Screen, axes: Axes, thr
         scratch = np.empty((3, most), np.float32), np.empty(most, np.int64), np.empty(len(cap), np.float32)
         _cut_nodes(values, axes, cap, nodes, order, *scratch)
 
-    levels, count, edges = [], 0, np.array([[0, len(order)]])
+    levels = []
+    count = 0
+    edges = np.array([[0, len(order)]])
     while len(edges):
         level = np.zeros(len(edges), dtype=NODE)
         level["start"], level["stop"] = edges.T

@@ -25,14 +25,17 @@ class CudaIndex:
     """Keeps `values` itself, for the exact distances, and a float32 copy of its chosen rows in tiles."""
 
     def __init__(self, gpu: Backend, values: Array, keys: Array, metric: Metric) -> None:
-        self.gpu, self.values, self.metric = gpu, values, metric
+        self.gpu = gpu
+        self.values = values
+        self.metric = metric
         self.screen = Screen.fit(metric, gpu.to_host(values[Screen.sample_of(keys)]))
         self.layout = Layout(gpu, values, keys.astype(np.int64, copy=False), self.screen)
 
     def search(
         self, queries: Array, k: int, exclude: Array, farthest: bool, advance: Callable[[int], None]
     ) -> Neighbours:
-        xp, shape = self.gpu.xp, (len(queries), k)
+        xp = self.gpu.xp
+        shape = (len(queries), k)
         found = Neighbours(xp.empty(shape, dtype=np.float64), xp.empty(shape, dtype=np.int64))
         if not found.rows.size:
             return found
@@ -70,15 +73,22 @@ class _Scan:
     """One set of queries, with the kernel's arguments that hold for all of its launches."""
 
     def __init__(self, index: CudaIndex, queries: Array, k: int, exclude: Array, farthest: bool) -> None:
-        gpu, layout, screen, metric, xp = index.gpu, index.layout, index.screen, index.metric, index.gpu.xp
+        gpu = index.gpu
+        layout = index.layout
+        screen = index.screen
+        metric = index.metric
+        xp = index.gpu.xp
         exact = exact_arguments(gpu, queries, index.values, metric)
         seen = screen.project(gpu, queries, farthest)
         homes = layout.homes(seen.coordinates, farthest)
         self.order = xp.argsort(homes, kind="stable")
         self.counts = xp.zeros(len(queries), dtype=np.int32)
         self.variant = options(metric.name, seen.n_fixed < len(seen.columns), farthest)
-        self._gpu, self._k, self._n_tiles = gpu, k, layout.n_tiles
-        self._coordinates, self._columns = seen.coordinates, gpu.asarray(seen.columns, np.int32)
+        self._gpu = gpu
+        self._k = k
+        self._n_tiles = layout.n_tiles
+        self._coordinates = seen.coordinates
+        self._columns = gpu.asarray(seen.columns, np.int32)
         weights = screen.weight[seen.columns]
         self._arguments = (
             *exact,
@@ -99,7 +109,8 @@ class _Scan:
 
         How many tiles will be skipped is not known, so the first launch assumes none, and the rest follow the clock.
         """
-        cuda, width = self._gpu.xp.cuda, len(self._columns)
+        cuda = self._gpu.xp.cuda
+        width = len(self._columns)
         processors = cuda.Device().attributes["MultiProcessorCount"]
         room = max(1, self._gpu.free_memory() // 4 // (QUERIES * (heap_bytes + 8 * width + 32)))
         most_parts = max(1, self._n_tiles // max(LEAST_TILES, 4 * self._k // TILE))
@@ -107,7 +118,9 @@ class _Scan:
         while len(order):
             blocks = max(1, min(blocks, room, -(-len(order) // QUERIES)))
             parts = min(-(-BLOCKS_TO_FILL * processors // blocks), most_parts, room // blocks)
-            batch, order, start = order[: blocks * QUERIES], order[blocks * QUERIES :], perf_counter()
+            batch = order[: blocks * QUERIES]
+            order = order[blocks * QUERIES :]
+            start = perf_counter()
             yield batch, parts
             cuda.get_current_stream().synchronize()
             blocks = int(blocks * min(4, LAUNCH_SECONDS / 2 / (perf_counter() - start + 1e-6)))

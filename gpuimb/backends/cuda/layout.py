@@ -30,12 +30,15 @@ class Layout:
     """The arrays that the scan reads, built with a sort for each level of the tree."""
 
     def __init__(self, gpu: Backend, values: Array, keys: Array, screen: Screen) -> None:
-        self._gpu, self._values, self._missing_coordinate = gpu, values, screen.missing_coordinate
+        self._gpu = gpu
+        self._values = values
+        self._missing_coordinate = screen.missing_coordinate
         self._centre, self._factor = gpu.asarray(screen.centre), gpu.asarray(screen.factor)
         caps = np.where(screen.metric.weights > 0, screen.weight if screen.metric.name == "gower" else np.inf, 0)
         self._caps = gpu.asarray(caps, np.float32)
         self._cuts: list[tuple[Array, Array]] = []
-        self.n_rows, self.n_tiles = len(keys), -(-len(keys) // TILE)
+        self.n_rows = len(keys)
+        self.n_tiles = -(-len(keys) // TILE)
         for level in range((self.n_tiles - 1).bit_length(), 0, -1):
             keys = self._split(keys, TILE << level)
         self.keys = padded(gpu.xp, keys, TILE)
@@ -46,7 +49,8 @@ class Layout:
     def homes(self, coordinates: Array, farthest: bool) -> Array:
         """The tile in which each query is likeliest to find its best rows."""
         xp = self._gpu.xp
-        node, each = xp.zeros(len(coordinates), dtype=np.int64), xp.arange(len(coordinates))
+        node = xp.zeros(len(coordinates), dtype=np.int64)
+        each = xp.arange(len(coordinates))
         for columns, thresholds in self._cuts:
             node = xp.minimum(node, len(columns) - 1)
             left = coordinates[each, columns[node]] < thresholds[node]
@@ -59,7 +63,8 @@ class Layout:
 
     def _split(self, keys: Array, size: int) -> Array:
         """Sort each run of `size` rows by the column that spreads it most; its halves are the next level's runs."""
-        xp, n_rows = self._gpu.xp, len(keys)
+        xp = self._gpu.xp
+        n_rows = len(keys)
         rows = keys & ROW_MASK
         starts = xp.arange(0, n_rows, size)
         columns = xp.empty(len(starts), dtype=np.int64)
@@ -82,7 +87,8 @@ class Layout:
         return keys[order]
 
     def _fill_tiles(self) -> tuple[Array, Array, Array]:
-        xp, width = self._gpu.xp, self._values.shape[1]
+        xp = self._gpu.xp
+        width = self._values.shape[1]
         tiles = xp.empty((self.n_tiles, width, TILE), dtype=np.float32)
         low, high = (xp.empty((self.n_tiles, width), dtype=np.float32) for _ in range(2))
 

@@ -41,7 +41,8 @@ class PartitionedTable:
     """A Dask frame with its rows numbered. What is learned of it is learned once, when first needed."""
 
     def __init__(self, parts: list[Any], lengths: Sequence[int], column_kinds: Any) -> None:
-        self.parts, self._column_kinds = parts, column_kinds
+        self.parts = parts
+        self._column_kinds = column_kinds
         self.edges = np.concatenate([[0], np.cumsum(lengths)])
         self.n_rows = int(self.edges[-1])
 
@@ -61,7 +62,8 @@ class PartitionedDataset(Dataset):
         self, table: PartitionedTable, labels: Labels, distance: Distance, synthetic: Sequence[SyntheticRows] = ()
     ) -> None:
         super().__init__(labels, distance)
-        self.table, self._synthetic = table, synthetic
+        self.table = table
+        self._synthetic = synthetic
 
     @property
     def schema(self) -> Schema:
@@ -74,7 +76,8 @@ class PartitionedDataset(Dataset):
         return gathered, synthetic
 
     def _blocks(self, rows: np.ndarray) -> list[Any]:
-        table, known = self.table, shared(self.table.statistics)
+        table = self.table
+        known = shared(self.table.statistics)
         blocks = [task(_real_block, table.parts[i], known, some) for i, some in selections(table.edges, rows)]
         for _, some in selections(table.n_rows + table.new_edges(self.n_rows - table.n_rows), rows):
             gathered, synthetic = self._parents

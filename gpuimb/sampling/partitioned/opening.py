@@ -66,16 +66,16 @@ def open_partitioned(X: Any, y: Any, sample_weight: Any, column_kinds: Any, dist
     labels = join_labels([part.labels for part in found], "y")
     labels.require_two("y")
     table = PartitionedTable(partitions(X), lengths, column_kinds)
-    data, index = (
-        PartitionedDataset(table, labels, distance),
-        results[0][1].append([some for _, some in results[1 : len(tasks)]]),
-    )
+    data = PartitionedDataset(table, labels, distance)
+    index = results[0][1].append([some for _, some in results[1 : len(tasks)]])
     if sample_weight is not None:
         require_same_lengths(y=lengths, sample_weight=[len(part.weights) for part in found])
         data.weights = read_weights(np.concatenate([part.weights for part in found]), table.n_rows)
 
     def build(plan: Plan) -> tuple[Any, Any, Any]:
-        known, vectors, likes = shared(table.statistics) if plan.synthetic else None, [targets], [y._meta]
+        known = shared(table.statistics) if plan.synthetic else None
+        vectors = [targets]
+        likes = [y._meta]
         if sample_weight is not None or plan.class_weights is not None:
             factors = plan.class_weights
             by_class = None if factors is None else dict(zip(labels.classes.tolist(), factors, strict=True))

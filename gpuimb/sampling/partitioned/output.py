@@ -47,15 +47,21 @@ def rebuild(
         task(parents.take_rows, part, Selection.of(counts[start:stop] > 0, 0))
         for part, start, stop in zip(source.parts, edges[:-1], edges[1:], strict=True)
     ]
-    repeated, n_fresh = np.flatnonzero(counts[: plan.n_real] > 1), 0
+    repeated = np.flatnonzero(counts[: plan.n_real] > 1)
+    n_fresh = 0
     if len(repeated):
-        rows, extra = parents.gather(source.parts, edges, repeated), counts[repeated] - 1
-        cuts, sent = table.new_edges(n_fresh := int(extra.sum())).tolist(), shared(extra)
+        rows = parents.gather(source.parts, edges, repeated)
+        extra = counts[repeated] - 1
+        n_fresh = int(extra.sum())
+        cuts = table.new_edges(n_fresh).tolist()
+        sent = shared(extra)
         for start, stop in pairwise(cuts):
             out.append(task(_labelled, task(_copies, rows, sent, start, stop), source.index, start))
     if plan.synthetic:
         needed, synthetic = parents.renumber(plan.synthetic)
-        rows, sent, stays = parents.gather(source.parts, edges, needed), shared(synthetic), counts[plan.n_real :] > 0
+        rows = parents.gather(source.parts, edges, needed)
+        sent = shared(synthetic)
+        stays = counts[plan.n_real :] > 0
         cuts = table.new_edges(len(stays)).tolist()
         for start, stop in pairwise(cuts):
             if n_kept := int(stays[start:stop].sum()):

@@ -54,7 +54,8 @@ class Scan(NamedTuple):
 
     def search(self, candidates: Block, queries: Block, known: Neighbours | None = None) -> Neighbours:
         """If some neighbours are `known` already, only the queries that this block has better ones for are searched."""
-        (searcher, asked), found = self._prepare(candidates, queries), _nothing(len(queries.rows), self.k)
+        searcher, asked = self._prepare(candidates, queries)
+        found = _nothing(len(queries.rows), self.k)
         improvable = np.arange(len(queries.rows))
         if known is not None and not self.farthest:
             worst = Neighbours(known.distances[:, -1], known.rows[:, -1])
@@ -127,7 +128,8 @@ class PartitionedCandidates(NamedTuple):
                 advance(len(rows[batch]))
 
     def nearest(self, rows: Array, k: int, farthest: bool = False) -> Neighbours:
-        scan, (rows, order) = self.scan._replace(k=k, farthest=farthest), np.unique(rows, return_inverse=True)
+        scan = self.scan._replace(k=k, farthest=farthest)
+        rows, order = np.unique(rows, return_inverse=True)
         found = _nothing(len(rows), k)
         if len(rows) > len(self.rows):
             for _, candidates in self._batches(self.rows, 0):
@@ -140,27 +142,33 @@ class PartitionedCandidates(NamedTuple):
 
     def _search_batch(self, scan: Scan, rows: np.ndarray, queries: Any) -> Any:
         """Search the batch itself first: new rows lie by their siblings, whose distance rules out most partitions."""
-        own, known, others = find_rows(rows, self.rows) >= 0, None, self.rows
+        own = find_rows(rows, self.rows) >= 0
+        known = None
+        others = self.rows
         if own.any():
             terms = len(rows) * int(own.sum()) * len(scan.metric.kinds)
             size = -(-len(rows) // max(1, min(slots(), terms // _TERMS_WORTH_A_TASK)))
             shares = [task(scan.search_own, queries, own, slice(at, at + size)) for at in range(0, len(rows), size)]
-            known, others = fold(_stack, shares), np.delete(others, np.searchsorted(others, rows[own]))
+            known = fold(_stack, shares)
+            others = np.delete(others, np.searchsorted(others, rows[own]))
         # One chain of partitions for each worker, so that what one partition gave limits the search of the next.
-        blocks, width = self.blocks(others), slots()
+        blocks = self.blocks(others)
+        width = slots()
         chains: list[Any] = [None] * min(width, len(blocks))
         for i, block in enumerate(blocks):
             chains[i % width] = task(scan.search_on, block, queries, known, chains[i % width])
         return fold(scan.best, chains if known is None else [known, *chains])
 
     def count_closer(self, rows: Array, k: int, rival: Neighbours) -> Array:
-        scan, counts = self.scan._replace(k=k), np.zeros(len(rows), dtype=np.int64)
+        scan = self.scan._replace(k=k)
+        counts = np.zeros(len(rows), dtype=np.int64)
         rival = Neighbours(rival.distances, shuffled_keys(rival.rows))
         # A row may be asked about more than once, with different rivals.
         distinct, which = np.unique(rows, return_inverse=True)
         for batch, queries in self._batches(distinct, 1):
             asked = np.flatnonzero((which >= batch.start) & (which < batch.stop))
-            repeated, rivals = task(_take_block, queries, which[asked] - batch.start), shared(_take(rival, asked))
+            repeated = task(_take_block, queries, which[asked] - batch.start)
+            rivals = shared(_take(rival, asked))
             [counts[asked]] = run(
                 [fold(_add, [task(scan.count_closer, b, repeated, rivals) for b in self.blocks(self.rows)])]
             )

@@ -10,7 +10,8 @@ from gpuimb.backends import backend_of, to_host
 from gpuimb.backends.threads import thread_count
 from gpuimb.comparison.scoring import FoldScorer
 from gpuimb.models.concurrency import recorded_warnings, run_fits, single_threaded
-from gpuimb.models.ensemble import FoldEnsemble, fit_ensemble
+from gpuimb.models.ensemble import fit_ensemble
+from gpuimb.models.fold_ensemble import FoldEnsemble
 from gpuimb.models.folds import PreparedFold
 from gpuimb.models.model import Model
 from gpuimb.models.rows import LabelledRows, Rows

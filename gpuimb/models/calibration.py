@@ -3,8 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import nnls
-from scipy.special import expit, logit
 
 from gpuimb.backends import Array, backend_of, to_host
 from gpuimb.models.scaling import soft_clip
@@ -44,6 +42,8 @@ class Calibration(NamedTuple):
 
     def for_prevalence(self, learned: float, in_use: float) -> "Calibration":
         """The prior correction, for rows with another share of positives than those that it was learned on."""
+        from scipy.special import logit
+
         return self._replace(intercept=self.intercept + float(logit(in_use) - logit(learned)))
 
     def __call__(self, margins: Array) -> Array:
@@ -66,6 +66,8 @@ def _bin(margins: Array, positive: Array, weights: Array | None) -> tuple[np.nda
 
 def _rising_logistic(terms: np.ndarray, offset: np.ndarray, hits: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """An intercept and slopes of 0 or more, by Newton's method with each step a non-negative least squares."""
+    from scipy.optimize import nnls
+    from scipy.special import expit
 
     def loss(found: np.ndarray) -> float:
         odds = found[0] + terms @ found[1:] + offset

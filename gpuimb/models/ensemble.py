@@ -1,4 +1,4 @@
-"""The fitted models behind a classifier, and their calibration.
+"""Fitting the models behind a classifier, and their calibration.
 
 With enough positives there is one model. With few there is one per fold, calibrated together on their out-of-fold
 scores. None is refitted, as a refitted model would score on another scale than the calibrated one.
@@ -6,55 +6,19 @@ scores. None is refitted, as a refitted model would score on another scale than 
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
-from typing import Literal
 
 import numpy as np
 
 from gpuimb.backends import Array, backend_of, to_host
 from gpuimb.models.calibration import Calibration
-from gpuimb.models.fitting import FoldModel, fit_model
+from gpuimb.models.fitting import fit_model
+from gpuimb.models.fold_ensemble import FoldEnsemble
 from gpuimb.models.folds import PreparedFold
 from gpuimb.models.model import Model
 from gpuimb.models.own_estimator import score_columns
-from gpuimb.models.rows import Rows
-from gpuimb.tables import Schema
 
 _DISTINCT_STEP = 0.8
 _SCALING_ROUNDS = 20
-
-
-@dataclass(frozen=True, eq=False)
-class FoldEnsemble:
-    models: list[FoldModel]
-    calibrations: list[Calibration]
-    """One for the positive class, or one per class if there are more than two. Empty if not calibrated."""
-    pooling: Literal["mean", "median"] = "mean"
-    """The mean of the models' calibrated probabilities, which is calibrated too; or the median of their scores."""
-
-    @cached_property
-    def schema(self) -> Schema | None:
-        """The columns that any of the models reads. None for rows that are not a table."""
-        schemas = [model.preprocessor.schema for model in self.models if model.preprocessor.schema is not None]
-        return reduce(Schema.merge, schemas) if schemas else None
-
-    def probabilities(self, rows: Rows) -> Array:
-        """A column for the positive class, or one for each of more than two."""
-        scores = [model.scores(rows, as_margins=bool(self.calibrations)) for model in self.models]
-        if self.pooling == "mean":
-            return sum(map(self.calibrated, scores)) / len(scores)
-        xp = backend_of(scores[0]).xp
-        ranked = xp.sort(xp.stack(scores), axis=0)
-        return self.calibrated((ranked[(len(scores) - 1) // 2] + ranked[len(scores) // 2]) / 2)
-
-    def calibrated(self, scores: Array) -> Array:
-        xp = backend_of(scores).xp
-        if self.calibrations:
-            scores = xp.stack([calibrate(scores[:, j]) for j, calibrate in enumerate(self.calibrations)], axis=1)
-        if scores.shape[1] == 1:
-            return scores
-        scores = scores + np.finfo(np.float64).tiny
-        return scores / scores.sum(axis=1, keepdims=True)
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,12 +2,14 @@
 
 import sys
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from sklearn.base import clone
-from sklearn.utils import InputTags, get_tags
+import numpy as np
 
-from gpuimb.backends import Backend, select_backend
+from gpuimb.backends import Backend, backend_of, select_backend
+
+if TYPE_CHECKING:
+    from sklearn.utils import InputTags
 
 Types = dict[str, tuple[str, ...]]
 """Classes by the module that publishes them, so that none need be imported."""
@@ -96,8 +98,10 @@ def needs_scaling(estimator: Any) -> bool:
     return is_a(estimator, _NEEDS_SCALING) or (bool(inner) and all(map(needs_scaling, inner)))
 
 
-def input_tags(estimator: Any) -> InputTags:
+def input_tags(estimator: Any) -> "InputTags":
     """What an estimator says that it takes. One that does not say takes complete numbers."""
+    from sklearn.utils import InputTags, get_tags
+
     try:
         return get_tags(estimator).input_tags
     except AttributeError:
@@ -112,6 +116,12 @@ def backend_for(estimator: Any) -> Backend:
     return select_backend("gpu" if on_gpu else "cpu", None, 0)
 
 
+def on_its_device(estimator: Any, X: Any) -> Any:
+    """A matrix moves to where the estimator runs. Other rows stay as they are."""
+    is_matrix = backend_of(X).name == "gpu" or (isinstance(X, np.ndarray) and X.dtype.kind in "biuf")
+    return backend_for(estimator).asarray(X) if is_matrix else X
+
+
 def parameters_named(estimator: Any, name: str) -> dict[str, Any]:
     """The parameters of this name, in nested estimators too, by the keys that `set_params` takes."""
     return {key: value for key, value in parameters(estimator, deep=True).items() if key.rpartition("__")[2] == name}
@@ -119,6 +129,8 @@ def parameters_named(estimator: Any, name: str) -> dict[str, Any]:
 
 def clone_with(template: Any, **defaults: Any) -> Any:
     """An unfitted copy of an estimator or sampler, with these values for the parameters that it leaves as None."""
+    from sklearn.base import clone
+
     copy = clone(template, safe=False)
     unset = {
         key: new for name, new in defaults.items() for key, old in parameters_named(copy, name).items() if old is None

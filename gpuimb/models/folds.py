@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from sklearn.base import clone
@@ -12,13 +12,12 @@ from gpuimb.errors import InputError, Parameter
 from gpuimb.models.column_settings import positional_setting
 from gpuimb.models.columns import ConvertedColumns, UntouchedRows
 from gpuimb.models.features import Features
+from gpuimb.models.fold_model import Preprocessor
 from gpuimb.models.model import Model
 from gpuimb.models.rows import LabelledRows, Rows
 from gpuimb.models.splits import Split
 from gpuimb.tables import Labels, read_labels
 from gpuimb.tables.opaque import open_rows
-
-Preprocessor: TypeAlias = Features | ConvertedColumns | UntouchedRows
 
 
 @dataclass(frozen=True, eq=False)

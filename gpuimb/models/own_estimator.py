@@ -16,9 +16,9 @@ from gpuimb.models.estimators import (
     SEARCH,
     XGBOOST,
     Types,
-    backend_for,
     is_a,
     is_cuml,
+    on_its_device,
     parameters,
     parameters_named,
     walk,
@@ -70,12 +70,6 @@ def rename_class_weights(estimator: Any, classes: np.ndarray, names: np.ndarray)
                 raise ValueError(f"class_weight names {unknown[0]!r}, but the classes are {classes.tolist()}.")
             pairs = zip(classes.tolist(), names.tolist(), strict=True)
             estimator.set_params(**{key: {name: by_class.get(label, 1) for label, name in pairs}})
-
-
-def on_its_device(estimator: Any, X: Any) -> Any:
-    """A matrix moves to where the estimator runs. Other rows stay as they are."""
-    is_matrix = backend_of(X).name == "gpu" or (isinstance(X, np.ndarray) and X.dtype.kind in "biuf")
-    return backend_for(estimator).asarray(X) if is_matrix else X
 
 
 def _last_step(estimator: Any) -> tuple[str, Any]:

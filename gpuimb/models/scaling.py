@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.special import ndtr
 
 from gpuimb.backends import Array, backend_of
 
@@ -56,6 +55,8 @@ def fit_scalings(sample: np.ndarray, weights: np.ndarray, has_missing: np.ndarra
 
 
 def _fit(values: np.ndarray, weights: np.ndarray, has_missing: bool, span: float) -> Scaling:
+    from scipy.special import ndtr
+
     usable = np.flatnonzero(~np.isnan(values) & (weights > 0))
     usable = usable[np.argsort(values[usable])]
     values, weights = values[usable], weights[usable]

@@ -7,10 +7,10 @@ import numpy as np
 
 from gpuimb.backends import Array, backend_of, to_host
 from gpuimb.evaluation import Confusion, sweep
-from gpuimb.models.estimators import clone_with
-from gpuimb.models.fitting import FoldModel
+from gpuimb.models.estimators import clone_with, on_its_device
+from gpuimb.models.fold_model import FoldModel
 from gpuimb.models.model import Model
-from gpuimb.models.own_estimator import on_its_device, rename_class_weights, score_columns
+from gpuimb.models.own_estimator import rename_class_weights, score_columns
 from gpuimb.tables import Labels, read_labels
 
 SCORINGS = ("auc", "cba", "accuracy")

@@ -9,7 +9,7 @@ import numpy as np
 from gpuimb.backends import Array
 from gpuimb.io.parsed import parse_text
 from gpuimb.models.columns import UntouchedRows
-from gpuimb.models.ensemble import FoldEnsemble
+from gpuimb.models.fold_ensemble import FoldEnsemble
 from gpuimb.models.profile import ColumnProfile, profile_columns, warn_of_changes
 from gpuimb.models.rows import Rows
 from gpuimb.tables import Labels, Schema, Table, open_table

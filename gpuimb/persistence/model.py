@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from gpuimb.evaluation import Costs
 from gpuimb.models.calibration import Calibration
 from gpuimb.models.columns import UntouchedRows
-from gpuimb.models.ensemble import FoldEnsemble
-from gpuimb.models.fitting import FoldModel
+from gpuimb.models.fold_ensemble import FoldEnsemble
+from gpuimb.models.fold_model import FoldModel
 from gpuimb.models.predictors import Predictor
 from gpuimb.models.profile import ColumnProfile
 from gpuimb.models.trained import TableFacts, TrainedModel
@@ -31,6 +30,8 @@ _PROFILE = {"share_missing": "missing", "low": "low", "high": "high", "all_level
 
 def _describe(setting: Any) -> Any:
     """A parameter in the types of JSON. An object is only described: a sampler or per-row costs may hold data."""
+    from gpuimb.evaluation import Costs
+
     if isinstance(setting, np.generic):
         return setting.item()
     if isinstance(setting, Costs) and all(isinstance(cost, float | str) for cost in setting.cells.values()):
@@ -87,6 +88,8 @@ def unpack_model(archive: Archive, path: FilePath) -> tuple[TrainedModel, dict[s
         )
         settings = dict(content["settings"])
         if isinstance(settings["objective"], dict):
+            from gpuimb.evaluation import Costs
+
             settings["objective"] = Costs(**settings["objective"])
         return model, settings
 

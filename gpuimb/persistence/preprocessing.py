@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 from gpuimb.models.categories import CategoryEncoding
 from gpuimb.models.columns import Conversion, ConvertedColumns, UntouchedRows
 from gpuimb.models.features import Features
-from gpuimb.models.folds import Preprocessor
+from gpuimb.models.fold_model import Preprocessor
 from gpuimb.models.scaling import Scaling
 from gpuimb.tables import Column, Schema
 from gpuimb.tables.levels import Levels

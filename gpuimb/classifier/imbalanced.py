@@ -161,7 +161,7 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
             held = np.concatenate([split.held for split in splits])
             weights = None if data.weights is None else data.weights[table.backend.asarray(held)]
             scores = sweep(labels.take(held).is_positive, fitted.held_out[:, 0], True, weights, warn=False)
-            chosen = goal.best(scores, held).threshold
+            chosen = goal.best(scores, held, None if data.groups is None else data.groups[held]).threshold
             threshold = cutoff_for_mean(chosen, fitted.held_out[:, 0], len(fitted.ensemble.models))
         return self._hold(TrainedModel.of(fitted.ensemble, labels, threshold, TableFacts.of(data.rows, X)))
 

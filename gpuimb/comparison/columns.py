@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from gpuimb.backends import to_host
 from gpuimb.comparison.screening import has_identifier_name, is_identifier
 from gpuimb.errors import InputError, Parameter
 from gpuimb.io.parsed import ParsedTable, parse_text
 from gpuimb.models.column_settings import columns_named_by, positional_setting
 from gpuimb.models.model import Model
 from gpuimb.models.rows import Rows, encode_table
-from gpuimb.tables import Labels, Table, open_table, read_labels
+from gpuimb.tables import Labels, Table, open_table, read_labels, read_weights
 from gpuimb.tables.vectors import sort_classes
 
 
@@ -29,6 +30,17 @@ def read_target(table: Table, target: Hashable, positive: Any) -> tuple[Labels, 
     counts = np.array([labels.counts.sum() - n_positive, n_positive])[order]
     codes = (labels.is_positive == bool(order[1])).astype(np.int8)
     return Labels(codes, classes, counts, (order.index(1),)), labels.positive_labels
+
+
+def read_sample_weight(table: Table, sample_weight: Any) -> tuple[np.ndarray | None, list[Hashable]]:
+    """The weights, on the host, and the column that they are in, if they are."""
+    if sample_weight is None:
+        return None, []
+    if not np.isscalar(sample_weight):
+        return to_host(read_weights(sample_weight, table.n_rows)), []
+    return to_host(read_weights(table.column(sample_weight), table.n_rows, f"Column {sample_weight!r}")), [
+        sample_weight
+    ]
 
 
 @dataclass(frozen=True, eq=False)

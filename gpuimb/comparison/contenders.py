@@ -10,10 +10,11 @@ from gpuimb.arguments import one_of
 from gpuimb.errors import InputError, InputTypeError, Parameter
 from gpuimb.evaluation.findings import fit_name
 from gpuimb.models.model import Model
-from gpuimb.sampling import make_sampler
+from gpuimb.sampling import SAMPLERS, make_sampler
 
 DEFAULT_MODELS = ("logistic", "naive_bayes", "neural_net", "random_forest", "boosted_trees", "svm")
 DEFAULT_TECHNIQUES = ("none", "weighting", "undersample", "oversample", "smote", "tomek", "smote_tomek")
+_SIMPLEST_FIRST = ("logistic", "naive_bayes", "tree", "svm", "random_forest", "boosted_trees", "neural_net")
 
 
 def _named(given: Any, parameter: str) -> dict[str, Any]:
@@ -59,6 +60,18 @@ class Contenders:
                 "Two fits would have the same name. Leave ' + ' out of the names of models and techniques."
             )
         return cls(estimators, chosen, read, samplers)
+
+    def complexity(self, key: tuple[str, str]) -> tuple[bool, int, int]:
+        """Sorts fits from the simplest up: no resampling first, then by model, and then by technique."""
+        model, technique = key
+        estimator = self.estimators[model]
+        if self.models[model].is_frozen:
+            place = -1  # It is in use already.
+        elif isinstance(estimator, str) and estimator in _SIMPLEST_FIRST:
+            place = _SIMPLEST_FIRST.index(estimator)
+        else:
+            place = len(_SIMPLEST_FIRST)
+        return technique != "none", place, list(SAMPLERS).index(technique) if technique in SAMPLERS else len(SAMPLERS)
 
 
 def _preprocessing_of(estimators: Mapping[str, Any], preprocessing: Any) -> dict[str, Any]:

@@ -42,6 +42,11 @@ class Outcome:
         return cls(error.with_traceback(None))  # Its frames would hold on to the rows.
 
 
+def representative(runs: list[Outcome]) -> int:
+    """The fold whose model is kept: the first whose cutoff flags any row."""
+    return next((i for i, outcome in enumerate(runs) if np.isfinite(outcome.figures.get("threshold", np.inf))), 0)
+
+
 @dataclass(frozen=True, eq=False)
 class FitTask:
     """One technique's rows in one fold, with all else that a fit needs, so that it can be sent to a worker."""

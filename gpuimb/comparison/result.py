@@ -8,7 +8,7 @@ import pandas as pd
 
 from gpuimb import report
 from gpuimb.evaluation import Costs, Sweep, sweep
-from gpuimb.evaluation.findings import SPLITS, Findings, fit_name
+from gpuimb.evaluation.findings import SPLITS, Findings, fit_name, measure_title
 from gpuimb.files import replacing
 from gpuimb.io.formulas import spreadsheet_safe
 from gpuimb.persistence.archive import Archive, FilePath
@@ -62,6 +62,12 @@ class Comparison:
         best = self._fit(None, None)
         return best["model"], best["technique"]
 
+    @property
+    def recommended(self) -> tuple[str, str]:
+        """The model and technique to use: a clear winner, or else the simplest of the fits that are level with it."""
+        rows = self.summary[self.summary["fit"] == self.findings.recommended]
+        return self.winner if rows.empty else (rows["model"].iloc[0], rows["technique"].iloc[0])
+
     def _fit(self, model: str | None, technique: str | None) -> pd.Series:
         rows = self.summary
         for column, name in (("model", model), ("technique", technique)):
@@ -70,7 +76,7 @@ class Comparison:
                     raise ValueError(f"The {column} {name!r} was not compared. These were: {', '.join(known)}.")
                 rows = rows[rows[column] == name]
         best = rows.sort_values("rank").iloc[0]
-        if best["error"]:
+        if pd.isna(best["rank"]):
             raise ValueError(f"The fit {best['fit']} failed: {best['error']}")
         return best
 
@@ -83,7 +89,7 @@ class Comparison:
         return rows.assign(split=rows["split"].where(rows["split"] == "test", "validation"))
 
     def classifier(self, model: str | None = None, technique: str | None = None) -> "ImbalancedClassifier":
-        """The very model that was measured, with its calibration and cutoff. Of several folds, it is the first's."""
+        """The very model that was measured, with its calibration and cutoff. Of several folds, it is one fold's."""
         if self._classifiers is None:
             raise ValueError("A results file holds no models. Save one after comparing, with classifier().save(path).")
         return self._classifiers[fit_name(*self._fit(model, technique)[["model", "technique"]])]
@@ -95,7 +101,7 @@ class Comparison:
         if rows.empty:
             present = [name for name in SPLITS if (pooled["split"] == name).any()]
             raise ValueError(f"There are no predictions for the split {split!r}, only for {', '.join(present)}.")
-        return sweep(rows["truth"], rows[self._fit(model, technique)["fit"]], True, warn=False)
+        return sweep(rows["truth"], rows[self._fit(model, technique)["fit"]], True, rows.get("weight"), warn=False)
 
     def explore(self, model: str | None = None, technique: str | None = None) -> "report.Explorer":
         """Open a fit in the threshold explorer. A cost that differs by row is there its mean."""
@@ -106,6 +112,7 @@ class Comparison:
             rows[best["fit"]],
             pos_label=self.findings.positive,
             split=rows["split"],
+            sample_weight=rows.get("weight"),
             costs=None if costs is None else Costs(**{name: costs[name] for name in costs if name != "per_row"}),
             threshold=float(best["threshold"]),
             title=best["fit"],
@@ -143,20 +150,20 @@ class Comparison:
         return report.notebook_frame(self.to_html())
 
     def _leaderboard(self) -> str:
-        ranked, priced = self.summary[self.summary["error"] == ""], self.findings.ranked_by == "cost"
-        titles = (
-            {"validation_cost": "val. cost", "cost": "cost"} if priced else {"validation_average_precision": "val. AP"}
-        )
+        measure = self.findings.ranked_by
+        short = "AP" if measure == "average_precision" else measure_title(measure)
+        titles = {f"validation_{measure}": f"val. {short}", measure: short}
         titles |= {"average_precision": "AP", "average_precision_std": "AP s.d.", "roc_auc": "ROC AUC"}
-        shown = ["rank", "model", "technique", *titles, "threshold", "precision", "recall"]
-        board = ranked.filter(shown).head(_LEADERS).rename(columns=titles)
-        money = ("{:,.0f}" if priced and abs(board["cost"]).max() >= 100 else "{:.3g}").format
+        shown = dict.fromkeys(["rank", "model", "technique", *titles, "threshold", "precision", "recall"])
+        board = self.summary.dropna(subset="rank").filter(list(shown)).head(_LEADERS).rename(columns=titles)
+        money = ("{:,.0f}" if "cost" in board and abs(board["cost"]).max() >= 100 else "{:.3g}").format
         formats = {"threshold": "{:.3g}".format, "cost": money, "val. cost": money}
         return board.to_string(index=False, formatters=formats, float_format="{:.3f}".format, na_rep="-")
 
     def __repr__(self) -> str:
         wrap = textwrap.TextWrapper(width=100, break_on_hyphens=False).fill
-        (headline, *detail), failed = self.findings.verdict, self.summary[self.summary["error"] != ""]
+        headline, *detail = self.findings.verdict
+        failed = self.summary[self.summary["rank"].isna()]
         more = len(self.summary) - len(failed) - _LEADERS
         rows = "the pooled train and validation rows" if self.findings.out_of_fold else "validation rows"
         legend = f"Ranked on {rows} (val.); all else is on test rows. AP is average precision."

@@ -13,12 +13,12 @@ from gpuimb.backends import Device, to_host
 from gpuimb.backends.draws import read_seed
 from gpuimb.backends.threads import thread_count
 from gpuimb.classifier import ImbalancedClassifier
-from gpuimb.comparison.columns import Predictors, read_target
+from gpuimb.comparison.columns import Predictors, read_sample_weight, read_target
 from gpuimb.comparison.contenders import Contenders
-from gpuimb.comparison.fitting import Grid, Key, Outcome
+from gpuimb.comparison.fitting import Grid, Key, Outcome, representative
 from gpuimb.comparison.grouping import divide
 from gpuimb.comparison.result import Comparison
-from gpuimb.comparison.scoring import FoldScorer
+from gpuimb.comparison.scoring import FoldScorer, Ranking
 from gpuimb.comparison.screening import find_leaks
 from gpuimb.comparison.summary import Results
 from gpuimb.comparison.verdict import verdict
@@ -43,6 +43,7 @@ def compare(
     *,
     positive: Any = None,
     drop: Any = (),
+    sample_weight: Any = None,
     models: Any = None,
     techniques: Any = None,
     sampler_options: Mapping[str, Any] | None = None,
@@ -77,6 +78,8 @@ def compare(
     positive : label or list of labels, optional
         By default the rarer of two. With more classes, those named are set against the rest.
     drop : list of column names
+    sample_weight : vector or column name, optional
+        Each row's weight, in training and in every figure. Such a column is not a predictor.
     models : list or dict, optional
         Names or estimators; a dict gives them names of your own. The default is "logistic", "naive_bayes",
         "neural_net", "random_forest", "boosted_trees" and "svm". There is also "tree". A model in scikit-learn's
@@ -89,9 +92,10 @@ def compare(
     costs : Costs, optional
         Rank by total cost, and not by average precision. A cost may be a column's name, or a value for each row.
     objective : str, optional
-        What each cutoff serves: "f1", "mcc", "youden" and so on. By default the least cost, or with no costs "f1".
+        What each cutoff serves: "f1", "mcc", "youden" and so on. Fits then rank by it. By default the
+        cutoff has the least cost, or with no costs the best "f1".
     min_recall, min_precision : float, optional
-        Floors for each cutoff, met on validation rows.
+        Floors for each cutoff, met on validation rows. Fits then rank by the objective that they reach above them.
     confidence : float, optional
         Meet the floors with a one-sided bound at this level, such as 0.9, so that they hold on new rows that often.
     split : three shares, or a column name
@@ -142,7 +146,8 @@ def compare(
     criterion = objective or ("f1" if costs is None else "cost")
     goal = Goal.read(criterion, {"min_recall": min_recall, "min_precision": min_precision}, costs, confidence, whole)
     kinds = dict(zip(whole.names, per_column(column_kinds, whole.names, "column_kinds"), strict=True))
-    dropped = [target, *_listed(drop)]
+    weights, weight_columns = read_sample_weight(whole, sample_weight)
+    dropped = [target, *_listed(drop), *weight_columns]
     whole = read_text_columns(
         whole, column_kinds, skip=[name for name in (*dropped, scheme.column, group) if name != time]
     )
@@ -153,15 +158,19 @@ def compare(
     gpu = runs_on_gpu(device, whole)
     told = {name: replace(model, gpu=gpu, positive_labels=positive_labels) for name, model in predictors.models.items()}
     grid = Grid(told, contenders.samplers, predictors.kinds, n_jobs, client, every_row=len(division.folds) == 1)
-    scorers = [FoldScorer(truth, fold.held, fold.test, goal, division.groups) for fold in division.folds]
-    data = LabelledRows(predictors.rows, labels, groups=division.groups)
+    ranking = Ranking.of(goal, has_objective=objective is not None)
+    scorers = [FoldScorer(truth, weights, division.groups, f.held, f.test, goal, ranking) for f in division.folds]
+    data = LabelledRows(
+        predictors.rows, labels, None if weights is None else whole.backend.asarray(weights), division.groups
+    )
     outcomes = _fit_all(grid, data, division.folds, scorers, seed)
-    results = Results(division.folds, scorers, outcomes, seed, n_jobs)
+    results = Results(division.folds, scorers[0], outcomes, seed, n_jobs)
     if not results.fitted:
         key, error = next(iter(results.errors.items()))
         raise ValueError(f"Every fit failed. The first, {fit_name(*key)}, with {error}")
 
     summary = results.summary()
+    found = verdict(results, summary, contenders.complexity)
     is_pooled = len(division.folds[0].splits) > 1
     settings = {
         "rows": whole.n_rows,
@@ -183,27 +192,30 @@ def compare(
         thresholds=results.thresholds(list(zip(summary["model"], summary["technique"], strict=True))),
         predictions=results.predictions(),
         class_counts=results.class_counts(),
-        ranked_by=results.ranked_by,
-        verdict=verdict(results, summary),
+        ranked_by=ranking.measure,
+        verdict=found.sentences,
         notes=(*leaks, *predictors.notes, *division.notes, *_notes_on_fits(grid, outcomes)),
         costs=None if goal.costs is None else _typical(goal.costs, truth),
         settings=settings,
         out_of_fold=is_pooled,
+        grouped=division.groups is not None,
+        recommended=fit_name(*found.recommended),
     )
     facts = TableFacts.of(predictors.rows, table)
     shared = {"objective": costs if criterion == "cost" else criterion, **goal.limits, "confidence": confidence}
     shared |= {"pos_label": labels.positive_labels[0], "column_kinds": predictors.kinds}
     shared |= {"device": device, "random_state": seed}
+    kept = {key: outcomes[key][representative(outcomes[key])] for key in results.fitted}
     classifiers = {
         fit_name(model, technique): ImbalancedClassifier.from_trained(
-            TrainedModel.of(first.ensemble, labels, float(first.figures["threshold"]), facts),
+            TrainedModel.of(outcome.ensemble, labels, outcome.figures["threshold"], facts),
             estimator=contenders.estimators[model],
             sampler=contenders.samplers.get(technique),
             preprocessing=contenders.preprocessing[model],
             **shared,
         )
-        for model, technique in results.fitted
-        if (first := outcomes[model, technique][0]).ensemble
+        for (model, technique), outcome in kept.items()
+        if outcome.ensemble
     }
     return Comparison(findings, classifiers)
 
@@ -240,13 +252,13 @@ def _typical(costs: Costs, truth: np.ndarray) -> dict[str, float | None]:
 def _fit_all(
     grid: Grid, data: LabelledRows, folds: list[OuterFold], scorers: list[FoldScorer], seed: int
 ) -> dict[Key, list[Outcome]]:
-    """Each fit's outcome in each fold. Of several folds, only the first's models are kept."""
+    """Each fit's outcome in each fold. Of several folds, the model of just one is kept."""
     outcomes: dict[Key, list[Outcome]] = {key: [] for key in grid.keys}
     with progress("Comparing", len(folds) * len(outcomes), "fits") as advance:
         for i, (fold, scorer) in enumerate(zip(folds, scorers, strict=True)):
             for key, outcome in grid.run(data, fold, scorer, (seed + 1_000 * i) % 2**30, advance).items():
                 if len(folds) > 1 and outcome.probabilities is not None:
-                    kept = None if i else outcome.ensemble
+                    kept = outcome.ensemble if representative([*outcomes[key], outcome]) == i else None
                     outcome = replace(outcome, ensemble=kept, probabilities=outcome.probabilities[fold.test])
                 outcomes[key].append(outcome)
     return outcomes

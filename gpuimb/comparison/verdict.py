@@ -1,79 +1,146 @@
-"""What a comparison shows, in plain words."""
+"""What a comparison shows, in plain words, and which fit to use."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from gpuimb.comparison.summary import ALPHA, Gain, Results
-from gpuimb.evaluation import sweep
+from gpuimb.comparison.fitting import Key
+from gpuimb.comparison.summary import ALPHA, Estimate, Results
+from gpuimb.evaluation.findings import fit_name, measure_title
 
-_FEW_TEST_POSITIVES = 30
+_FEW_POSITIVES = 30
+_LEVEL = f"{1 - ALPHA:.0%} interval"
 
 
-def verdict(results: Results, summary: pd.DataFrame) -> tuple[str, ...]:
+class Verdict(NamedTuple):
+    sentences: tuple[str, ...]
     """A headline, then what it rests on."""
-    ranked = summary[summary["error"] == ""]
-    best, rest = ranked.iloc[0], ranked.iloc[1:]
-    plain = best["technique"] == "none"
-    # The question is whether a technique is worth having, so the rival is the best from the other camp.
-    camp = rest[(rest["technique"] == "none") != plain]
-    rivals = camp if len(camp) else rest
-    if not len(rivals):
-        headline, lead = f"{best['fit']} is the only fit.", []
+    recommended: Key
+
+
+def verdict(results: Results, summary: pd.DataFrame, complexity: Callable[[Key], Any]) -> Verdict:
+    """`complexity` is a key that sorts fits from the simplest up."""
+    ranked = summary[summary["rank"].notna()]
+    keys = list(zip(ranked["model"], ranked["technique"], strict=True))
+    first, best = keys[0], ranked.iloc[0]
+    gains = {key: results.gain(first, key) for key in keys[1:]}
+    rivals = _rivals(keys)
+    leads = [f"Against {fit_name(*key)} ({role}), it {_describe(gains[key], results)}." for key, role in rivals.items()]
+    unbeaten = sorted((key for key in rivals if not gains[key].low > 0), key=lambda key: gains[key].high >= 0)
+
+    recommended, settled = first, []
+    if not rivals:
+        headline = f"{best['fit']} is the only fit."
+    elif not unbeaten:
+        headline = f"{best['fit']} is the winner."
     else:
-        rival = rivals.iloc[0]
-        gain = results.gain((best["model"], best["technique"]), (rival["model"], rival["technique"]))
-        role = "the runner-up"
-        if len(camp):
-            role = "the best fit with resampling or weighting" if plain else "the best fit with no resampling"
-        lead = [f"Against {rival['fit']} ({role}), it {_describe(gain, results.ranked_by)}."]
-        if gain.gain_low > 0:
-            headline = f"{best['fit']} is the winner."
-        elif gain.gain_high < 0:
-            headline = f"There is no clear winner: {best['fit']} ranks first, but the test rows favour {rival['fit']}."
-        else:
-            headline = f"There is no clear winner: {best['fit']} ranks first, but {rival['fit']} may be as good."
-    if _like_chance(results, best):
+        rival = fit_name(*unbeaten[0])
+        doubt = f"the test rows favour {rival}" if gains[unbeaten[0]].high < 0 else f"{rival} may be as good"
+        headline = f"There is no clear winner: {best['fit']} ranks first, but {doubt}."
+        recommended = min([first, *_tied(results, ranked, gains)], key=complexity)
+        settled = [_settled(first, gains, recommended)]
+    if _like_chance(results, first):
         headline = f"There is no clear winner: even {best['fit']}, which ranks first, may be no better than chance."
-    return (headline, _performance(results, best), *lead, *_techniques(ranked), _basis(results))
+    details = [_performance(results, best), *_floors(results, first), *leads, *settled, *_techniques(ranked)]
+    return Verdict((headline, *details, _basis(results)), recommended)
+
+
+def _rivals(keys: list[Key]) -> dict[Key, str]:
+    """The fits that a winner must beat: the runner-up, and the best that makes the other choice about resampling."""
+    rivals = dict.fromkeys(keys[1:2], "the runner-up")
+    resamples = keys[0][1] != "none"
+    for key in keys[1:]:
+        if (key[1] != "none") != resamples:
+            rivals[key] = (
+                "the best fit with no resampling" if resamples else "the best fit with resampling or weighting"
+            )
+            break
+    return rivals
+
+
+def _tied(results: Results, ranked: pd.DataFrame, gains: dict[Key, Estimate]) -> list[Key]:
+    """The fits that the first does not clearly beat, and that are within one standard error of it on validation rows.
+
+    With few positives hardly any fit is clearly beaten, and the second condition keeps a poor one from being chosen.
+    """
+    figures = ranked[f"validation_{results.ranking.measure}"].to_numpy()
+    error = results.validation_error((ranked["model"].iloc[0], ranked["technique"].iloc[0]))
+    shortfalls = zip(gains, abs(figures[1:] - figures[0]), strict=True)
+    return [key for key, shortfall in shortfalls if not gains[key].low > 0 and shortfall <= error]
+
+
+def _settled(first: Key, gains: dict[Key, Estimate], recommended: Key) -> str:
+    beaten = [key for key, gain in gains.items() if gain.low > 0]
+    standing = {model for model, _ in (first, *(key for key in gains if key not in beaten))}
+    out = list(dict.fromkeys(model for model, _ in beaten if model not in standing))
+    text = (
+        f"It clearly beats {len(beaten)} of the {len(gains)} other fits" if beaten else "It clearly beats no other fit"
+    )
+    if out:
+        text += f", among them every fit of {', '.join(out)}"
+    return f"{text}. Of those that are level with it, the simplest is {fit_name(*recommended)}, which is recommended."
 
 
 def _amount(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 or value == round(value) else f"{value:.3g}"
 
 
-def _describe(gain: Gain, measure: str) -> str:
-    show = _amount if measure == "cost" else "{:.3f}".format
-    words = ("saves", "costs an extra") if measure == "cost" else ("gains", "loses")
-    size, low, high = gain if gain.gain >= 0 else (-gain.gain, -gain.gain_high, -gain.gain_low)
-    unit = "" if measure == "cost" else " in average precision"
-    return f"{words[int(gain.gain < 0)]} {show(size)}{unit} ({1 - ALPHA:.0%} interval {show(low)} to {show(high)})"
+def _describe(gain: Estimate, results: Results) -> str:
+    measure = results.ranking.measure
+    show = _amount if measure in ("cost", "errors") else "{:.3f}".format
+    better, worse = ("saves", "costs an extra") if measure == "cost" else ("gains", "loses")
+    size, low, high = gain if gain.value >= 0 else (-gain.value, -gain.high, -gain.low)
+    unit = "" if measure == "cost" else f" in {measure_title(measure)}"
+    interval = "" if np.isnan(low) else f" ({_LEVEL} {show(low)} to {show(high)})"
+    return f"{better if gain.value >= 0 else worse} {show(size)}{unit}{interval}"
 
 
-def _like_chance(results: Results, best: pd.Series) -> bool:
-    runs, truth = results.outcomes[best["model"], best["technique"]], results.scorer.truth
-    if len(runs) > 1:
-        return bool(best["roc_auc"] - best["roc_auc_std"] <= 0.5)
-    test = results.scorer.test
-    return bool(
-        sweep(truth[test], np.asarray(runs[0].probabilities)[test], True, warn=False).roc_auc_interval(ALPHA).low <= 0.5
-    )
+def _like_chance(results: Results, key: Key) -> bool:
+    scorer = results.scorer
+    if not results.is_single:
+        return bool(results.over_folds(results.figure(key, "roc_auc")).low <= 0.5)
+    test = scorer.sweep(scorer.test, np.asarray(results.outcomes[key][0].probabilities))
+    return bool(test.roc_auc_interval(ALPHA, groups=scorer.groups_of(scorer.test)).low <= 0.5)
 
 
 def _performance(results: Results, best: pd.Series) -> str:
     positives, rows = best["tp"] + best["fn"], best[["tp", "fp", "fn", "tn"]].sum()
     text = (
-        f"{'On average over the folds' if len(results.folds) > 1 else 'On test rows'}, {best['fit']} has an average "
+        f"{'On test rows' if results.is_single else 'On average over the folds'}, {best['fit']} has an average "
         f"precision of {best['average_precision']:.3f} (guessing gives {positives / rows:.3f}) and a ROC AUC of "
         f"{best['roc_auc']:.3f}. "
     )
-    cost = f", at a total cost of {_amount(best['cost'])}" if results.ranked_by == "cost" else ""
+    cost = f", at a total cost of {_amount(best['cost'])}" if "cost" in best else ""
     if not best["tp"] + best["fp"]:
         return f"{text}At its cutoff it flags no row{cost}."
-    cutoff = f"its cutoff of {best['threshold']:.3g}" if np.isfinite(best["threshold"]) else "its cutoffs"
-    return (
-        f"{text}At {cutoff} it catches {_amount(best['tp'])} of {_amount(positives)} positives with "
-        f"{_amount(best['fp'])} false alarm{'s' * int(best['fp'] != 1)}{cost}."
-    )
+    cutoff = f"its cutoff of {best['threshold']:.3g}" if results.is_single else "each fold's own cutoff"
+    alarms = "1 false alarm" if best["fp"] == 1 else f"{_amount(best['fp'])} false alarms"
+    return f"{text}At {cutoff} it catches {_amount(best['tp'])} of {_amount(positives)} positives with {alarms}{cost}."
+
+
+def _floors(results: Results, key: Key) -> list[str]:
+    """How each floor, which was met on validation rows, fared on test rows."""
+    scorer, outcome, sentences = results.scorer, results.outcomes[key][0], []
+    for limit, floor in scorer.goal.limits.items():
+        measure = limit.removeprefix("min_")
+        if results.is_single:
+            test = scorer.sweep(scorer.test, np.asarray(outcome.probabilities))
+            where: dict[str, Any] = {"prevalence": scorer.goal.prevalence, "groups": scorer.groups_of(scorer.test)}
+            found = Estimate(
+                outcome.figures[measure], *test.interval(measure, outcome.figures["threshold"], ALPHA, **where)
+            )
+        else:
+            found = results.over_folds(results.figure(key, measure))
+        asked = f"The floor of {100 * floor:.3g}% on {measure}"
+        if np.isnan(found.value):
+            sentences.append(f"{asked} was missed on test rows, as none was flagged.")
+            continue
+        fared = "was met" if found.value >= floor - 1e-12 else "was missed"
+        interval = "" if np.isnan(found.low) else f" ({_LEVEL} {max(found.low, 0):.1%} to {min(found.high, 1):.1%})"
+        sentences.append(f"{asked} {fared} on test rows, where it is {found.value:.1%}{interval}.")
+    return sentences
 
 
 def _techniques(ranked: pd.DataFrame) -> list[str]:
@@ -88,13 +155,19 @@ def _techniques(ranked: pd.DataFrame) -> list[str]:
 
 
 def _basis(results: Results) -> str:
-    scorer, count = results.scorer, len(results.folds)
+    scorer = results.scorer
     chosen, tested = int(scorer.truth[scorer.held].sum()), int(scorer.truth[scorer.test].sum())
-    where = (
-        "out of fold, on the train and validation rows" if len(results.folds[0].splits) > 1 else "on validation rows"
-    )
-    text = f"Ranks, calibration and cutoffs were chosen {where} ({chosen:,} positives). "
-    if count > 1:
-        return f"{text}The figures are means over {count} folds, each with about {tested:,} positives in its test rows."
-    caution = " That is few, so expect other figures on new data." * (tested < _FEW_TEST_POSITIVES)
-    return f"{text}The figures rest on {tested:,} positives in {len(scorer.test):,} test rows.{caution}"
+    pooled = len(results.folds[0].splits) > 1
+    where = "out of fold, on the train and validation rows" if pooled else "on validation rows"
+    parts = [f"Ranks, calibration and cutoffs were chosen {where} ({chosen:,} positives)."]
+    if chosen < _FEW_POSITIVES:
+        parts.append("So few validation positives leave the ranks and cutoffs partly to chance.")
+    if not results.is_single:
+        parts.append(
+            f"The figures are means over {len(results.folds)} folds, each with about {tested:,} test positives."
+        )
+    else:
+        parts.append(f"The figures rest on {tested:,} positives in {len(scorer.test):,} test rows.")
+    if tested * len(results.folds) < _FEW_POSITIVES:
+        parts.append("That is few, so expect other figures on new data.")
+    return " ".join(parts)

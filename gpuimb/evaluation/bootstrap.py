@@ -17,9 +17,9 @@ from gpuimb.errors import InputError, Parameter
 from gpuimb.evaluation.clusters import ClassSize, estimate_design, read_groups
 from gpuimb.evaluation.costs import Costs, check_costs
 from gpuimb.evaluation.inputs import ClassMasks
-from gpuimb.evaluation.measures import Counts
+from gpuimb.evaluation.measures import Counts, find_measure
 from gpuimb.evaluation.point import class_factors
-from gpuimb.evaluation.replicates import CostReplicates, Decisions, PrecisionReplicates, Replicates
+from gpuimb.evaluation.replicates import CostReplicates, Decisions, MeasureReplicates, PrecisionReplicates, Replicates
 from gpuimb.evaluation.reversal import warn_if_reversed
 from gpuimb.evaluation.steps import Steps
 
@@ -164,11 +164,7 @@ class Bootstrap:
         """The total cost of a model's decisions: a boolean for each row. Errors call them `name`."""
         check_costs(costs)
         backend, xp = self._masks.backend, self._masks.backend.xp
-        flags = self._masks.read_scores(flagged, name)
-        if not bool(((flags == 0) | (flags == 1)).all()):
-            raise ValueError(
-                f"{name} must hold decisions, True or False. Apply a cutoff first, with point.flag(scores)."
-            )
+        flags = self._read_decisions(flagged, name)
         total: Any = 0
         decisions = []
         for stratum, (if_flagged, if_passed) in zip(self._strata, self._prices(costs), strict=True):
@@ -176,6 +172,38 @@ class Bootstrap:
             total = total + backend.to_host(self._sums(stratum, xp.where(own == 1, if_flagged, if_passed)))[:, 0]
             decisions.append(Decisions(own == 1, self._design_effect(stratum, own)))
         return CostReplicates("cost", float(total[-1]), total[:-1], self, decisions, partial(self._stakes, costs))
+
+    def measure(self, flagged: Any, measure: str, prevalence: float | None = None) -> Replicates:
+        """A measure of a model's decisions, such as "f1", at the `prevalence` in use. If undefined, it is 0."""
+        found, flags, to_host = (
+            find_measure(measure),
+            self._read_decisions(flagged, "flagged"),
+            self._masks.backend.to_host,
+        )
+        tp, fp = (to_host(self._sums(stratum, flags[stratum.rows]))[:, 0] for stratum in self._strata)
+        sizes = [float(self._weights(stratum).sum()) for stratum in self._strata]
+        up, down = (1, 1) if prevalence is None else class_factors(Counts(0, 0, *sizes), prevalence)
+
+        def value(tp: np.ndarray, fp: np.ndarray) -> np.ndarray:
+            return np.nan_to_num(found(Counts(up * tp, down * fp, up * sizes[0], down * sizes[1])))
+
+        # What one independent row of each class, decided the other way, would change.
+        one = [size / stratum.size.groups for size, stratum in zip(sizes, self._strata, strict=True)]
+        tp_moved, fp_moved = (
+            own[-1] + (step if own[-1] + step <= size else -step)
+            for own, step, size in zip((tp, fp), one, sizes, strict=True)
+        )
+        values = value(tp, fp)
+        moves = value(np.array([tp_moved, tp[-1]]), np.array([fp[-1], fp_moved])) - values[-1]
+        return MeasureReplicates(found.name, float(values[-1]), values[:-1], self, float(moves @ moves))
+
+    def _read_decisions(self, flagged: Any, name: str) -> Array:
+        flags = self._masks.read_scores(flagged, name)
+        if not bool(((flags == 0) | (flags == 1)).all()):
+            raise ValueError(
+                f"{name} must hold decisions, True or False. Apply a cutoff first, with point.flag(scores)."
+            )
+        return flags
 
     def _prices(self, costs: Costs) -> list[list[Any]]:
         """For each class, what its rows cost if flagged and if passed, at the prevalence in use."""

@@ -23,6 +23,13 @@ def fit_name(model: str, technique: str) -> str:
     return f"{model} + {technique}"
 
 
+def measure_title(name: str) -> str:
+    """A measure as it is written within a sentence."""
+    special = {"mcc": "MCC", "npv": "NPV", "youden": "Youden's J", "top_left": "distance to the top left"}
+    is_abbreviation = name in ("cba", "ks", "fpr", "fnr") or name[1:2].isdigit()
+    return special.get(name) or (name.upper() if is_abbreviation else name.replace("_", " "))
+
+
 @dataclass(frozen=True, eq=False)
 class Findings:
     """The outcome of a comparison. It holds no predictor values and no models.
@@ -43,7 +50,7 @@ class Findings:
         - On test rows: `average_precision`, `roc_auc`, `brier`.
         - `threshold`, chosen on validation rows, and at it on test rows: `precision`, `recall`, `specificity`, `f1`,
           `mcc`, `tp`, `fp`, `fn`, `tn`, and with costs `cost` (the total).
-        - What the rank rests on: `validation_average_precision`, and with costs `validation_cost`.
+        - What the rank rests on: `validation_` and then `ranked_by`. `validation_average_precision` is always there.
         - `gain`, `gain_low`, `gain_high`: how much better the fit is on test rows, in the measure `ranked_by`, than the
           same model with the technique "none", with its paired interval. Above 0 is better, for costs too.
         - With several folds: `average_precision_std`, `roc_auc_std`, and with costs `cost_std`.
@@ -53,14 +60,14 @@ class Findings:
         `fit`, `model`, `technique`, `criterion`, and the columns of `summary` from `threshold` on to `cost`.
     predictions : DataFrame
         `fold`, `row` (the position in the table), `split` (one of SPLITS; missing for a row that a split by group and
-        time left out), `truth` (True for a positive), then the
-        calibrated probability from each fit, in a column named as in `summary["fit"]`; NaN for a fit that failed.
+        time left out), `truth` (True for a positive), `weight` if rows had weights, then the calibrated probability
+        from each fit, in a column named as in `summary["fit"]`; NaN for a fit that failed.
         With one fold it has every row, in order. With several it has each fold's test rows. Where choices were made out
         of fold, the train and validation rows were pooled, and each of them has its out-of-fold probability.
     class_counts : DataFrame
         A row per fold and split: `fold`, `split`, `positives`, `negatives`.
     ranked_by : str
-        "average_precision" or "cost".
+        "average_precision", "cost", or the name of the measure that the cutoffs serve.
     verdict : tuple of str
         The conclusion in plain words: a headline, then a sentence or two per item.
     notes : tuple of str
@@ -71,6 +78,12 @@ class Findings:
         How the run was set up, as JSON values to show by name: the split, seed, device, versions and so on.
     out_of_fold : bool
         Whether the train and validation rows were pooled, and choices made on their out-of-fold probabilities.
+    grouped : bool
+        Whether rows came in groups, or had copies, that the split kept together and the intervals allow for.
+    recommended : str or None
+        The fit to use: the winner, or if there is none the simplest of those that are level with the first.
+    saved_model : str or None
+        What model was written beside these results, in words.
     """
 
     target: str
@@ -86,3 +99,6 @@ class Findings:
     costs: dict[str, float | None] | None
     settings: dict[str, Any]
     out_of_fold: bool = False
+    grouped: bool = False
+    recommended: str | None = None
+    saved_model: str | None = None

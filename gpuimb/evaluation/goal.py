@@ -51,6 +51,7 @@ class Goal:
     def costs_of(self, rows: Array) -> Costs | None:
         return None if self.costs is None else self.costs.take(rows)
 
-    def best(self, sweep: Sweep, rows: Array) -> Point:
-        """The best cutoff in a sweep of these rows."""
-        return sweep.best(self.criterion, costs=self.costs_of(rows), confidence=self.confidence, **self.limits)
+    def best(self, sweep: Sweep, rows: Array, groups: Array | None) -> Point:
+        """The best cutoff in a sweep of these rows, which are in these groups."""
+        bound: dict[str, Any] = {} if self.confidence is None else {"confidence": self.confidence, "groups": groups}
+        return sweep.best(self.criterion, costs=self.costs_of(rows), **bound, **self.limits)

@@ -100,6 +100,24 @@ class PrecisionReplicates(Replicates):
         return (estimate + self._student(z) / z * sqrt(self._correction) * (percentiles - estimate)).clip(-1, 1)
 
 
+@dataclass(frozen=True, eq=False)
+class MeasureReplicates(Replicates):
+    """A measure at a cutoff. Resamples know nothing of an outcome that did not occur, so a row's worth is added."""
+
+    row_variance: float = field(repr=False)
+
+    def _ends(self, z: np.ndarray) -> np.ndarray:
+        return self._around(self.estimate, self.draws, z)
+
+    def _difference_ends(self, other: Self, z: np.ndarray) -> np.ndarray:
+        wider = self if self.row_variance > other.row_variance else other
+        return wider._around(self.estimate - other.estimate, self.draws - other.draws, z)
+
+    def _around(self, estimate: float, draws: np.ndarray, z: np.ndarray) -> np.ndarray:
+        half = self._student(z) * sqrt(float(draws.var()) * self._correction + _UNSEEN_ROWS * self.row_variance)
+        return estimate + np.array([-half, half])
+
+
 class Decisions(NamedTuple):
     """One model's decisions on the rows of one class."""
 

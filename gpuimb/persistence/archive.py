@@ -24,7 +24,12 @@ class Archive(NamedTuple):
     version: int = VERSION
 
     def write(self, path: FilePath) -> None:
-        manifest = {"kind": self.kind, "format_version": VERSION, "written_by": __version__, "content": self.content}
+        manifest = {
+            "kind": self.kind,
+            "format_version": self.version,
+            "written_by": __version__,
+            "content": self.content,
+        }
         with replacing(path) as scratch, zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as file:
             file.writestr(_MANIFEST, json.dumps(manifest, indent=1))
             for name, data in self.parts.items():

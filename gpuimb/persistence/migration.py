@@ -11,7 +11,14 @@ _FORMS = {"wide": "one_hot", "compact": "target_encoded", "raw": "untouched"}
 
 def upgrade_results(archive: Archive) -> dict[str, Any]:
     content = archive.content
-    return content if archive.version > 1 else content | {"out_of_fold": content["settings"]["out of fold"]}
+    if archive.version > 1:
+        return content
+    return content | {
+        "out_of_fold": content["settings"]["out of fold"],
+        "grouped": False,
+        "recommended": None,
+        "saved_model": None,
+    }
 
 
 def upgrade_model(archive: Archive) -> dict[str, Any]:

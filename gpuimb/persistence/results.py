@@ -15,7 +15,8 @@ _TABLES = {
     "class_counts": ("fold", "split", "positives", "negatives"),
 }
 """The tables of a results file, with columns that each must have."""
-_FIELDS = ("target", "positive", "negative", "ranked_by", "verdict", "notes", "costs", "settings", "out_of_fold")
+_FIELDS: tuple[str, ...] = ("target", "positive", "negative", "ranked_by", "verdict", "notes", "costs", "settings")
+_FIELDS += ("out_of_fold", "grouped", "recommended", "saved_model")
 
 
 def pack_results(findings: Findings) -> Archive:

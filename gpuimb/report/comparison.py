@@ -38,7 +38,7 @@ class _Scored:
             group: np.flatnonzero(first & predictions["split"].isin(names).to_numpy())
             for group, names in (splits | {"test": ["test"]}).items()
         }
-        masks = ClassMasks.read(predictions["truth"], True, None, "cpu")
+        masks = ClassMasks.read(predictions["truth"], True, predictions.get("weight"), "cpu")
         groups = {split: (positions, masks.take(positions)) for split, positions in rows.items() if len(positions)}
         self.missing = {fit: int(predictions[fit].isna().sum()) for fit in findings.summary["fit"]}
         self.fits = findings.summary[[not self.missing[fit] for fit in findings.summary["fit"]]]

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from gpuimb.evaluation.findings import Findings
+from gpuimb.evaluation.findings import Findings, measure_title
+from gpuimb.evaluation.measures import HIGHER, find_measure
 
 _NONE = "\N{EN DASH}"
 
@@ -50,6 +51,16 @@ _AT_THRESHOLD = (
 )
 
 
+def _main_column(measure: str) -> Column:
+    """That of the measure by which fits rank."""
+    for column in (_AP, _COST, *_AT_THRESHOLD):
+        if column.name == measure:
+            return column
+    title = measure_title(measure)
+    write = amount if measure == "errors" else decimal
+    return Column(measure, title[0].upper() + title[1:], write, find_measure(measure).direction == HIGHER)
+
+
 def _signed(write: Callable[[float], str], value: float) -> str:
     text = write(abs(value))
     return text if not text.strip("0." + _NONE) else ("+" if value > 0 else "\N{MINUS SIGN}") + text
@@ -87,9 +98,9 @@ def _splits(counts: pd.DataFrame) -> list[dict[str, Any]]:
 def context(findings: Findings, scored: list[str], missing: Mapping[str, int]) -> dict[str, Any]:
     """What templates/report.html needs, but for the charts and the explorer. `scored` are the fits that they show."""
     summary = findings.summary
-    by_cost = findings.ranked_by == "cost"
-    main = _COST if by_cost else _AP
-    widest = float(np.nanmax([0, *summary["cost"].abs()])) if by_cost else 1
+    main = _main_column(findings.ranked_by)
+    widest = float(np.nanmax([0, *summary[main.name].abs()]))
+    widest = widest if main.write is amount else max(widest, 1)
     rows = summary.to_dict("records")
     for row in rows:
         row["number"] = scored.index(row["fit"]) if row["fit"] in scored else None
@@ -105,7 +116,7 @@ def context(findings: Findings, scored: list[str], missing: Mapping[str, int]) -
         "techniques": sorted(summary["technique"].unique(), key=lambda name: (name != "none", name)),
         "main": main,
         "ranked": main._replace(name=f"validation_{main.name}"),
-        "others": [_AP, _AUC, *_AT_THRESHOLD] if by_cost else [_AUC, *_AT_THRESHOLD],
+        "others": [c for c in (_AP, _AUC, _COST, *_AT_THRESHOLD) if c.name != main.name and c.name in summary],
         "folds": findings.class_counts["fold"].nunique(),
         "splits": _splits(findings.class_counts),
         "settings": {name.replace("_", " "): _setting(value) for name, value in findings.settings.items()},

@@ -1,0 +1,176 @@
+"""The verdict says no more than the figures show."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import average_precision_score, f1_score
+
+import gpuimb as gi
+from tests.classifier.made_up import claims
+
+TABLE, LARGE = claims(), claims(4_000, 0.15)
+QUICK = {"models": ["logistic", "tree"], "techniques": ["none", "undersample"]}
+
+
+class OneColumn(ClassifierMixin, BaseEstimator):
+    def __init__(self, name="a"):
+        self.name = name
+
+    def fit(self, X, y, sample_weight=None):
+        self.classes_ = np.unique(y)
+        return self
+
+    def decision_function(self, X):
+        return X[self.name]
+
+
+def compare(table=LARGE, **options):
+    return gi.compare(table, "outcome", **QUICK | options)
+
+
+def of_columns(table, **options):
+    models = {name: OneColumn(name) for name in table.columns if len(name) == 1}
+    return gi.compare(table, "outcome", **{"models": models, "techniques": ["none"]} | options)
+
+
+def test_a_winner_must_also_beat_the_runner_up():
+    random, truth = np.random.default_rng(0), np.arange(4_000) < 600
+    scores = random.normal(size=4_000) + 2 * truth
+    table = pd.DataFrame({"a": scores, "b": scores + random.normal(0, 0.02, 4_000), "c": random.normal(size=4_000)})
+    c = of_columns(table.assign(outcome=truth))
+    assert "is the winner" not in c.verdict
+    assert "It clearly beats 1 of the 2 other fits, among them every fit of c" in c.verdict
+    assert of_columns(table.drop(columns="b").assign(outcome=truth)).verdict.startswith("a + none is the winner")
+
+
+def test_the_simplest_of_the_tied_fits_is_recommended_but_never_a_poor_one(tmp_path):
+    c = compare(models=["neural_net", "logistic", "tree"], techniques=["smote", "weighting", "none"])
+    assert c.recommended == ("logistic", "none") != c.winner
+    assert "the simplest is logistic + none, which is recommended" in c.verdict
+    c.save(tmp_path / "results")
+    assert gi.load(tmp_path / "results").recommended == c.recommended
+    rows = pd.DataFrame(np.random.default_rng(0).normal(size=(1_000, 2))).add_prefix("x")
+    ring = rows.assign(outcome=(rows**2).sum(axis=1) < 0.1)
+    assert compare(ring, models=["logistic", "random_forest"]).recommended[0] == "random_forest"
+
+
+@pytest.mark.parametrize(
+    ("options", "measure", "sign"),
+    [
+        ({"objective": "mcc"}, "mcc", 1),
+        ({"objective": "errors"}, "errors", -1),
+        ({"objective": "f2", "costs": gi.Costs(fp=1, fn=9)}, "f2", 1),
+        ({"min_recall": 0.9}, "f1", 1),
+        ({"objective": "recall", "min_precision": 0.5, "folds": 2}, "recall", 1),
+    ],
+)
+def test_fits_rank_by_the_objective_or_the_floor(options, measure, sign):
+    c = compare(**options)
+    assert c.findings.ranked_by == measure
+    assert (sign * c.summary[f"validation_{measure}"]).is_monotonic_decreasing
+    by_fit = c.summary.set_index("fit")
+    gain = sign * (by_fit[measure]["tree + undersample"] - by_fit[measure]["tree + none"])
+    assert by_fit["gain"]["tree + undersample"] == pytest.approx(gain)
+    if "folds" not in options:
+        on_validation = c.sweep(split="validation").at(c.summary["threshold"][0]).measure(measure)
+        assert c.summary[f"validation_{measure}"][0] == pytest.approx(on_validation)
+    assert "val. " in repr(c)
+    assert "Leaderboard" in c.to_html()
+
+
+def test_the_verdict_gives_a_floor_on_test_rows_and_says_when_it_was_missed():
+    fared = set()
+    for seed in range(6):
+        c = compare(models=["logistic"], techniques=["none"], min_recall=0.9, random_state=seed)
+        pattern = r"floor of 90% on recall was (\w+) on test rows, where it is (\S+)% \(95% interval (\S+)% to (\S+)%"
+        word, *figures = re.search(pattern, c.verdict).groups()
+        value, low, high = map(float, figures)
+        assert low < value == round(100 * c.summary["recall"][0], 1) < high
+        assert (word == "met") == (value >= 90)
+        fared.add(word)
+    assert fared == {"met", "missed"}
+
+
+def test_a_floor_with_a_confidence_level_keeps_a_margin():
+    c = compare(min_recall=0.8, confidence=0.95)
+    assert c.sweep(split="validation").at(c.classifier().threshold_).recall > 0.85
+
+
+def test_rates_and_probabilities_are_at_the_prevalence_in_use():
+    c = compare(models=["logistic"], techniques=["none"], costs=gi.Costs(fp=1, fn=20, prevalence=0.01))
+    best = c.summary.iloc[0]
+    caught, alarms = 0.01 * best["recall"], 0.99 * (1 - best["specificity"])
+    assert best["precision"] == pytest.approx(caught / (caught + alarms))
+    new = claims(20_000, 0.01, seed=3)
+    assert c.classifier().positive_probability(new).mean() == pytest.approx(0.01, rel=0.2)
+    assert best["brier"] < 0.01
+
+
+def test_a_fold_that_flags_nobody_spoils_no_row():
+    random = np.random.default_rng(1)
+    truth = np.arange(2_000) < 100
+    c = of_columns(
+        pd.DataFrame({"a": random.normal(size=2_000) + 1.2 * truth, "outcome": truth}),
+        folds=10,
+        costs=gi.Costs(fp=40, fn=10),
+    )
+    best = c.summary.iloc[0]
+    assert 0 < best["recall"] < 0.05
+    assert np.isfinite([best["precision"], best["threshold"]]).all()
+    assert best["threshold"] == c.classifier().threshold_
+
+
+def test_with_folds_noise_is_rarely_taken_for_better_than_chance():
+    def like_chance(seed):
+        table = pd.DataFrame({"a": np.random.default_rng(seed).normal(size=600), "outcome": np.arange(600) < 60})
+        return "no better than chance" in compare(table, models="logistic", techniques="none", folds=3).verdict
+
+    assert sum(map(like_chance, range(20))) >= 19
+
+
+def test_with_groups_equal_models_are_rarely_told_apart():
+    who, declared = np.repeat(np.arange(400), 8), 0
+    for seed in range(20):
+        random = np.random.default_rng(seed)
+        scores = (random.normal(size=(400, 2)) + 1.5 * (np.arange(400) < 50)[:, None])[who]
+        table = pd.DataFrame(scores + random.normal(0, 0.3, scores.shape), columns=["a", "b"])
+        said = of_columns(table.assign(who=who, outcome=who < 50), group="who", random_state=seed).verdict
+        declared += "is the winner" in said or "test rows favour" in said
+    assert declared <= 3
+
+
+@pytest.mark.parametrize("n_positives", [10, 100])
+@pytest.mark.parametrize("measure", ["f1", "mcc"])
+def test_equal_models_differ_clearly_in_a_measure_about_one_time_in_twenty(measure, n_positives):
+    random, truth = np.random.default_rng(0), np.arange(1_000) < n_positives
+    bootstrap, clear = gi.Bootstrap(truth, n_resamples=200), 0
+    for _ in range(200):
+        shared = random.normal(size=1_000) + 2.5 * truth
+        ours, theirs = (bootstrap.measure(shared + random.normal(0, 0.6, 1_000) > 2, measure) for _ in range(2))
+        clear += ours.minus(theirs).significant
+    assert clear <= 16
+    if n_positives == 100:
+        assert ours.minus(bootstrap.measure(random.normal(size=1_000) + truth > 2, measure)).low > 0
+
+
+def test_few_validation_positives_get_a_caution():
+    assert "So few validation positives" in compare(TABLE, time="day").verdict
+    assert "So few validation positives" not in compare(TABLE).verdict
+
+
+def test_weights_count_in_training_and_in_every_figure():
+    weights = np.where(LARGE["channel"] == "web", 5.0, 1.0)
+    c = compare(LARGE.assign(w=weights), sample_weight="w")
+    assert "w" not in c.findings.settings["predictors"]
+    pd.testing.assert_frame_equal(c.summary, compare(sample_weight=weights).summary)
+    test, best = c.predictions[c.predictions["split"] == "test"], c.summary.iloc[0]
+    scored = {"y_true": test["truth"], "sample_weight": test["weight"]}
+    assert best["average_precision"] == pytest.approx(average_precision_score(y_score=test[best["fit"]], **scored))
+    assert best["f1"] == pytest.approx(f1_score(y_pred=test[best["fit"]] >= best["threshold"], **scored))
+    assert c.sweep().average_precision == pytest.approx(best["average_precision"])
+    assert np.average(test[best["fit"]] - test["truth"], weights=test["weight"]) == pytest.approx(0, abs=0.04)
+    assert ", by weight" in c.to_html()
+    assert c.explore().threshold == best["threshold"]

@@ -22,6 +22,7 @@ dependencies:
   - fastexcel>=0.14
   - jinja2>=3.1.6
   - joblib>=1.4
+  - lightgbm>=4.6
   - narwhals>=2.0
   - numba>=0.61
   - numpy>=2.0

@@ -1,4 +1,4 @@
-"""The one place where cuML and XGBoost are imported."""
+"""The one place where cuML, XGBoost and LightGBM are imported."""
 
 import warnings
 from importlib import import_module

@@ -14,7 +14,7 @@ from gpuimb.classifier import inputs
 from gpuimb.errors import InputError, InputWarning, Parameter
 from gpuimb.evaluation import Costs, sweep
 from gpuimb.evaluation.goal import Goal
-from gpuimb.models.built_in import runs_on_gpu
+from gpuimb.models.built_in import BLEND_FOLDS, runs_on_gpu
 from gpuimb.models.ensemble import cutoff_for_mean, fit_ensemble
 from gpuimb.models.folds import PreparedFold
 from gpuimb.models.groups import find_copies, join_groups, read_groups
@@ -194,11 +194,12 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
         if model.is_frozen:
             return [Split(rows, rows)]
         stops_early = needs_held_rows(model.estimator) or (self.sampler and stops_on_own_split(model.estimator, 0))
-        if not (self.calibrate or goal or stops_early):
+        if not (self.calibrate or goal or stops_early or model.is_blend):
             return [Split(rows, rows[:0])]
         copies = find_copies(data.rows.encoded.values, to_host(data.labels.codes)) if data.rows.is_encoded else None
         together = join_groups(data.groups, copies)
-        return calibration_splits(self.cv, data.rows.table.native, data.labels, usable, data.groups, together, seed)
+        cv = max(2, min(BLEND_FOLDS, int(counts.min()))) if self.cv is None and model.is_blend else self.cv
+        return calibration_splits(cv, data.rows.table.native, data.labels, usable, data.groups, together, seed)
 
     def _hold(self, model: TrainedModel) -> Self:
         self.model_ = model

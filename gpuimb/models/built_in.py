@@ -34,6 +34,14 @@ class Size(NamedTuple):
     classes: int = 2
 
 
+class Validation(NamedTuple):
+    """Held-out rows as features, with their columns of scores and their weights."""
+
+    X: Array
+    y: Array
+    weights: Array
+
+
 def _min_leaf(size: Size) -> int:
     return int(np.clip(size.real // 8_000, 2, 5))
 
@@ -151,6 +159,10 @@ class Specification(NamedTuple):
     holds_gil: bool = False
     """Whether a small fit is mostly Python, so that two at once only fight for the GIL."""
     fit: Callable[[Any, Array, Array, Array | None], None] = _fit
+    fit_watching: Callable[[Any, Array, Array, Array | None, Validation | None], None] | None = None
+    """Takes the place of `fit`, for a model that stops early."""
+    is_blend: bool = False
+    """Whether `fit_ensemble` blends several learners in its place."""
 
     def make(self, size: Size, gpu: bool) -> Any:
         """The unfitted estimator. It is the CPU's where the model has no GPU form, or its library is missing."""
@@ -177,7 +189,10 @@ MODELS = {
     "tree": Specification(
         lambda size: DecisionTreeClassifier(min_samples_leaf=5 * _min_leaf(size), max_depth=16), one_hot=False
     ),
+    # Where one quick fit must stand for it, as in a sampler that judges rows by a model, it is boosted trees.
+    "auto": Specification(_boosted_trees, "xgboost", _xgboost, one_hot=False, is_blend=True),
 }
+BLEND_FOLDS = 5
 
 
 def runs_on_gpu(device: str, table: Table) -> bool:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gpuimb.backends import Array, backend_of, to_host
+from gpuimb.models.auto.fitting import fit_blend
 from gpuimb.models.calibration import Calibration
 from gpuimb.models.fitting import fit_model
 from gpuimb.models.fold_ensemble import FoldEnsemble
@@ -35,11 +36,16 @@ def fit_ensemble(
 ) -> EnsembleFit:
     """Fit a model to each fold, and calibrate on the held-out rows, for the `prevalence` in use if it is given."""
     models, sizes = [], []
-    for i, fold in enumerate(folds):
-        training = fold.training_set(model)
-        models.append(fit_model(model, training, seed + i, len(folds)))
-        sizes.append(len(training.labels.codes))
-    del training
+    if model.is_blend:
+        blend = fit_blend(folds, seed, model.gpu)
+        models.append(blend.model)
+        sizes.append(blend.train_rows)
+    else:
+        for i, fold in enumerate(folds):
+            training = fold.training_set(model)
+            models.append(fit_model(model, training, seed + i, len(folds)))
+            sizes.append(len(training.labels.codes))
+        del training
     ensemble = FoldEnsemble(models[:1] if model.is_frozen else models, [])
     held = [fold.held for fold in folds if fold.held is not None]
     if not held:
@@ -47,7 +53,10 @@ def fit_ensemble(
 
     backend = backend_of(held[0].labels.codes)
     join = backend.xp.concatenate
-    scores = join([backend.asarray(one.scores(own.rows, calibrate)) for one, own in zip(models, held, strict=True)])
+    if model.is_blend:
+        scores = blend.held_out_scores(calibrate)
+    else:
+        scores = join([backend.asarray(one.scores(own.rows, calibrate)) for one, own in zip(models, held, strict=True)])
     columns = backend.asarray(score_columns(held[0].labels))[join([own.labels.codes for own in held])]
     weights = None if held[0].weights is None else join([own.weights for own in held])
     if calibrate:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpuimb.backends import to_host
-from gpuimb.models.built_in import Size
+from gpuimb.models.built_in import Size, Validation
 from gpuimb.models.estimators import backend_for, clone_with
 from gpuimb.models.fold_model import FoldModel
 from gpuimb.models.folds import TrainingSet
@@ -12,7 +12,9 @@ from gpuimb.models.own_estimator import fit_own, labels_for, score_columns
 from gpuimb.models.predictors import export
 
 
-def fit_model(model: Model, training: TrainingSet, seed: int, n_folds: int = 1) -> FoldModel:
+def fit_model(
+    model: Model, training: TrainingSet, seed: int, n_folds: int = 1, validation: Validation | None = None
+) -> FoldModel:
     """Fit a copy of a model. `n_folds` is how many such fits will be averaged."""
     labels, preprocessor = training.labels, training.preprocessor
     columns = score_columns(labels)
@@ -31,5 +33,9 @@ def fit_model(model: Model, training: TrainingSet, seed: int, n_folds: int = 1) 
     backend = backend_for(estimator)
     y = backend.asarray(columns, np.int32)[backend.asarray(labels.codes)]
     weights = None if training.weights is None else backend.asarray(training.weights)
-    model.estimator.fit(estimator, backend.asarray(training.X), y, weights)
+    if model.estimator.fit_watching is None:
+        model.estimator.fit(estimator, backend.asarray(training.X), y, weights)
+    else:
+        validation = validation and Validation(*map(backend.asarray, validation))
+        model.estimator.fit_watching(estimator, backend.asarray(training.X), y, weights, validation)
     return FoldModel(preprocessor, estimator, export(estimator), list(range(len(columns))))

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from gpuimb.backends import Array, backend_of
+from gpuimb.models.auto.features import AutoFeatures
 from gpuimb.models.columns import ConvertedColumns, UntouchedRows
 from gpuimb.models.estimators import backend_for, is_a, on_its_device
 from gpuimb.models.features import Features
@@ -13,7 +14,7 @@ from gpuimb.models.predictors import Predictor, margins_from_probabilities
 from gpuimb.models.predictors.base import every_class, margins_from_log_probabilities
 from gpuimb.models.rows import Rows
 
-Preprocessor: TypeAlias = Features | ConvertedColumns | UntouchedRows
+Preprocessor: TypeAlias = Features | AutoFeatures | ConvertedColumns | UntouchedRows
 
 _BATCH_CELLS = 2**23
 
@@ -29,11 +30,13 @@ class FoldModel:
     """A built-in model as plain arrays, which do all its scoring."""
     classes: list[int]
     """For each of the estimator's classes, in its order, the column of scores that it counts toward."""
+    fitted_on: str | None = None
+    """The device, where the estimator does not tell it."""
 
     @property
     def device(self) -> str:
         """Where it was fitted."""
-        return backend_for(self.estimator).name
+        return self.fitted_on or backend_for(self.estimator).name
 
     def scores(self, rows: Rows, as_margins: bool) -> Array:
         """As `scores_of`, for rows that go through the preprocessor, a batch at a time."""

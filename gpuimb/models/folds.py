@@ -71,6 +71,11 @@ class PreparedFold:
         return cls.of(data.take(split.train), data.take(split.held) if len(split.held) else None)
 
     @property
+    def real(self) -> LabelledRows:
+        """The training rows before any sampler."""
+        return self._learned.real
+
+    @property
     def features(self) -> Features:
         return self._learned.features
 
@@ -105,7 +110,7 @@ class PreparedFold:
         )
         if self.late_sampler is None:
             return found
-        found = _resample_late(found, self.late_sampler)
+        found = resample_late(found, self.late_sampler)
         if form == "one_hot":
             self._late_results[form] = found
         return found
@@ -149,6 +154,6 @@ def call_foreign_sampler(sampler: Any, X: Any, train: LabelledRows | TrainingSet
     return X, labels, train.weights[backend.asarray(sampler.sample_indices_)]
 
 
-def _resample_late(training: TrainingSet, sampler: Any) -> TrainingSet:
+def resample_late(training: TrainingSet, sampler: Any) -> TrainingSet:
     X, labels, weights = call_foreign_sampler(sampler, training.X, training)
     return replace(training, X=X, labels=labels, weights=weights, groups=None)

@@ -58,6 +58,10 @@ class Model:
         return isinstance(self.estimator, Specification)
 
     @property
+    def is_blend(self) -> bool:
+        return self.is_built_in and self.estimator.is_blend
+
+    @property
     def is_frozen(self) -> bool:
         """Whether it is fitted already, so that it has no use for training rows."""
         return is_a(self.estimator, FROZEN)

@@ -2,6 +2,9 @@
 
 from typing import Any, TypeAlias
 
+import numpy as np
+
+from gpuimb.models.auto.features import AutoFeatures, Derived, Terms
 from gpuimb.models.categories import CategoryEncoding
 from gpuimb.models.columns import Conversion, ConvertedColumns, UntouchedRows
 from gpuimb.models.features import Features
@@ -18,6 +21,9 @@ _COLUMN |= {"order_given": "given_order"}
 _NUMBER = {"mean": "centre", "deviation": "scale", "missing_indicator": "has_missing", "placeholders": "placeholders"}
 _NUMBER |= {"quantile_inputs": "quantiles", "quantile_outputs": "normal_scores"}
 _CATEGORY = {"target_encoding": "log_lift", "one_hot_column": "indicator"}
+_DERIVED = {"column": "column", "part": "part", "time_zone": "zone", "since_column": "other"}
+_TERMS = {"column": "column", "read_as": "kind", "vocabulary": "vocabulary", "prefix_length": "prefix"}
+_TERMS |= {"one_hot_codes": "indicators"}
 _CONVERSION = {"given_name": "name", "given_as": "form", "dtype": "dtype", "imputed": "fill", "values": "lookup"}
 
 
@@ -57,6 +63,17 @@ def _unpack_schema(record: Record) -> Schema:
     return Schema(tuple(map(column, record["columns"])), record["named"])
 
 
+def _pack_terms(terms: Terms) -> Record:
+    lookups = {"target_encodings": terms.lifts.T.tolist(), "frequencies": terms.frequencies.T.tolist()}
+    return to_record(terms, _TERMS) | lookups
+
+
+def _unpack_terms(record: Record) -> Terms:
+    lifts = np.array(record["target_encodings"], np.float64).T
+    frequencies = np.array(record["frequencies"], np.float64).reshape(-1, len(lifts)).T
+    return Terms(lifts=lifts, frequencies=frequencies, **from_record(record, _TERMS))
+
+
 def pack_preprocessor(preprocessor: Preprocessor) -> Record:
     record = _pack_schema(preprocessor.schema)
     if isinstance(preprocessor, UntouchedRows):
@@ -66,6 +83,14 @@ def pack_preprocessor(preprocessor: Preprocessor) -> Record:
         for conversion in conversions:
             conversion["given_name"] = plain_name(conversion["given_name"])
         return {"form": "columns", "frame": preprocessor.as_frame, "conversions": conversions} | record
+    if isinstance(preprocessor, AutoFeatures):
+        return {
+            "form": "auto",
+            "numeric_columns": preprocessor.numeric,
+            "derived": [to_record(derived, _DERIVED) for derived in preprocessor.derived],
+            "numbers": [to_record(scaling, _NUMBER) for scaling in preprocessor.scalings],
+            "terms": list(map(_pack_terms, preprocessor.terms)),
+        } | record
     return {
         "form": "one_hot" if preprocessor.one_hot else "target_encoded",
         "dtype": preprocessor.dtype,
@@ -81,6 +106,14 @@ def unpack_preprocessor(record: Record) -> Preprocessor:
     if record["form"] == "columns":
         conversions = [Conversion(**from_record(saved, _CONVERSION)) for saved in record["conversions"]]
         return ConvertedColumns(schema, conversions, record["frame"])
+    if record["form"] == "auto":
+        return AutoFeatures(
+            schema,
+            record["numeric_columns"],
+            [Derived(**from_record(saved, _DERIVED)) for saved in record["derived"]],
+            [Scaling(**from_record(saved, _NUMBER)) for saved in record["numbers"]],
+            list(map(_unpack_terms, record["terms"])),
+        )
     return Features(
         schema,
         [Scaling(**from_record(saved, _NUMBER)) for saved in record["numbers"]],

@@ -154,7 +154,11 @@ def xgboost_on_cuda(real):
         def method(self, *arrays, **named):
             device, n_jobs = self.device, self.n_jobs
             if device == "cuda":
+                watched = {key: named.pop(key) for key in ("eval_set", "sample_weight_eval_set") if key in named}
                 arrays, named = map(_inside, arrays), {key: _inside(value) for key, value in named.items()}
+                if watched:
+                    named["eval_set"] = [tuple(map(_inside, pair)) for pair in watched["eval_set"]]
+                    named["sample_weight_eval_set"] = list(map(_inside, watched["sample_weight_eval_set"]))
             self.device, self.n_jobs = None, 1
             try:  # Predictions come back as NumPy arrays, as the real ones do.
                 return getattr(real.XGBClassifier, name)(self, *arrays, **named)

@@ -117,6 +117,6 @@ def test_the_real_models_are_built_cloned_and_seeded(name, rows):
     model = MODELS[name].make(Size(rows, 2 * rows, 1), gpu=True)
     seeded = clone_with(model, random_state=7)
     inner = getattr(seeded, "linear", seeded)
-    assert type(inner).__module__.startswith("xgboost" if name == "boosted_trees" else "cuml")
+    assert type(inner).__module__.startswith("xgboost" if name in ("boosted_trees", "auto") else "cuml")
     assert has_fit_parameter(inner, "sample_weight")
     assert clone(inner).get_params().get("random_state", 7) == 7

@@ -110,6 +110,33 @@ def from_histogram_boosting(rounds: Sequence[Sequence[Any]], baseline: np.ndarra
     return BoostedTrees(n_features, max(2, len(intercepts)), *_join(trees), intercepts, floored=False)
 
 
+def from_lightgbm(document: str) -> BoostedTrees:
+    """From a binary or multiclass model in LightGBM's text format. Its splits and leaves are numbered as ours are."""
+    header, *trees = (
+        dict(line.partition("=")[::2] for line in section.splitlines())
+        for section in document.partition("end of trees")[0].split("\nTree=")
+    )
+
+    def joined(field: str, dtype: Any) -> np.ndarray:
+        return np.array(" ".join(tree[field] for tree in trees).split(), dtype)
+
+    # The other bits mark a categorical split, or one that takes zeros as missing.
+    if (joined("decision_type", np.int32) & 0b101).any():
+        raise ValueError("a boosted tree has categorical splits, or takes zeros as missing")
+    n_columns = int(header["num_class"])
+    return BoostedTrees(
+        n_features=int(header["max_feature_idx"]) + 1,
+        n_classes=max(2, n_columns),
+        sizes=joined("num_leaves", np.int32) - 1,
+        features=joined("split_feature", np.int32),
+        thresholds=joined("threshold", np.float64),
+        children=np.column_stack([joined("left_child", np.int32), joined("right_child", np.int32)]),
+        leaves=joined("leaf_value", np.float64)[:, None],
+        intercepts=np.zeros(n_columns),
+        floored=False,
+    )
+
+
 def from_xgboost(document: bytes) -> BoostedTrees:
     """From a model in XGBoost's JSON format."""
     learner = json.loads(document)["learner"]

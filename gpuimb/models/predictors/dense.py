@@ -106,19 +106,25 @@ class Network(ProbabilisticPredictor):
         if not self.weights or width != self.n_columns:
             raise ValueError("a network's last layer and its classes disagree in size")
 
-    def _probabilities(self, X: Array) -> Array:
+    def _log_odds(self, X: Array) -> Array:
         move = backend_of(X).asarray
         *hidden, (last_weights, last_biases) = zip(map(move, self.weights), map(move, self.biases), strict=True)
 
         def score(rows: Array) -> Array:
             for weights, biases in hidden:
                 rows = _ACTIVATIONS[self.activation](rows @ weights + biases)
-            return probabilities_from_log_odds(rows @ last_weights + last_biases)
+            return rows @ last_weights + last_biases
 
         return in_batches(score, X, self.n_columns, sum(map(len, self.weights)))
 
+    def _probabilities(self, X: Array) -> Array:
+        return probabilities_from_log_odds(self._log_odds(X))
+
     def _margins(self, X: Array) -> Array:
         return margins_from_probabilities(every_class(self._probabilities(X)))
+
+    def log_odds(self, X: Array) -> Array:
+        return self._log_odds(self._read(X))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -16,7 +16,7 @@ _PROBE_ROWS = 16
 
 def export(estimator: Any) -> Predictor:
     """The predictor that scores as this estimator does. It was fitted on class codes and a matrix with no NaN."""
-    from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+    from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier, RandomForestClassifier
     from sklearn.linear_model import LogisticRegression
     from sklearn.naive_bayes import GaussianNB
     from sklearn.neural_network import MLPClassifier
@@ -25,6 +25,8 @@ def export(estimator: Any) -> Predictor:
 
     from gpuimb.models.svm import NystroemSVM
 
+    if isinstance(getattr(estimator, "predictor_", None), Predictor):
+        return estimator.predictor_
     if "xgboost" in sys.modules and isinstance(estimator, sys.modules["xgboost"].XGBModel):
         return conversion.from_xgboost(bytes(estimator.get_booster().save_raw("json")))
     match model := scikit_learn_twin(estimator):
@@ -34,7 +36,7 @@ def export(estimator: Any) -> Predictor:
             return conversion.from_naive_bayes(model.theta_, model.var_, model.class_prior_)
         case MLPClassifier():
             return conversion.from_network(model)
-        case RandomForestClassifier():
+        case RandomForestClassifier() | ExtraTreesClassifier():
             return conversion.from_forest([tree.tree_ for tree in model.estimators_], model.n_features_in_)
         case DecisionTreeClassifier():
             return conversion.from_forest([model.tree_], model.n_features_in_)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuimb.models.predictors import BoostedTrees, Forest, Linear, NaiveBayes, Network, Predictor, RbfSvm
+from gpuimb.models.predictors import Blend, BoostedTrees, Forest, Linear, NaiveBayes, Network, Predictor, RbfSvm
 
 
 class _Form(NamedTuple):
@@ -38,6 +38,7 @@ _FORMS = {
     ),
     "forest": _Form(Forest, _TREES),
     "boosted_trees": _Form(BoostedTrees, _TREES | {"intercepts": "intercepts"}, {"floored": ("floored", bool)}),
+    "blend": _Form(Blend, {"member_weights": "weights", "intercepts": "intercepts"}),
 }
 
 
@@ -55,7 +56,14 @@ def dump_predictor(predictor: Predictor, folder: str) -> tuple[dict[str, Any], d
     form_name, form = next(item for item in _FORMS.items() if type(predictor) is item[1].kind)
     settings = {name: cast(getattr(predictor, field)) for name, (field, cast) in {**_SIZES, **form.settings}.items()}
     arrays = {name: store(name, getattr(predictor, field)) for name, field in form.arrays.items()}
-    return {"form": form_name, **settings, "arrays": arrays}, parts
+    record = {"form": form_name, **settings, "arrays": arrays}
+    if isinstance(predictor, Blend):
+        record["members"] = []
+        for position, member in enumerate(predictor.members):
+            member_record, member_parts = dump_predictor(member, f"{folder}/member{position}")
+            record["members"].append(member_record)
+            parts |= member_parts
+    return record, parts
 
 
 def load_predictor(record: Mapping[str, Any], parts: Mapping[str, bytes]) -> Predictor:
@@ -68,6 +76,8 @@ def load_predictor(record: Mapping[str, Any], parts: Mapping[str, bytes]) -> Pre
         raise ValueError(f"there is no form of estimator called {record['form']!r}")
     form = _FORMS[record["form"]]
     settings = {field: cast(record[name]) for name, (field, cast) in {**_SIZES, **form.settings}.items()}
+    if form.kind is Blend:
+        settings["members"] = tuple(load_predictor(member, parts) for member in record["members"])
     return form.kind(**settings, **{field: fetch(record["arrays"][name]) for name, field in form.arrays.items()})
 
 

@@ -1,0 +1,188 @@
+"""Which features "auto" makes of a table's columns."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from gpuimb.backends import Array, backend_of, to_host
+from gpuimb.models.auto.dates import PARTS
+from gpuimb.models.auto.features import AutoFeatures, Derived, Terms, derive
+from gpuimb.models.auto.target_encoding import Counts, count_codes, fit_lifts, target_classes
+from gpuimb.models.auto.text import frequent_terms
+from gpuimb.models.categories import FEW_LEVELS, count_levels
+from gpuimb.models.features import as_number, is_nominal, with_measured
+from gpuimb.models.rows import LabelledRows, evenly_spaced, values_under
+from gpuimb.models.scaling import fit_scalings
+from gpuimb.tables import Column, Encoded, Schema
+from gpuimb.tables.levels import Levels
+
+MIN_ROWS = 5
+"""Among many levels, words or values, one that is rarer than this is not kept: it may be somebody's name."""
+MAX_TERMS = 20_000
+_SAMPLE_ROWS = 10_000
+_SAMPLE_TEXTS = 100_000
+_PREFIXES = (1, 2, 3)
+_DATES_COMPARED = 6
+_INDICATOR_BUDGET = 128
+_MIN_COUNTER_ROWS = 50
+_SIGNIFICANT = 3.0
+"""In standard deviations. Many terms that tell less than this about the class would only add noise."""
+
+
+def select_features(train: LabelledRows) -> AutoFeatures:
+    encoded = train.rows.encoded
+    backend = backend_of(encoded.values)
+    columns = [_as_kept(column, encoded.values[:, j]) for j, column in enumerate(encoded.schema.measured)]
+    schema = with_measured(encoded.schema, columns)
+    values = values_under(schema, encoded)
+    positions = backend.asarray(evenly_spaced(len(train), _SAMPLE_ROWS))
+    sample = to_host(values[positions])
+    weights = np.ones(len(sample)) if train.weights is None else to_host(train.weights[positions])
+
+    bounds = Encoded(values, schema).bounds
+    spans = np.maximum(bounds.high - bounds.low, 0)
+    numeric = [j for j, c in enumerate(columns) if not is_nominal(c) and (spans[j] or bounds.has_missing[j])]
+    counters = [j for j in numeric if _is_counter(columns[j], sample[:, j], spans[j], len(train))]
+    if len(counters) < len(columns):
+        numeric = [j for j in numeric if j not in counters]
+    derived, numbers = _derived_numbers(schema, [j for j in numeric if columns[j].storage == "time"], sample)
+    has_missing = [bounds.has_missing[j] for j in numeric] + [False] * len(derived)
+    scalings = fit_scalings(
+        np.column_stack([sample[:, numeric], *numbers]),
+        weights,
+        np.array(has_missing, dtype=bool),
+        np.r_[spans[numeric], np.ones(len(derived))],
+    )
+
+    n_indicators = int(np.clip(_INDICATOR_BUDGET // max(1, sum(map(is_nominal, columns))), 2, FEW_LEVELS))
+    candidates = [
+        terms for j, column in enumerate(columns) if is_nominal(column) for terms in _of_levels(train, j, column)
+    ]
+    candidates += [terms for j in numeric for terms in _of_numbers(j, columns[j], values[:, j], sample[:, j])]
+    fitted = (_fit_terms(terms, train, values, n_indicators) for terms in candidates)
+    return AutoFeatures(schema, numeric, derived, scalings, [terms for terms in fitted if terms is not None])
+
+
+def _as_kept(column: Column, cells: Array) -> Column:
+    """The column as the model knows it, with its frequent levels in an order that no frame type changes."""
+    if column.kind == "ordinal" and column.storage in ("number", "time"):
+        return as_number(column)
+    if not is_nominal(column) or column.levels is None:
+        return column
+    levels = column.levels
+    rows = count_levels(cells, len(levels))[: len(levels)]
+    few = np.count_nonzero(rows) <= FEW_LEVELS
+    known = sorted(np.flatnonzero(rows >= (1 if few else MIN_ROWS)), key=lambda c: (-rows[c], str(levels.keys[c])))
+    return replace(column, levels=Levels.of([levels.values[code] for code in known[:MAX_TERMS]]))
+
+
+def _is_counter(column: Column, sample: np.ndarray, span: float, n_rows: int) -> bool:
+    """Whole numbers, too close together to be all distinct by chance. In a sorted file they give the class away."""
+    if column.storage != "number" or n_rows < _MIN_COUNTER_ROWS or not n_rows - 1 <= span < 10 * n_rows:
+        return False
+    return bool((sample == np.floor(sample)).all()) and len(np.unique(sample)) == len(sample)
+
+
+def _derived_numbers(schema: Schema, times: list[int], sample: np.ndarray) -> tuple[list[Derived], list[np.ndarray]]:
+    """Those that vary in the sample, and their values there."""
+    derived = [Derived(j, part, schema.measured[j].zone) for j in times for part in PARTS]
+    derived += [Derived(j, "since", other=other) for other, j in combinations(times[:_DATES_COMPARED], 2)]
+    found = zip(derived, derive(sample, schema, derived), strict=True)
+    varying = {own: numbers for own, numbers in found if np.fmax.reduce(numbers) > np.fmin.reduce(numbers)}
+    return list(varying), list(varying.values())
+
+
+def _unfitted(j: int, kind: Any, vocabulary: list[Any], n_terms: int, prefix: int = 0) -> Terms:
+    empty = np.empty((n_terms + 2, 0))
+    return Terms(j, kind, vocabulary, prefix, empty, empty, [])
+
+
+def _of_levels(train: LabelledRows, j: int, kept: Column) -> Iterator[Terms]:
+    """A nominal column's levels and, if they are many texts, their words and prefixes."""
+    encoded = train.rows.encoded
+    levels = encoded.schema.measured[j].levels
+    assert levels is not None
+    assert kept.levels is not None
+    yield _unfitted(j, "levels", [], len(kept.levels))
+    rows = count_levels(encoded.values[:, j], len(levels))[: len(levels)]
+    seen = np.flatnonzero(rows)
+    if len(seen) <= FEW_LEVELS or kept.storage != "text":
+        return
+    cells = to_host(encoded.values[:, j])
+    cells = cells[~np.isnan(cells)]
+    codes = cells[evenly_spaced(len(cells), _SAMPLE_TEXTS)].astype(np.int64)
+    texts = [levels.keys[code] for code in np.unique(codes).tolist()]
+    # The start of an identifier tells where its row was in the file, and so perhaps its class.
+    prefixes = _PREFIXES if 2 * len(seen) <= len(cells) else ()
+    for prefix in (0, *prefixes):
+        vocabulary = frequent_terms(texts, prefix, MIN_ROWS, MAX_TERMS)
+        if len(vocabulary) > 1:
+            yield _unfitted(j, "prefixes" if prefix else "words", vocabulary, len(vocabulary), prefix)
+
+
+def _of_numbers(j: int, column: Column, cells: Array, sample: np.ndarray) -> Iterator[Terms]:
+    """Whole numbers that repeat may be codes."""
+    sample = sample[~np.isnan(sample)]
+    if column.storage != "number" or (sample != np.floor(sample)).any() or len(np.unique(sample)) <= FEW_LEVELS:
+        return
+    xp = backend_of(cells).xp
+    distinct, rows = map(to_host, xp.unique(cells[~xp.isnan(cells)], return_counts=True))
+    commonest = np.argsort(-rows, kind="stable")[:MAX_TERMS]
+    known = np.sort(commonest[rows[commonest] >= MIN_ROWS])
+    if len(known) > FEW_LEVELS:
+        yield _unfitted(j, "values", distinct[known].astype(np.float64).tolist(), len(known))
+
+
+def _fit_terms(terms: Terms, train: LabelledRows, values: Array, n_indicators: int) -> Terms | None:
+    """With their features, or None if they are of no use."""
+    counts = count_codes(terms.codes(train.rows, values), len(terms.lifts), train, target_classes(train))
+    rows = counts.rows[:, 0]
+    used = np.flatnonzero(rows)
+    if len(used) < 2:
+        return None
+    many = len(used) > FEW_LEVELS + 1
+    if (many or terms.kind != "levels") and _evidence(counts, terms.kind) < _SIGNIFICANT:
+        return None
+    terms = replace(terms, lifts=fit_lifts(counts, pads=terms.kind == "words"))
+    if terms.kind != "levels":
+        return terms
+    if many:
+        terms = replace(terms, frequencies=_frequencies(rows))
+    if len(used) == 2:
+        return terms
+    commonest = np.argsort(-rows, kind="stable")[:n_indicators]
+    return replace(terms, indicators=sorted(commonest[rows[commonest] >= MIN_ROWS].tolist()))
+
+
+def _frequencies(rows: np.ndarray) -> np.ndarray:
+    logs = np.log(np.maximum(rows, 1))
+    logs[-2] = 0  # Each of the other levels is rare.
+    logs -= np.average(logs, weights=rows)
+    return (logs / (np.sqrt(np.average(logs**2, weights=rows)) or 1))[:, None]
+
+
+def _evidence(counts: Counts, kind: str) -> float:
+    """How far the terms' rates differ beyond chance, in standard deviations, by a chi-square test.
+
+    Numbers are compared with their neighbours, as a trend is for the trees to find.
+    """
+    if kind in ("words", "values"):
+        counts = Counts(counts.rows[:-2], counts.hits[:-2])
+    excess, variance = counts.residuals()
+    if kind == "values":
+        pairs = len(excess) // 2 * 2
+        rows = np.maximum(counts.rows[:pairs].reshape(-1, 2, 1), 1e-9)
+        hits = counts.hits[:pairs].reshape(len(rows), 2, -1)
+        total = rows.sum(axis=1)
+        rate = (hits.sum(axis=1) / total).clip(0, 1)
+        excess = hits[:, 0] - rows[:, 0] * rate
+        variance = rows.prod(axis=1) / np.maximum(total - 1, 1) * rate * (1 - rate)
+    weight = 1 / (1 + variance)
+    spread = np.sqrt((weight**2 * (2 * variance**2 + variance)).sum(axis=0)) + 1e-9
+    overall = (weight * (excess**2 - variance)).sum(axis=0) / spread
+    # One telling term among thousands hardly moves the sum.
+    strongest = (abs(excess) / np.sqrt(variance + abs(excess) / 3 + 1)).max() - np.sqrt(2 * np.log(excess.size))
+    return float(max(overall.max(), _SIGNIFICANT + strongest - 1))

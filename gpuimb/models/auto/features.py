@@ -1,0 +1,184 @@
+"""From encoded rows to the one matrix that all the learners of "auto" read. It is array code, so it stays on a GPU."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from gpuimb.backends import Array, backend_of
+from gpuimb.models.auto.dates import date_part, on_local_clock, seconds_of
+from gpuimb.models.auto.text import term_codes
+from gpuimb.models.rows import Rows, values_under
+from gpuimb.models.scaling import Scaling, standardise
+from gpuimb.tables import Schema
+
+_BATCH_CELLS = 2**17
+
+
+class Derived(NamedTuple):
+    """A number that is worked out from a column of times. Columns are counted among those that are not ignored."""
+
+    column: int
+    part: str
+    """A part of the date, or "since" for the seconds from the `other` column."""
+    zone: str | None = None
+    other: int | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Terms:
+    """One way to read a column as categories, and the features of each.
+
+    Its codes count the terms, then any other term, then a missing value.
+    """
+
+    column: int
+    kind: Literal["levels", "values", "prefixes", "words"]
+    vocabulary: list[Any]
+    """The sorted numbers, or the prefixes or words. Levels are in the schema instead."""
+    prefix: int
+    """The length of the prefixes, or 0."""
+    lifts: np.ndarray
+    """The target encoding. For each code and target class, the shrunk log odds ratio to all rows."""
+    frequencies: np.ndarray
+    """For each code, its log share of the rows, standardised. It has one column, or none."""
+    indicators: list[int]
+    """The codes that have a one-hot column."""
+
+    @property
+    def width(self) -> int:
+        """Without the one-hot columns."""
+        return self.lifts.shape[1] * (3 if self.kind == "words" else 1) + self.frequencies.shape[1]
+
+    def codes(self, rows: Rows, values: Array) -> Array:
+        """A row of codes for each row: just one, but for words. `values` are the rows under the model's schema."""
+        backend = backend_of(values)
+        xp = backend.xp
+        cells = values[:, self.column]
+        missing = len(self.lifts) - 1
+        if self.kind == "levels":
+            return xp.fmin(cells, missing).astype(np.int32)[:, None]
+        if self.kind == "values":
+            known = backend.asarray(self.vocabulary, np.float64)
+            places = xp.minimum(xp.searchsorted(known, cells.astype(np.float64)), len(known) - 1)
+            return xp.where(known[places] == cells, places, len(known)).astype(np.int32)[:, None]
+        which, texts = _texts(rows, self.column)
+        return backend.asarray(term_codes([*texts, ""], self.prefix, self.vocabulary))[which]
+
+    def target_encoded(self, codes: Array, lifts: np.ndarray) -> list[Array]:
+        """The lift of each row's term. Of its words: their sum, the highest and the lowest."""
+        backend = backend_of(codes)
+        xp = backend.xp
+        lookups = backend.asarray(np.ascontiguousarray(lifts.T, np.float32))
+        if self.kind != "words":
+            return [lookup.take(codes[:, 0]) for lookup in lookups]
+        features = []
+        for lookup in lookups:
+            total, highest, lowest = xp.zeros((3, len(codes)), np.float32)
+            for slot in range(codes.shape[1]):
+                found = lookup.take(codes[:, slot])
+                total += found
+                highest = xp.maximum(highest, found)
+                lowest = xp.minimum(lowest, found)
+            features += [xp.arcsinh(total), highest, lowest]
+        return features
+
+
+def _texts(rows: Rows, j: int) -> tuple[Array, list[Any]]:
+    """Each row's place among a column's distinct texts. A missing value has the place after the last."""
+    schema = rows.encoded.schema
+    cells = rows.encoded.values[:, j]
+    backend = backend_of(cells)
+    xp = backend.xp
+    levels = schema.measured[j].levels
+    if levels is not None and not bool((cells == len(levels)).any()):
+        codes = xp.nan_to_num(cells, nan=-1).astype(np.int64)
+    else:  # A model's schema holds only frequent texts, so new rows are read again.
+        codes, levels = rows.table.factors(schema.positions(rows.table)[j])
+    present = xp.bincount(codes.astype(np.int64) + 1, minlength=len(levels) + 1)[1:] > 0
+    keys = levels.keys
+    texts = [keys[code] for code in backend.to_host(xp.flatnonzero(present)).tolist()]
+    places = xp.concatenate([xp.cumsum(present) - 1, backend.asarray([len(texts)], np.int64)])
+    return places[xp.where(codes < 0, len(levels), codes.astype(np.int64))], texts
+
+
+def derive(values: Array, schema: Schema, derived: Iterable[Derived]) -> Iterator[Array]:
+    clocks: dict[int, Array] = {}
+    for j, part, zone, other in derived:
+        seconds = seconds_of(values[:, j], schema.measured[j])
+        if other is not None:
+            yield seconds - seconds_of(values[:, other], schema.measured[other])
+            continue
+        if j not in clocks:
+            clocks[j] = on_local_clock(seconds, zone)
+        yield date_part(clocks[j], part)
+
+
+@dataclass(frozen=True, eq=False)
+class AutoFeatures:
+    """Standard scores, their missing-value indicators, target encodings and frequencies, and last one-hot columns.
+
+    Trees read all but the one-hot columns.
+    """
+
+    schema: Schema
+    numeric: list[int]
+    """The columns that are read as numbers."""
+    derived: list[Derived]
+    scalings: list[Scaling]
+    """For the numeric columns, and then the derived numbers."""
+    terms: list[Terms]
+
+    @cached_property
+    def _incomplete(self) -> list[int]:
+        return [j for j, scaling in enumerate(self.scalings) if scaling.has_missing]
+
+    @cached_property
+    def tree_width(self) -> int:
+        """A table with nothing to learn from gets a column of zeros."""
+        return max(1, len(self.scalings) + len(self._incomplete) + sum(terms.width for terms in self.terms))
+
+    @cached_property
+    def width(self) -> int:
+        return self.tree_width + sum(len(terms.indicators) for terms in self.terms)
+
+    def transform(self, rows: Rows) -> Array:
+        """The features, on the rows' device."""
+        values = values_under(self.schema, rows.encoded)
+        codes = [terms.codes(rows, values) for terms in self.terms]
+        encoded = [terms.target_encoded(own, terms.lifts) for terms, own in zip(self.terms, codes, strict=True)]
+        return self.assemble(values, codes, encoded)
+
+    def assemble(self, values: Array, codes: list[Array], encoded: list[list[Array]]) -> Array:
+        """The matrix, from rows under this schema, and for each of `terms` their codes and target encodings."""
+        backend = backend_of(values)
+        xp = backend.xp
+        derived = list(derive(values, self.schema, self.derived))
+        numeric = backend.asarray(self.numeric, np.int64)
+        incomplete = backend.asarray(self._incomplete, np.int64)
+        columns = []
+        for terms, own, lifts in zip(self.terms, codes, encoded, strict=True):
+            columns += lifts
+            columns += [backend.asarray(lookup, np.float32).take(own[:, 0]) for lookup in terms.frequencies.T]
+        marked = [(own, code) for terms, own in zip(self.terms, codes, strict=True) for code in terms.indicators]
+
+        out = xp.zeros((len(values), self.width), np.float32)
+        n_scores = len(self.scalings)
+        n_numbers = n_scores + len(self._incomplete)
+        step = max(4_096, _BATCH_CELLS // self.width) * (1 if backend.name == "cpu" else 256)
+        for start in range(0, len(values), step):
+            batch = slice(start, start + step)
+            block = out[batch]
+            if n_scores:
+                numbers = xp.concatenate([values[batch][:, numeric], *(own[batch, None] for own in derived)], axis=1)
+                scores = standardise(numbers, self.scalings)
+                missing = xp.isnan(scores)
+                block[:, :n_scores] = xp.where(missing, 0, scores)
+                block[:, n_scores:n_numbers] = missing[:, incomplete]
+            for j, column in enumerate(columns, n_numbers):
+                block[:, j] = column[batch]
+            for j, (own, code) in enumerate(marked, self.tree_width):
+                block[:, j] = (own[batch] == code).any(axis=1)
+        return out

@@ -1,0 +1,186 @@
+"""Fitting every learner to every fold, and joining them in one blend."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpuimb.backends import Array, backend_of, to_host
+from gpuimb.backends.draws import host_generator
+from gpuimb.backends.threads import thread_count
+from gpuimb.models.auto.blending import blend_weights
+from gpuimb.models.auto.feature_selection import select_features
+from gpuimb.models.auto.features import AutoFeatures
+from gpuimb.models.auto.fold_features import fit_fold_features
+from gpuimb.models.auto.learners import Learner, learners_for
+from gpuimb.models.auto.target_encoding import target_classes
+from gpuimb.models.built_in import Validation
+from gpuimb.models.concurrency import run_fits, single_threaded
+from gpuimb.models.fitting import fit_model
+from gpuimb.models.fold_model import FoldModel
+from gpuimb.models.folds import PreparedFold, TrainingSet, resample_late
+from gpuimb.models.model import Model
+from gpuimb.models.own_estimator import score_columns
+from gpuimb.models.predictors.base import probabilities_from_log_odds
+from gpuimb.models.predictors.blend import Blend, Member, log_odds_of, margins_from_log_odds
+from gpuimb.models.predictors.trees import BoostedTrees
+from gpuimb.models.rows import LabelledRows, Rows
+from gpuimb.tables import Encoded
+
+_WATCHED_ROWS = 50_000
+_BLENDED_ROWS = 50_000
+
+
+class BlendFit(NamedTuple):
+    model: FoldModel
+    held_out: Array | None
+    """The log-odds of the held-out rows, fold after fold, each from its own fold's learners."""
+    train_rows: int
+
+    def held_out_scores(self, as_margins: bool) -> Array:
+        return (margins_from_log_odds if as_margins else probabilities_from_log_odds)(self.held_out)
+
+
+class _FoldFit(NamedTuple):
+    members: dict[str, Member]
+    held_out: dict[str, np.ndarray]
+    train_rows: int
+    on_gpu: bool
+
+
+def fit_blend(folds: Sequence[PreparedFold], seed: int, gpu: bool) -> BlendFit:
+    every_row = _joined(max(folds, key=lambda fold: len(fold.real) + len(fold.held or ())))
+    features = select_features(every_row)
+    targets = target_classes(every_row)
+    learners = learners_for(len(every_row))
+    columns = score_columns(every_row.labels)
+    del every_row
+    found: dict[int, _FoldFit] = {}
+
+    def fit_fold(i: int) -> None:
+        found[i] = _fit_fold(folds[i], features, targets, learners, seed + i, len(folds), gpu)
+
+    run_fits(fit_fold, range(len(folds)), thread_count(None))
+    fits = [found[i] for i in range(len(folds))]
+
+    prior = np.array([learner.prior for learner in learners.values()])
+    shares = prior / prior.sum()
+    intercepts = np.zeros(1 if len(columns) == 2 else len(columns))
+    held_out = None
+    if held := [fold.held for fold in folds if fold.held is not None]:
+        log_odds = np.array([np.concatenate([fit.held_out[name] for fit in fits if fit.held_out]) for name in learners])
+        y = columns[np.concatenate([to_host(own.labels.codes) for own in held])]
+        weights = None if held[0].weights is None else np.concatenate([to_host(own.weights) for own in held])
+        rows, weights = thin(y, weights, _BLENDED_ROWS, seed)
+        with single_threaded():
+            shares, intercepts = blend_weights(log_odds[:, rows], y[rows], weights, prior)
+        held_out = backend_of(held[0].labels.codes).asarray((shares[:, None, None] * log_odds).sum(axis=0) + intercepts)
+
+    chosen = [(name, share) for name, share in zip(learners, shares.tolist(), strict=True) if share]
+    if not any(learners[name].one_hot for name, _ in chosen):
+        features = replace(features, terms=[replace(terms, indicators=[]) for terms in features.terms])
+    members = [(fit.members[name], share / len(fits)) for name, share in chosen for fit in fits]
+    blend = _blend_of(members, intercepts, features.width)
+    device = "gpu" if any(fit.on_gpu for fit in fits) else "cpu"
+    return BlendFit(FoldModel(features, blend, blend, list(range(len(columns))), device), held_out, fits[0].train_rows)
+
+
+def _joined(fold: PreparedFold) -> LabelledRows:
+    """A fold's real training rows and its held-out rows, in encoded form alone."""
+    if fold.held is None:
+        return fold.real
+    sides = (fold.real, fold.held)
+    join = backend_of(fold.real.labels.codes).xp.concatenate
+    encoded = Encoded(join([side.rows.encoded.values for side in sides]), fold.real.rows.encoded.schema)
+    codes = join([side.labels.codes for side in sides])
+    labels = replace(fold.real.labels, codes=codes, counts=fold.real.labels.counts + fold.held.labels.counts)
+    weights = None if fold.real.weights is None else join([side.weights for side in sides])
+    return LabelledRows(Rows(encoded, _no_table), labels, weights)
+
+
+def _no_table() -> Any:
+    raise AssertionError("The table's own encoding knows every level.")
+
+
+def thin(y: np.ndarray, weights: np.ndarray | None, most: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """About `most` rows, by sampling the largest classes, and weights that make up for it. A whole row has about 1."""
+    weights = np.ones(len(y)) if weights is None else weights / weights.mean()
+    if len(y) <= most:
+        return np.arange(len(y)), weights
+    counts = np.bincount(y)
+    ranked = np.sort(counts)
+    cap = ((most - np.cumsum(ranked) + ranked) // np.arange(len(ranked), 0, -1)).max()
+    random = host_generator(seed)
+    rows = np.sort(np.concatenate([random.permutation(np.flatnonzero(y == c))[:cap] for c in range(len(counts))]))
+    return rows, weights[rows] * np.maximum(counts / cap, 1)[y[rows]]
+
+
+def _fit_fold(
+    fold: PreparedFold,
+    features: AutoFeatures,
+    targets: list[int],
+    learners: dict[str, Learner],
+    seed: int,
+    n_folds: int,
+    gpu: bool,
+) -> _FoldFit:
+    train, held = fold.train, fold.held
+    features, X = fit_fold_features(features, targets, fold.real, train, seed)
+    training = TrainingSet(features, X, train.labels, train.weights, None, len(fold.real), held)
+    if fold.late_sampler is not None:
+        training = resample_late(training, fold.late_sampler)
+    backend = backend_of(X)
+    held_X = watched = None
+    if held is not None:
+        held_X = features.transform(held.rows)
+        y = score_columns(held.labels)[to_host(held.labels.codes)]
+        rows, weights = thin(y, None if held.weights is None else to_host(held.weights), _WATCHED_ROWS, seed)
+        watched = Validation(held_X[backend.asarray(rows)][:, : features.tree_width], y[rows], weights)
+    members: dict[str, Member] = {}
+    devices: set[str] = set()
+    held_out: dict[str, np.ndarray] = {}
+
+    def fit_learner(name: str) -> None:
+        learner = learners[name]
+        width = features.width if learner.one_hot else features.tree_width
+        own = _sampled(training, learner.max_rows, width, seed)
+        with single_threaded():
+            model = fit_model(Model(learner.specification, "one_hot", gpu), own, seed, n_folds, watched)
+            assert isinstance(model.predictor, Member)
+            members[name] = model.predictor
+            devices.add(model.device)
+            if held_X is not None:
+                held_out[name] = to_host(log_odds_of(members[name], held_X))
+
+    run_fits(fit_learner, list(learners), thread_count(None))
+    return _FoldFit(members, held_out, len(training.labels.codes), "gpu" in devices)
+
+
+def _sampled(training: TrainingSet, most: int, width: int, seed: int) -> TrainingSet:
+    backend = backend_of(training.X)
+    weights = None if training.weights is None else to_host(training.weights)
+    rows, weights = thin(to_host(training.labels.codes), weights, most, seed)
+    X = training.X[:, :width][backend.asarray(rows)]
+    return replace(training, X=X, labels=training.labels.take(rows), weights=weights if np.ptp(weights) else None)
+
+
+def _blend_of(members: list[tuple[Member, float]], intercepts: np.ndarray, width: int) -> Blend:
+    """All the boosted trees become one member, which is scored in one pass."""
+    boosted = [(member, weight) for member, weight in members if isinstance(member, BoostedTrees)]
+    others: list[tuple[Member, float]] = [
+        (member, weight) for member, weight in members if not isinstance(member, BoostedTrees)
+    ]
+    if boosted:
+        names = ("sizes", "features", "thresholds", "children")
+        splits: dict[str, Any] = {name: np.concatenate([getattr(own, name) for own, _ in boosted]) for name in names}
+        joined = replace(
+            boosted[0][0],
+            **splits,
+            leaves=np.concatenate([weight * trees.leaves for trees, weight in boosted]),
+            intercepts=np.sum([weight * trees.intercepts for trees, weight in boosted], axis=0),
+            floored=False,
+        )
+        others.insert(0, (joined, 1.0))
+    predictors, weights = zip(*others, strict=True)
+    return Blend(width, predictors[0].n_classes, predictors, np.array(weights), intercepts)

@@ -1,0 +1,80 @@
+"""Each category's log odds ratio, shrunk by empirical Bayes, and cross-fitted for the rows that it was learned on."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuimb.backends import Array, backend_of, to_host
+from gpuimb.models.rows import LabelledRows
+
+N_PARTS = 8
+MAX_TARGETS = 8
+_VARIANCES = (0.02, 1.0)
+"""The bounds on the prior variance of a category's log odds ratio."""
+
+
+class Counts(NamedTuple):
+    """For each code, its rows, and its rows of each target class."""
+
+    rows: np.ndarray
+    hits: np.ndarray
+
+    def residuals(self) -> tuple[np.ndarray, np.ndarray]:
+        """The hits beyond those expected at the overall rate, and their binomial variance."""
+        rate = self.hits.sum(axis=0) / max(self.rows.sum(), 1e-9)
+        return self.hits - self.rows * rate, self.rows * rate * (1 - rate)
+
+    def prior_variance(self) -> np.ndarray:
+        """The variance of the true log odds ratios, by the method of moments."""
+        excess, variance = self.residuals()
+        weight = 1 / (1 + variance) ** 2
+        spread = (weight * (excess**2 - variance)).sum(axis=0) / ((weight * variance**2).sum(axis=0) + 1e-9)
+        return spread.clip(*_VARIANCES)
+
+    def lifts(self, prior_variance: np.ndarray) -> np.ndarray:
+        rate = (self.hits.sum(axis=0) + 0.5) / (self.rows.sum() + 1)
+        prior_rows = 1 / (prior_variance * rate * (1 - rate))
+        hits = self.hits + prior_rows * rate
+        misses = np.maximum(self.rows - self.hits, 0) + prior_rows * (1 - rate)
+        return np.log(hits / misses * (1 - rate) / rate)
+
+
+def target_classes(rows: LabelledRows) -> list[int]:
+    """The positive class, or the largest of several."""
+    labels = rows.labels
+    if len(labels.classes) == 2:
+        return [labels.positives[0] if labels.positives else 1]
+    return np.argsort(-labels.counts, kind="stable")[:MAX_TARGETS].tolist()
+
+
+def count_codes(codes: Array, n_codes: int, rows: LabelledRows, targets: list[int]) -> Counts:
+    """Evidence is counted in effective rows, whatever the unit of the weights."""
+    xp = backend_of(codes).xp
+    weights = xp.ones(len(rows)) if rows.weights is None else rows.weights
+    weights = weights * (weights.sum() / (weights * weights).sum())
+
+    def total(weights: Array) -> np.ndarray:
+        return to_host(xp.bincount(codes.ravel(), xp.repeat(weights, codes.shape[1]), minlength=n_codes))
+
+    hits = [total(weights * (rows.labels.codes == target)) for target in targets]
+    return Counts(total(weights)[:, None], np.column_stack(hits))
+
+
+def fit_lifts(counts: Counts, pads: bool) -> np.ndarray:
+    """If it `pads`, the code for any other term fills up rows of words, and so must add nothing."""
+    return cross_fitted_lifts([counts], pads)[0]
+
+
+def cross_fitted_lifts(parts: list[Counts], pads: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The lifts from all the parts; and for each part in turn, the lifts from the others, end to end."""
+    if pads:
+        parts = [_without_padding(part) for part in parts]
+    whole = Counts(*(np.sum(side, axis=0) for side in zip(*parts, strict=True)))
+    variance = whole.prior_variance()
+    others = [Counts(whole.rows - part.rows, np.maximum(whole.hits - part.hits, 0)) for part in parts]
+    return whole.lifts(variance), np.concatenate([counts.lifts(variance) for counts in others])
+
+
+def _without_padding(counts: Counts) -> Counts:
+    is_term = np.arange(len(counts.rows))[:, None] < len(counts.rows) - 2
+    return Counts(counts.rows * is_term, counts.hits * is_term)

@@ -11,23 +11,18 @@ from sklearn.utils.validation import check_is_fitted
 from gpuimb.backends import Array, Device, backend_of, to_host
 from gpuimb.backends.draws import read_seed
 from gpuimb.classifier import inputs
+from gpuimb.classifier.training import Trainer
 from gpuimb.errors import InputError, InputWarning, Parameter
-from gpuimb.evaluation import Costs, sweep
+from gpuimb.evaluation import Costs
 from gpuimb.evaluation.goal import Goal
-from gpuimb.models.built_in import BLEND_FOLDS, runs_on_gpu
-from gpuimb.models.ensemble import cutoff_for_mean, fit_ensemble
-from gpuimb.models.folds import PreparedFold
-from gpuimb.models.groups import find_copies, join_groups, read_groups
+from gpuimb.models.groups import read_groups
 from gpuimb.models.model import Model, Preprocessing
-from gpuimb.models.own_estimator import needs_held_rows, stops_on_own_split
 from gpuimb.models.predictors.base import every_class
 from gpuimb.models.rows import LabelledRows
-from gpuimb.models.splits import Split, calibration_splits
 from gpuimb.models.trained import TableFacts, TrainedModel
 from gpuimb.persistence.archive import Archive, FilePath
 from gpuimb.persistence.model import pack_model, unpack_model
 from gpuimb.sampling import make_sampler
-from gpuimb.sampling.training import resample_fold
 from gpuimb.tables import Table, read_weights
 from gpuimb.tables.table import record_feature_names
 
@@ -132,8 +127,12 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
         self.device = device
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Fit to a table and its labels. Rows of one of the `groups` are never on both sides of a split."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None) -> Self:
+        """Fit to a table and its labels.
+
+        Rows of one of the `groups` are never on both sides of a split. With `time`, a date or number for each row or
+        the name of such a column, each fold is one period, and every row is learned from.
+        """
         model = Model.read(self.estimator, self.preprocessing)
         if not self.calibrate and not model.has_probabilities:
             found = f"{self.estimator!r} has no probabilities of its own, so it needs "
@@ -145,25 +144,11 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
             )
             sampler = None
         data = self._read(X, y, sample_weight, groups, model)
-        table, labels = data.rows.table, data.labels
-        goal = self._goal(table)
-        if goal is not None and not labels.positives:
-            raise ValueError(f"A cutoff needs two classes, but y has {len(labels.classes)}. Try y == 'the rare one'.")
+        order = None if time is None else inputs.read_order(time, data.rows.table)
         seed = read_seed(self.random_state) % 2**30
-
-        splits = self._splits(data, model, goal, seed)
-        folds = [resample_fold(PreparedFold.from_split(data, s), sampler, self.column_kinds, seed) for s in splits]
-        model = replace(model, gpu=runs_on_gpu(self.device, table))
-        fitted = fit_ensemble(model, folds, seed, self.calibrate, goal.prevalence if goal else None)
-
-        threshold = 0.5 if labels.positives else None
-        if goal is not None and fitted.held_out is not None:
-            held = np.concatenate([split.held for split in splits])
-            weights = None if data.weights is None else data.weights[table.backend.asarray(held)]
-            scores = sweep(labels.take(held).is_positive, fitted.held_out[:, 0], True, weights, warn=False)
-            chosen = goal.best(scores, held, None if data.groups is None else data.groups[held]).threshold
-            threshold = cutoff_for_mean(chosen, fitted.held_out[:, 0], len(fitted.ensemble.models))
-        return self._hold(TrainedModel.of(fitted.ensemble, labels, threshold, TableFacts.of(data.rows, X)))
+        goal = self._goal(data.rows.table)
+        trainer = Trainer(model, sampler, goal, self.column_kinds, self.device, seed, self.cv, self.calibrate)
+        return self._hold(trainer.train(data, order, TableFacts.of(data.rows, X))[0])
 
     def _read(self, X: Any, y: Any, sample_weight: Any, groups: Any, model: Model) -> LabelledRows:
         rows = inputs.read_rows(X, self.column_kinds, untouched=model.form == "untouched")
@@ -185,21 +170,6 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
         costs = self.objective if isinstance(self.objective, Costs) else None
         criterion = "cost" if costs else "errors" if self.objective is None else self.objective
         return Goal.read(criterion, limits, costs, self.confidence, table)
-
-    def _splits(self, data: LabelledRows, model: Model, goal: Goal | None, seed: int) -> list[Split]:
-        usable = np.full(len(data), True) if data.weights is None else to_host(data.weights > 0)
-        rows = np.flatnonzero(usable)
-        if not (counts := data.labels.take(rows).counts).all():
-            raise ValueError(f"No row of class {data.labels.name_of(int(counts.argmin()))!r} has a weight above 0.")
-        if model.is_frozen:
-            return [Split(rows, rows)]
-        stops_early = needs_held_rows(model.estimator) or (self.sampler and stops_on_own_split(model.estimator, 0))
-        if not (self.calibrate or goal or stops_early or model.is_blend):
-            return [Split(rows, rows[:0])]
-        copies = find_copies(data.rows.encoded.values, to_host(data.labels.codes)) if data.rows.is_encoded else None
-        together = join_groups(data.groups, copies)
-        cv = max(2, min(BLEND_FOLDS, int(counts.min()))) if self.cv is None and model.is_blend else self.cv
-        return calibration_splits(cv, data.rows.table.native, data.labels, usable, data.groups, together, seed)
 
     def _hold(self, model: TrainedModel) -> Self:
         self.model_ = model

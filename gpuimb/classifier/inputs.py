@@ -9,8 +9,10 @@ import numpy as np
 from sklearn.exceptions import DataConversionWarning
 
 from gpuimb.errors import InputError, Parameter
+from gpuimb.io.parsed import parse_text
 from gpuimb.models.rows import Rows, encode_table
-from gpuimb.tables import Labels, Schema, Table, open_table, read_labels
+from gpuimb.models.splits import read_time
+from gpuimb.tables import Labels, Schema, Table, open_table, open_vector, read_labels
 from gpuimb.tables.opaque import OpaqueTable, open_rows
 from gpuimb.tables.schema import per_column
 
@@ -61,6 +63,15 @@ def read_target(y: Any, table: Table, pos_label: Any) -> Labels:
         found = f" needs two classes, but y has {len(labels.classes)}. Try y == {pos_label!r}."
         raise InputError(Parameter("pos_label"), found)
     return labels
+
+
+def read_order(time: Any, table: Table) -> np.ndarray:
+    """The rows' order in time, from a vector or from the name of one of the table's columns."""
+    column = table if np.isscalar(time) else open_vector(time, "time").table
+    if column.n_rows != table.n_rows:
+        raise InputError(Parameter("time"), f" has {column.n_rows:,} values, but there are {table.n_rows:,} rows.")
+    name = time if column is table else column.names[0]
+    return read_time(parse_text(column, skip=[other for other in column.names if other != name]), name)
 
 
 def by_partition(frame: Any, method: Callable[[Any], Any], meta: Any) -> Any:

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from cyclopts import App, CycloptsError, Parameter
 
 from gpuimb import __version__
-from gpuimb.cli.commands import compare, explore, info, predict, resample
+from gpuimb.cli.commands import compare, explore, fit, info, predict, resample
 from gpuimb.cli.console import note
 from gpuimb.cli.options import MAIN
 from gpuimb.cli.wording import in_flags
@@ -27,6 +27,7 @@ app = App(
 _COMMANDS: list[Callable[..., None]] = [
     compare.demo,
     compare.compare,
+    fit.fit,
     predict.predict,
     explore.explore,
     resample.resample,

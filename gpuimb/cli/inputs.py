@@ -1,19 +1,22 @@
 """From a file and the flags that name its columns and labels to the table that the library takes."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpuimb.cli.console import note
-from gpuimb.cli.options import pair
+from gpuimb.cli.options import Columns, Costing, Reading, pair
 from gpuimb.io.inference import ParsedColumn
 from gpuimb.io.names import fold, listed, tidy
 from gpuimb.io.options import number_or_text
 from gpuimb.io.raw import RawTable
-from gpuimb.io.reading import column_notes, summary
-from gpuimb.io.source_format import MAX_LABELS
+from gpuimb.io.reading import column_notes, read_raw, summary
+from gpuimb.io.schema import LENIENT, dtypes_for, parse_file
+from gpuimb.io.source_format import MAX_LABELS, SourceFormat
 from gpuimb.tables import KINDS
 
 _HEADINGS = {"number": "numbers", "time": "times", "boolean": "true/false", "text": "categories", "empty": "empty"}
@@ -63,3 +66,76 @@ def find_labels(typed: Sequence[str], values: Any, target: str) -> list[Any] | N
         return found[0]
 
     return [find(text) for text in typed]
+
+
+def read_names(names: str) -> list[str]:
+    """Those of models or techniques, as typed."""
+    return names.lower().replace("-", "_").replace(",", " ").split()
+
+
+class TrainingFile(NamedTuple):
+    """A table to learn from, with the flags that name its columns in the library's terms."""
+
+    table: pa.Table
+    target: str
+    group: str | None
+    time: str | None
+    split: Any
+    arguments: dict[str, Any]
+    """Those that `compare` and `Problem` share."""
+    source_format: dict[str, Any]
+
+
+def read_training_file(
+    file: Path,
+    target: str,
+    positive: Sequence[str],
+    columns: Columns,
+    costing: Costing,
+    reading: Reading,
+    group: str | None,
+    time: str | None,
+    split: str | None = None,
+) -> TrainingFile:
+    from gpuimb.comparison.screening import has_identifier_name
+
+    raw = read_raw(file, [target], reading)
+    target = raw.find(target)
+    group, time, weight = (name and raw.find(name) for name in (group, time, columns.weight))
+    shares = None if split is None else _read_split(split, raw.find)
+    costs = costing.costs(raw.find)
+    kinds = read_kinds(columns.kind, raw.find)
+    # A split follows an identifier that is dropped, but not one that is ignored.
+    identifiers = [name for name in map(raw.find, columns.drop) if has_identifier_name(name) and name not in kinds]
+    kinds |= dict.fromkeys(map(raw.find, columns.drop), "ignore")
+    dropped = {name for name in kinds if kinds[name] == "ignore"}
+    if target in dropped:
+        raise ValueError(f"Column {target!r} is the target, so it cannot be dropped or ignored.")
+    dtypes = dtypes_for(raw, (kinds | {time: "numeric"}) if time else kinds)
+    for name in (group, shares, *identifiers):
+        if isinstance(name, str) and name != time and kinds.get(name) != "nominal":
+            dtypes[name] = LENIENT
+    dtypes |= dict.fromkeys(filter(None, [*(costs.columns if costs else ()), weight]), "number")
+    parsed = parse_file(raw, dtypes, reading, target, kinds)
+    describe(raw, parsed)
+    table = as_table(parsed)
+    arguments = {
+        "positive": find_labels(positive, table[target], target),
+        "drop": [name for name in table.column_names if name in dropped],
+        "sample_weight": weight,
+        "column_kinds": {name: kinds[name] for name in kinds if name not in dropped},
+        "costs": costs,
+    }
+    source_format = asdict(SourceFormat.of(raw, parsed, target, reading))
+    return TrainingFile(table, target, group, time, shares, arguments, source_format)
+
+
+def _read_split(text: str, find: Callable[[str], str]) -> Any:
+    parts = [number_or_text(part) for part in text.replace(",", "/").replace(":", "/").split("/")]
+    shares = [part for part in parts if isinstance(part, float)]
+    if len(shares) < len(parts):
+        return find(text)
+    scale = 100 if sum(shares) > 2 else 1
+    if len(shares) != 3 or not abs(sum(shares) / scale - 1) < 1e-6:
+        raise ValueError(f"--split takes three shares that add up, such as 60/20/20, or a column; not {text!r}.")
+    return tuple(share / scale for share in shares)

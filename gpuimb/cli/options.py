@@ -31,6 +31,7 @@ Seed = Annotated[int, Parameter(group=RUNNING, help="The same seed gives the sam
 Device = Annotated[
     Literal["auto", "cpu", "gpu"], Parameter(group=RUNNING, help="auto takes a GPU where there is one, and it pays.")
 ]
+Jobs = Annotated[int | None, Parameter(group=RUNNING, help="How many cores to use. By default, all.")]
 Scheduler = Annotated[
     str | None, Parameter(group=RUNNING, help="The address of a Dask scheduler, or local to start a cluster here.")
 ]
@@ -71,6 +72,47 @@ class Reading(ReadOptions):
 
     missing: Annotated[Repeated, Parameter(allow_leading_hyphen=True)] = ()
     not_missing: Repeated = ()
+
+
+@Parameter(name="*", group=COLUMNS)
+@dataclass(frozen=True)
+class Columns:
+    """The columns that are not plain predictors.
+
+    Parameters
+    ----------
+    drop
+        A column that models must not see. Repeat it for several.
+    weight
+        A column that holds each row's weight.
+    """
+
+    drop: Repeated = ()
+    kind: Kinds = ()
+    weight: str | None = None
+
+
+@Parameter(name="*", group=DECISION)
+@dataclass(frozen=True)
+class Cutoff:
+    """What the cutoff serves.
+
+    Parameters
+    ----------
+    objective
+        What the cutoff is chosen for, without costs: f1 (the default), mcc, youden, top_left or errors.
+    min_recall
+        Consider only cutoffs that catch at least this share of positives.
+    min_precision
+        Consider only cutoffs at which at least this share of flagged rows is positive.
+    confidence
+        Meet those floors with a margin, so that they hold on new rows this often: 0.9, say.
+    """
+
+    objective: str | None = None
+    min_recall: float | None = None
+    min_precision: float | None = None
+    confidence: float | None = None
 
 
 @Parameter(name="*", group=DECISION)

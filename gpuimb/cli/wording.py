@@ -8,7 +8,17 @@ from gpuimb.errors import Parameter, Part, PythonOnly, Row, Technique
 
 _SAME_NAME = (
     *("target", "positive", "drop", "split", "group", "time", "folds", "repeats", "models", "techniques"),
-    *("objective", "min_recall", "min_precision", "prevalence", "device", "alpha", "threshold", "terminology"),
+    *(
+        "confidence",
+        "objective",
+        "min_recall",
+        "min_precision",
+        "prevalence",
+        "device",
+        "alpha",
+        "threshold",
+        "terminology",
+    ),
     *("separator", "encoding", "decimal", "date_order", "missing", "not_missing", "header_row", "sheet"),
 )
 _FLAGS = {name: f"--{name.replace('_', '-')}" for name in _SAME_NAME} | {

@@ -13,6 +13,7 @@ from gpuimb.models.model import Model
 from gpuimb.sampling import SAMPLERS, make_sampler
 
 DEFAULT_MODELS = ("logistic", "naive_bayes", "neural_net", "random_forest", "boosted_trees", "svm")
+AUTO = "auto"
 DEFAULT_TECHNIQUES = ("none", "weighting", "undersample", "oversample", "smote", "tomek", "smote_tomek")
 _SIMPLEST_FIRST = ("logistic", "naive_bayes", "tree", "svm", "random_forest", "boosted_trees", "neural_net")
 
@@ -45,11 +46,13 @@ class Contenders:
     models: dict[str, Model]
     samplers: dict[str, Any]
     """None stands for no resampling."""
+    keys: list[tuple[str, str]]
+    """The pairs to fit."""
 
     @classmethod
     def read(cls, models: Any, techniques: Any, preprocessing: Any, options: Any, **settings: Any) -> "Contenders":
         """`options` are the user's, for the techniques given by name, and `settings` the run's."""
-        estimators = _named(DEFAULT_MODELS if models is None else models, "models")
+        estimators = _named((*DEFAULT_MODELS, AUTO) if models is None else models, "models")
         chosen = _preprocessing_of(estimators, preprocessing)
         read = {name: Model.read(estimator, chosen[name]) for name, estimator in estimators.items()}
         samplers = _samplers(
@@ -59,7 +62,14 @@ class Contenders:
             raise ValueError(
                 "Two fits would have the same name. Leave ' + ' out of the names of models and techniques."
             )
-        return cls(estimators, chosen, read, samplers)
+        # A frozen model has no use for a technique.
+        plain = [name for name, model in read.items() if model.is_frozen or (models is None and name == AUTO)]
+        keys = [(name, technique) for name in read for technique in (["none"] if name in plain else samplers)]
+        return cls(estimators, chosen, read, samplers, keys)
+
+    def settings(self, key: tuple[str, str]) -> tuple[Any, Any, Any]:
+        """A fit's estimator, sampler and preprocessing, as the user gave them."""
+        return self.estimators[key[0]], self.samplers.get(key[1]), self.preprocessing[key[0]]
 
     def complexity(self, key: tuple[str, str]) -> tuple[bool, int, int]:
         """Sorts fits from the simplest up: no resampling first, then by model, and then by technique."""

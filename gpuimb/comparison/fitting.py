@@ -79,21 +79,16 @@ class FitTask:
 
 @dataclass(frozen=True)
 class Grid:
-    """Every model under every technique. A frozen model is not fitted, and so has the technique "none" alone."""
+    """The models and techniques, and the pairs of them to fit."""
 
     models: Mapping[str, Model]
     samplers: Mapping[str, Any]
+    keys: list[Key]
     column_kinds: Any
     n_jobs: int | None
     client: Any
     every_row: bool
     """Whether to score the training rows too."""
-
-    @property
-    def keys(self) -> list[Key]:
-        return [
-            (name, t) for name, model in self.models.items() for t in (["none"] if model.is_frozen else self.samplers)
-        ]
 
     def run(
         self, data: LabelledRows, outer: OuterFold, scorer: FoldScorer, seed: int, advance: Callable[[int], None]

@@ -1,7 +1,7 @@
 """The result of a comparison: to read, draw, save and load."""
 
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -46,10 +46,19 @@ class Comparison:
     (('logistic', 'none'), array([0, 1]))
     """
 
-    def __init__(self, findings: Findings, classifiers: "Mapping[str, ImbalancedClassifier] | None" = None) -> None:
-        self.findings, self._classifiers = findings, classifiers
-        self.summary, self.thresholds, self.predictions = findings.summary, findings.thresholds, findings.predictions
+    def __init__(
+        self,
+        findings: Findings,
+        classifiers: "Mapping[str, ImbalancedClassifier] | None" = None,
+        refit: "Callable[[Any, tuple[str, str]], ImbalancedClassifier] | None" = None,
+    ) -> None:
+        self.findings = findings
+        self.summary = findings.summary
+        self.thresholds = findings.thresholds
+        self.predictions = findings.predictions
         self.notes = findings.notes
+        self._classifiers = classifiers
+        self._refit = refit
 
     @property
     def verdict(self) -> str:
@@ -93,6 +102,16 @@ class Comparison:
         if self._classifiers is None:
             raise ValueError("A results file holds no models. Save one after comparing, with classifier().save(path).")
         return self._classifiers[fit_name(*self._fit(model, technique)[["model", "technique"]])]
+
+    def refit(self, table: Any, model: str | None = None, technique: str | None = None) -> "ImbalancedClassifier":
+        """Train the recommended fit, or another, again on every row of a table like the one compared.
+
+        It is the mean of five folds' models, with a calibration and a cutoff from their out-of-fold scores.
+        """
+        if self._refit is None:
+            raise ValueError("A results file holds no models to fit again. Call refit on the result of compare.")
+        best = self._fit(*self.recommended) if model is None and technique is None else self._fit(model, technique)
+        return self._refit(table, (best["model"], best["technique"]))
 
     def sweep(self, model: str | None = None, technique: str | None = None, split: str = "test") -> Sweep:
         """A fit's scores on one split, for any curve, measure or cutoff. Folds are pooled, with each row once."""

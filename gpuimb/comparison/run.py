@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,26 +14,20 @@ from gpuimb.backends import Device, to_host
 from gpuimb.backends.draws import read_seed
 from gpuimb.backends.threads import thread_count
 from gpuimb.classifier import ImbalancedClassifier
-from gpuimb.comparison.columns import Predictors, read_sample_weight, read_target
 from gpuimb.comparison.contenders import Contenders
 from gpuimb.comparison.fitting import Grid, Key, Outcome, representative
-from gpuimb.comparison.grouping import divide
+from gpuimb.comparison.problem import Problem
 from gpuimb.comparison.result import Comparison
 from gpuimb.comparison.scoring import FoldScorer, Ranking
-from gpuimb.comparison.screening import find_leaks
 from gpuimb.comparison.summary import Results
 from gpuimb.comparison.verdict import verdict
 from gpuimb.errors import InputTypeError, Parameter
 from gpuimb.evaluation import Costs
 from gpuimb.evaluation.findings import Findings, fit_name
-from gpuimb.evaluation.goal import Goal
-from gpuimb.models.built_in import runs_on_gpu
-from gpuimb.models.rows import LabelledRows, read_text_columns
-from gpuimb.models.splits import PROPORTIONS, OuterFold, SplitScheme
-from gpuimb.models.trained import TableFacts, TrainedModel
+from gpuimb.models.rows import LabelledRows
+from gpuimb.models.splits import PROPORTIONS, UNUSED, OuterFold, SplitScheme
+from gpuimb.models.trained import TrainedModel
 from gpuimb.progress import progress
-from gpuimb.tables import open_table
-from gpuimb.tables.schema import per_column
 
 _MAX_WARNINGS = 10
 
@@ -82,8 +77,8 @@ def compare(
         Each row's weight, in training and in every figure. Such a column is not a predictor.
     models : list or dict, optional
         Names or estimators; a dict gives them names of your own. The default is "logistic", "naive_bayes",
-        "neural_net", "random_forest", "boosted_trees" and "svm". There is also "tree". A model in scikit-learn's
-        `FrozenEstimator` is not fitted again, and has one row, under the technique "none".
+        "neural_net", "random_forest", "boosted_trees" and "svm", and then "auto" with no resampling. There is also
+        "tree". A model in scikit-learn's `FrozenEstimator` is not fitted again, and has just the technique "none".
     techniques : list or dict, optional
         Names or samplers, imbalanced-learn's too. The default is "none", "weighting", "undersample", "oversample",
         "smote", "tomek" and "smote_tomek". `gpuimb.sampling.SAMPLERS` has every name.
@@ -139,43 +134,45 @@ def compare(
     contenders = Contenders.read(models, techniques, preprocessing, sampler_options, device=device, n_jobs=n_jobs)
     scheme = SplitScheme(split, group, time, folds, repeats, out_of_fold)
     seed = read_seed(random_state)
+    problem = Problem(
+        target,
+        scheme,
+        positive=positive,
+        drop=_listed(drop),
+        sample_weight=sample_weight,
+        column_kinds=column_kinds,
+        costs=costs,
+        objective=objective,
+        limits={"min_recall": min_recall, "min_precision": min_precision},
+        confidence=confidence,
+        device=device,
+        seed=seed,
+    )
+    study = problem.read(table, contenders.models, is_tested=True)
+    data, labels, goal = study.data, study.data.labels, study.goal
+    assert goal is not None
+    outer = scheme.divide(study.table, labels, data.groups, seed)
 
-    whole = open_table(table, "table")
-    labels, positive_labels = read_target(whole, target, positive)
     truth = to_host(labels.is_positive)
-    criterion = objective or ("f1" if costs is None else "cost")
-    goal = Goal.read(criterion, {"min_recall": min_recall, "min_precision": min_precision}, costs, confidence, whole)
-    kinds = dict(zip(whole.names, per_column(column_kinds, whole.names, "column_kinds"), strict=True))
-    weights, weight_columns = read_sample_weight(whole, sample_weight)
-    dropped = [target, *_listed(drop), *weight_columns]
-    whole = read_text_columns(
-        whole, column_kinds, skip=[name for name in (*dropped, scheme.column, group) if name != time]
-    )
-    predictors = Predictors.choose(whole, kinds, dropped, scheme.columns, contenders.models)
-    division = divide(scheme, whole, labels, predictors, seed)
-    leaks = find_leaks(predictors.rows.encoded, predictors.names, truth, seed)
-
-    gpu = runs_on_gpu(device, whole)
-    told = {name: replace(model, gpu=gpu, positive_labels=positive_labels) for name, model in predictors.models.items()}
-    grid = Grid(told, contenders.samplers, predictors.kinds, n_jobs, client, every_row=len(division.folds) == 1)
+    weights = None if data.weights is None else to_host(data.weights)
     ranking = Ranking.of(goal, has_objective=objective is not None)
-    scorers = [FoldScorer(truth, weights, division.groups, f.held, f.test, goal, ranking) for f in division.folds]
-    data = LabelledRows(
-        predictors.rows, labels, None if weights is None else whole.backend.asarray(weights), division.groups
+    scorers = [FoldScorer(truth, weights, data.groups, fold.held, fold.test, goal, ranking) for fold in outer]
+    grid = Grid(
+        study.models, contenders.samplers, contenders.keys, study.predictors.kinds, n_jobs, client, len(outer) == 1
     )
-    outcomes = _fit_all(grid, data, division.folds, scorers, seed)
-    results = Results(division.folds, scorers[0], outcomes, seed, n_jobs)
+    outcomes = _fit_all(grid, data, outer, scorers, seed)
+    results = Results(outer, scorers[0], outcomes, seed, n_jobs)
     if not results.fitted:
         key, error = next(iter(results.errors.items()))
         raise ValueError(f"Every fit failed. The first, {fit_name(*key)}, with {error}")
 
     summary = results.summary()
     found = verdict(results, summary, contenders.complexity)
-    is_pooled = len(division.folds[0].splits) > 1
+    is_pooled = len(outer[0].splits) > 1
     settings = {
-        "rows": whole.n_rows,
-        "predictors": [str(name) for name in predictors.names],
-        "split": division.description,
+        "rows": len(data),
+        "predictors": [str(name) for name in study.predictors.names],
+        "split": ", ".join([str(scheme), *(f"keeping each {name!r} together" for name in study.grouping.followed)]),
         "out of fold": is_pooled,
         "cutoff": str(goal),
         **({} if costs is None else {"costs": repr(costs)}),
@@ -194,30 +191,29 @@ def compare(
         class_counts=results.class_counts(),
         ranked_by=ranking.measure,
         verdict=found.sentences,
-        notes=(*leaks, *predictors.notes, *division.notes, *_notes_on_fits(grid, outcomes)),
+        notes=(*study.notes, *_notes_on_split(outer), *_notes_on_fits(grid, outcomes)),
         costs=None if goal.costs is None else _typical(goal.costs, truth),
         settings=settings,
         out_of_fold=is_pooled,
-        grouped=division.groups is not None,
+        grouped=data.groups is not None,
         recommended=fit_name(*found.recommended),
     )
-    facts = TableFacts.of(predictors.rows, table)
-    shared = {"objective": costs if criterion == "cost" else criterion, **goal.limits, "confidence": confidence}
-    shared |= {"pos_label": labels.positive_labels[0], "column_kinds": predictors.kinds}
-    shared |= {"device": device, "random_state": seed}
-    kept = {key: outcomes[key][representative(outcomes[key])] for key in results.fitted}
-    classifiers = {
-        fit_name(model, technique): ImbalancedClassifier.from_trained(
-            TrainedModel.of(outcome.ensemble, labels, outcome.figures["threshold"], facts),
-            estimator=contenders.estimators[model],
-            sampler=contenders.samplers.get(technique),
-            preprocessing=contenders.preprocessing[model],
-            **shared,
-        )
-        for (model, technique), outcome in kept.items()
-        if outcome.ensemble
-    }
-    return Comparison(findings, classifiers)
+    classifiers = {}
+    for key in results.fitted:
+        kept = outcomes[key][representative(outcomes[key])]
+        assert kept.ensemble is not None
+        trained = TrainedModel.of(kept.ensemble, labels, kept.figures["threshold"], study.facts)
+        classifiers[fit_name(*key)] = problem.classifier(trained, study, *contenders.settings(key))
+    return Comparison(findings, classifiers, partial(_refit, problem, contenders))
+
+
+def _refit(problem: Problem, contenders: Contenders, table: Any, key: Key) -> ImbalancedClassifier:
+    return problem.fit(table, *contenders.settings(key)).classifier
+
+
+def _notes_on_split(folds: list[OuterFold]) -> list[str]:
+    unused = int((folds[0].roles == UNUSED).sum())
+    return [f"{unused:,} rows are left out, as their group has rows in an earlier or later split."] if unused else []
 
 
 def _check_types(costs: Any, objective: Any, client: Any, **column_names: Any) -> None:

@@ -192,7 +192,6 @@ MODELS = {
     # Where one quick fit must stand for it, as in a sampler that judges rows by a model, it is boosted trees.
     "auto": Specification(_boosted_trees, "xgboost", _xgboost, one_hot=False, is_blend=True),
 }
-BLEND_FOLDS = 5
 
 
 def runs_on_gpu(device: str, table: Table) -> bool:

@@ -19,6 +19,8 @@ from gpuimb.models.model import Model
 from gpuimb.models.own_estimator import score_columns
 
 _DISTINCT_STEP = 0.8
+_FEW_POSITIVES = 300
+"""With fewer to train on, the folds' models are smaller, which loses nothing."""
 _SCALING_ROUNDS = 20
 
 
@@ -41,9 +43,10 @@ def fit_ensemble(
         models.append(blend.model)
         sizes.append(blend.train_rows)
     else:
+        n_folds = len(folds) if folds[0].fewest_real < _FEW_POSITIVES else 1
         for i, fold in enumerate(folds):
             training = fold.training_set(model)
-            models.append(fit_model(model, training, seed + i, len(folds)))
+            models.append(fit_model(model, training, seed + i, n_folds))
             sizes.append(len(training.labels.codes))
         del training
     ensemble = FoldEnsemble(models[:1] if model.is_frozen else models, [])

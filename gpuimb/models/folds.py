@@ -80,6 +80,11 @@ class PreparedFold:
         return self._learned.features
 
     @property
+    def fewest_real(self) -> int:
+        """The real training rows of the rarest class."""
+        return int(self._learned.real.labels.counts.min())
+
+    @property
     def every_rows(self) -> list[Rows]:
         return [part.rows for part in (self._learned.real, self.train, self.held) if part is not None]
 

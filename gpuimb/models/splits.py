@@ -19,6 +19,7 @@ from gpuimb.tables import Labels, Table
 ENOUGH_POSITIVES = 100
 """With fewer held-out positives than this, one split is too noisy, and choices are made out of fold."""
 N_FOLDS = 3
+EVERY_ROW_FOLDS = 5
 HELD_OUT_SHARE = 0.25
 PROPORTIONS = (0.6, 0.2, 0.2)
 MAX_SPLITS = 1_000
@@ -84,9 +85,12 @@ def calibration_splits(
     X: Any,
     labels: Labels,
     usable: np.ndarray,
+    seed: int,
+    *,
     groups: np.ndarray | None,
     together: np.ndarray | None,
-    seed: int,
+    time: np.ndarray | None,
+    every_row: bool,
 ) -> list[Split]:
     """Read a classifier's `cv`. `usable` marks the rows with weight, and `together` joins `groups` with copies."""
     codes, rows = to_host(labels.codes), np.flatnonzero(usable)
@@ -96,11 +100,15 @@ def calibration_splits(
             f"Class {labels.name_of(int(counts.argmin()))!r} has 1 row, too few to hold any out for calibration and "
             "the cutoff. Each class needs at least 2, and a few dozen for a result to rely on."
         )
-    if cv is None:
+    if cv is None and every_row:
+        cv = min(EVERY_ROW_FOLDS, counts.min())
+    elif cv is None:
         cv = HELD_OUT_SHARE if counts.min() * HELD_OUT_SHARE >= ENOUGH_POSITIVES else min(N_FOLDS, counts.min())
     if (isinstance(cv, Integral) and int(cv) >= 2) or (isinstance(cv, float) and 0 < cv < 1):
-        splits = hold_out(rows, codes, float(cv), host_generator(seed), together)
-        held = [split.held for split in splits]
+        splits = [] if time is None else _periods(rows, codes, float(cv), time, together)
+        splits = splits or hold_out(rows, codes, float(cv), host_generator(seed), together)
+        # With folds by default, a class of few groups need not be in each one's held-out rows.
+        held = [rows] if every_row and isinstance(cv, Integral) else [split.held for split in splits]
     elif isinstance(cv, str) or not (hasattr(cv, "split") or hasattr(cv, "__iter__")):
         raise InputError(
             Parameter("cv"), f" must be a share between 0 and 1, 2 or more folds, or a splitter, not {cv!r}."
@@ -117,6 +125,25 @@ def calibration_splits(
                 f"Class {labels.name_of(code)!r} has {counts[code]} rows, and a split leaves none of them to {purpose}."
             )
     return splits
+
+
+def _periods(
+    rows: np.ndarray, codes: np.ndarray, cv: float, time: np.ndarray, groups: np.ndarray | None
+) -> list[Split]:
+    """Hold out periods that have equal shares of the rarest class: each in turn, or the last.
+
+    A group goes by the mean time of its rows. There are no splits if some class lies within one period.
+    """
+    if groups is not None:
+        time = (np.bincount(groups, time) / np.bincount(groups))[groups]
+    time, codes = time[rows], codes[rows]
+    shares = [1 - cv] if cv < 1 else np.arange(1, cv) / cv
+    rarest = time[codes == np.bincount(codes).argmin()]
+    period = np.searchsorted(np.unique(np.quantile(rarest, shares, method="higher")), time, side="right")
+    held = [period == k for k in ([1] if cv < 1 else np.unique(period))]
+    if not all(len(np.unique(codes[~own])) == codes.max() + 1 for own in held):
+        return []
+    return [Split(rows[~own], rows[own]) for own in held]
 
 
 def _own_splits(cv: Any, X: Any, labels: Labels, usable: np.ndarray, groups: np.ndarray | None) -> list[Split]:
@@ -158,12 +185,12 @@ class OuterFold(NamedTuple):
 class SplitScheme:
     """How to divide a table into train, validation and test, as `compare` was told."""
 
-    split: Any
-    group: Hashable | None
-    time: Hashable | None
-    folds: int | None
-    repeats: int
-    out_of_fold: bool | None
+    split: Any = PROPORTIONS
+    group: Hashable | None = None
+    time: Hashable | None = None
+    folds: int | None = None
+    repeats: int = 1
+    out_of_fold: bool | None = None
 
     def __post_init__(self) -> None:
         folds = 1 if self.folds is None else whole_number(self.folds, "folds", 2)
@@ -233,7 +260,7 @@ class SplitScheme:
             own_validation = bool((roles == VALIDATION).any())
             divisions = [roles if own_validation else with_validation(roles)]
         elif self.time is not None:
-            roles = _in_time(table, self.time, shares)
+            roles = _in_time(read_time(table, self.time), shares)
             divisions = [roles if groups is None else _one_period_each(roles, groups, random)]
         else:
             sizes = np.ones(self.folds) if self.folds else np.array([shares[TEST], 1 - shares[TEST]])
@@ -293,8 +320,8 @@ def _from_column(table: Table, name: Hashable) -> np.ndarray:
     return roles
 
 
-def _in_time(table: Table, name: Hashable, shares: np.ndarray) -> np.ndarray:
-    """The earliest rows train and the latest test. Rows of one moment stay together."""
+def read_time(table: Table, name: Hashable) -> np.ndarray:
+    """Each row's moment, as a code that rises with time."""
     j = table.position(name)
     if table.storage(j) not in ("time", "number", "ordered"):
         advice = "Convert it to dates or numbers."
@@ -303,6 +330,11 @@ def _in_time(table: Table, name: Hashable, shares: np.ndarray) -> np.ndarray:
     if (missing := np.flatnonzero(order < 0)).size:
         found = f"The time column {name!r} is missing in {len(missing):,} rows, first "
         raise InputError(found, Row(int(missing[0])), ".", column=name)
+    return order
+
+
+def _in_time(order: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """The earliest rows train and the latest test. Rows of one moment stay together."""
     starts = np.sort(order)[np.minimum(np.rint(np.cumsum(shares[:TEST]) * len(order)).astype(int), len(order) - 1)]
     return np.searchsorted(starts, order, side="right").astype(np.int8)
 

@@ -23,8 +23,8 @@ def full():
     return gi.compare(TABLE, "outcome", n_jobs=3)
 
 
-def test_the_default_is_42_fits_ranked_on_validation_rows(full):
-    assert full.summary["rank"].tolist() == list(range(1, 43))
+def test_the_default_is_43_fits_ranked_on_validation_rows(full):
+    assert full.summary["rank"].tolist() == list(range(1, 44))
     assert full.summary["validation_average_precision"].is_monotonic_decreasing
     assert full.summary.groupby("model")["roc_auc"].median().min() > 0.8
     assert full.findings.class_counts[["positives", "negatives"]].values.tolist() == [[54, 846], [18, 282], [18, 282]]

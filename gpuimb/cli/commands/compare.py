@@ -1,8 +1,9 @@
 """`gpuimb compare`, and the two commands that make the same report: `demo` and `report`."""
 
 import shlex
+import textwrap
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -13,31 +14,29 @@ import gpuimb as gi
 from gpuimb.cli.cluster import cluster
 from gpuimb.cli.console import note, say
 from gpuimb.cli.options import (
-    COLUMNS,
-    DECISION,
-    RUNNING,
     SPLIT,
+    Columns,
     Costing,
+    Cutoff,
     Device,
-    Kinds,
+    Jobs,
     Positive,
     Reading,
-    Repeated,
     Sampling,
     Scheduler,
     Seed,
 )
 from gpuimb.files import replacing_all
-from gpuimb.io.options import number_or_text
 
 if TYPE_CHECKING:
+    from gpuimb.classifier import ImbalancedClassifier
     from gpuimb.comparison import Comparison
 
 Models = Annotated[
     str | None,
     Parameter(
-        help="Any of logistic, naive_bayes, neural_net, random_forest, boosted_trees, svm (the default six) "
-        "and tree, with commas between."
+        help="Any of logistic, naive_bayes, neural_net, random_forest, boosted_trees, svm (the default six), "
+        "tree and auto, with commas between. By default, auto is added with no resampling."
     ),
 ]
 Techniques = Annotated[
@@ -59,8 +58,7 @@ def compare(
     positive: Positive = (),
     models: Models = None,
     techniques: Techniques = None,
-    drop: Annotated[Repeated, Parameter(group=COLUMNS)] = (),
-    kind: Kinds = (),
+    columns: Columns = Columns(),
     sampling: Sampling = Sampling(),
     split: Annotated[str, Parameter(group=SPLIT)] = "60/20/20",
     group: Annotated[str | None, Parameter(group=SPLIT)] = None,
@@ -68,18 +66,17 @@ def compare(
     folds: Annotated[int | None, Parameter(group=SPLIT)] = None,
     repeats: Annotated[int, Parameter(group=SPLIT)] = 1,
     costing: Costing = Costing(),
-    objective: Annotated[str | None, Parameter(group=DECISION)] = None,
-    min_recall: Annotated[float | None, Parameter(group=DECISION)] = None,
-    min_precision: Annotated[float | None, Parameter(group=DECISION)] = None,
+    cutoff: Cutoff = Cutoff(),
     seed: Seed = 0,
     device: Device = "auto",
-    jobs: Annotated[int | None, Parameter(group=RUNNING)] = None,
+    jobs: Jobs = None,
     scheduler: Scheduler = None,
     reading: Reading = Reading(),
 ) -> None:
     """Fit each model under each resampling technique, and say which is best.
 
-    Writes report.html, summary.csv, results.gpuimb, and the winner as model.gpuimb. For example:
+    Writes report.html, summary.csv, results.gpuimb, and model.gpuimb: the recommended fit, trained again on all rows.
+    For example:
 
     `gpuimb compare payments.csv --target fraud --cost-fp 5 --cost-fn amount --out results`
 
@@ -91,8 +88,6 @@ def compare(
         The column to predict.
     out
         The folder to write to.
-    drop
-        A column that models must not see. Repeat it for several.
     split
         The shares of train, validation and test rows, or a column that holds those three words.
     group
@@ -103,67 +98,34 @@ def compare(
         Test on each of this many folds in turn.
     repeats
         Split this many times over.
-    objective
-        What the cutoff is chosen for, without costs: f1 (the default), mcc, youden, top_left or errors.
-    min_recall
-        Consider only cutoffs that catch at least this share of positives.
-    min_precision
-        Consider only cutoffs at which at least this share of flagged rows is positive.
-    jobs
-        How many cores to use. By default, all.
     """
-    from gpuimb.cli.inputs import as_table, describe, find_labels, read_kinds
+    from gpuimb.backends.threads import thread_limit
+    from gpuimb.cli.inputs import read_names, read_training_file
     from gpuimb.comparison.contenders import DEFAULT_TECHNIQUES
-    from gpuimb.io.reading import read_raw
-    from gpuimb.io.schema import LENIENT, dtypes_for, parse_file
-    from gpuimb.io.source_format import SourceFormat
 
     _prepare(out, file)
-    raw = read_raw(file, [target], reading)
-    target = raw.find(target)
-    group = group and raw.find(group)
-    time = time and raw.find(time)
-    shares = _read_split(split, raw.find)
-    costs = costing.costs(raw.find)
-    kinds = read_kinds(kind, raw.find) | dict.fromkeys(map(raw.find, drop), "ignore")
-    dropped = {name for name in kinds if kinds[name] == "ignore"}
-    if target in dropped:
-        raise ValueError(f"Column {target!r} is the target, so it cannot be dropped or ignored.")
-    dtypes = dtypes_for(raw, (kinds | {time: "numeric"}) if time else kinds)
-    for name in (group, shares):
-        if isinstance(name, str) and name != time and kinds.get(name) != "nominal":
-            dtypes[name] = LENIENT
-    dtypes |= dict.fromkeys(costs.columns if costs else (), "number")
-    parsed = parse_file(raw, dtypes, reading, target, kinds)
-    describe(raw, parsed)
-    table = as_table(parsed)
-    source_format = asdict(SourceFormat.of(raw, parsed, target, reading))
-    del raw
+    given = read_training_file(file, target, positive, columns, costing, reading, group, time, split)
     with cluster(scheduler) as client:
         comparison = gi.compare(
-            table,
-            target,
-            positive=find_labels(positive, table[target], target),
-            drop=[name for name in table.column_names if name in dropped],
-            models=_names(models),
-            techniques=_names(techniques),
-            sampler_options=sampling.options(_names(techniques) or DEFAULT_TECHNIQUES),
-            costs=costs,
-            objective=objective,
-            min_recall=min_recall,
-            min_precision=min_precision,
-            split=shares,
-            group=group,
-            time=time,
+            given.table,
+            given.target,
+            **given.arguments,
+            models=None if models is None else read_names(models),
+            techniques=None if techniques is None else read_names(techniques),
+            sampler_options=sampling.options(read_names(techniques or "") or DEFAULT_TECHNIQUES),
+            **asdict(cutoff),
+            split=given.split,
+            group=given.group,
+            time=given.time,
             folds=folds,
             repeats=repeats,
-            column_kinds={name: kinds[name] for name in kinds if name not in dropped},
             device=device,
             n_jobs=jobs,
             client=client,
             random_state=seed,
         )
-    _publish(comparison, source_format, out)
+    with thread_limit(jobs):
+        _publish(comparison, given.table, given.source_format, out)
 
 
 def demo(
@@ -184,6 +146,7 @@ def demo(
     rows
         How many transactions to make.
     """
+    from gpuimb.cli.inputs import read_names
     from gpuimb.cli.outputs import check_output
 
     _prepare(out)
@@ -191,9 +154,14 @@ def demo(
     table = gi.make_transactions(rows, random_state=seed)
     note(f"Made {len(table):,} transactions, of which {table['fraud'].sum():,} are fraud.")
     comparison = gi.compare(
-        table, "fraud", models=_names(models), techniques=_names(techniques), device=device, random_state=seed
+        table,
+        "fraud",
+        models=None if models is None else read_names(models),
+        techniques=None if techniques is None else read_names(techniques),
+        device=device,
+        random_state=seed,
     )
-    _publish(comparison, None, out, {file: partial(table.to_csv, index=False)})
+    _publish(comparison, table, None, out, {file: partial(table.to_csv, index=False)})
     scoring = ["gpuimb", "predict", out / "model.gpuimb", file, "--out", out / "scored.csv"]
     say(f"The data is in {file}. To score it:\n  {shlex.join(map(str, scoring))}")
 
@@ -219,21 +187,6 @@ def report(results: Path, /, *, out: Path) -> None:
     say(f"{comparison!r}\n\nWrote {out}")
 
 
-def _names(listed: str | None) -> list[str] | None:
-    return None if listed is None else listed.lower().replace("-", "_").replace(",", " ").split()
-
-
-def _read_split(text: str, find: Callable[[str], str]) -> Any:
-    parts = [number_or_text(part) for part in text.replace(",", "/").replace(":", "/").split("/")]
-    shares = [part for part in parts if isinstance(part, float)]
-    if len(shares) < len(parts):
-        return find(text)
-    scale = 100 if sum(shares) > 2 else 1
-    if len(shares) != 3 or not abs(sum(shares) / scale - 1) < 1e-6:
-        raise ValueError(f"--split takes three shares that add up, such as 60/20/20, or a column; not {text!r}.")
-    return tuple(share / scale for share in shares)
-
-
 def _prepare(out: Path, *inputs: Path) -> None:
     from gpuimb.cli.outputs import check_output
     from gpuimb.report import prepare_page
@@ -244,15 +197,34 @@ def _prepare(out: Path, *inputs: Path) -> None:
     prepare_page()
 
 
+def _final_model(comparison: "Comparison", table: Any) -> tuple["ImbalancedClassifier", str]:
+    """The model to save, and what it is, in words."""
+    name = " + ".join(comparison.recommended)
+    try:
+        model = comparison.refit(table)
+        how = f"trained again on all {len(table):,} rows"
+        caution = " The figures here are those of the model that was measured on held-out rows."
+    except ValueError as error:  # Such as a floor that no cutoff meets this time. The comparison still stands.
+        model = comparison.classifier(*comparison.recommended)
+        how = "as it was measured"
+        caution = f" It could not be trained again on all rows: {error}"
+    threshold = model.threshold_ or 0.0
+    cutoff = f"a cutoff of {threshold:.6g}" if threshold <= 1 else "a cutoff that flags no row"
+    return model, f"{_OUTPUTS[-1]} is {name}, {how}, with {cutoff}.{caution}"
+
+
 def _publish(
     comparison: "Comparison",
+    table: Any,
     source_format: dict[str, Any] | None,
     out: Path,
     more: dict[Path, Callable[[Path], Any]] | None = None,
 ) -> None:
     """Replace the outputs as a set, so that no old report is left beside a new model."""
     say(f"\n{comparison!r}")
-    model = comparison.classifier()
+    model, saved = _final_model(comparison, table)
+    say(f"\n{textwrap.fill(saved, 100, break_on_hyphens=False)}")
+    comparison = gi.Comparison(replace(comparison.findings, saved_model=saved))
     model.source_format_ = source_format
     savers = (comparison.to_html, comparison.to_csv, comparison.save, model.save)
     outputs = {out / name: save for name, save in zip(_OUTPUTS, savers, strict=True)} | (more or {})

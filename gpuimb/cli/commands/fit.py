@@ -1,0 +1,105 @@
+"""`gpuimb fit`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+from gpuimb.cli.console import say
+from gpuimb.cli.options import SPLIT, Columns, Costing, Cutoff, Device, Jobs, Positive, Reading, Sampling, Seed
+
+if TYPE_CHECKING:
+    from gpuimb.comparison.problem import Fitted
+
+
+def fit(
+    file: Path,
+    /,
+    *,
+    target: str,
+    out: Path,
+    positive: Positive = (),
+    model: str = "auto",
+    technique: str = "none",
+    columns: Columns = Columns(),
+    sampling: Sampling = Sampling(),
+    group: Annotated[str | None, Parameter(group=SPLIT)] = None,
+    time: Annotated[str | None, Parameter(group=SPLIT)] = None,
+    costing: Costing = Costing(),
+    cutoff: Cutoff = Cutoff(),
+    seed: Seed = 0,
+    device: Device = "auto",
+    jobs: Jobs = None,
+    reading: Reading = Reading(),
+) -> None:
+    """Train one model on every row, calibrate it, choose its cutoff, and save it for `predict`.
+
+    For example:
+
+    `gpuimb fit payments.csv --target fraud --cost-fp 5 --cost-fn amount --out model.gpuimb`
+
+    Parameters
+    ----------
+    file
+        A CSV, TSV (either may be gzipped), Parquet or Excel file, or a folder of Parquet files.
+    target
+        The column to predict. With more than two labels and no --positive, the model predicts each of them.
+    out
+        The model file to write.
+    model
+        auto, a blend that needs no tuning, or any one of the models of `compare`.
+    technique
+        none, or any one of the techniques of `compare`.
+    group
+        A column, such as the customer, whose rows must stay in one fold.
+    time
+        A column to order the rows by. Each fold is then one period.
+    """
+    from gpuimb.backends.draws import read_seed
+    from gpuimb.backends.threads import thread_limit
+    from gpuimb.cli.inputs import read_names, read_training_file
+    from gpuimb.cli.outputs import check_output
+    from gpuimb.comparison.contenders import Contenders
+    from gpuimb.comparison.problem import Problem
+    from gpuimb.models.splits import SplitScheme
+
+    check_output(out, file)
+    model, technique = "_".join(read_names(model)), "_".join(read_names(technique))
+    chosen = Contenders.read(model, technique, "auto", sampling.options([technique]), device=device, n_jobs=jobs)
+    given = read_training_file(file, target, positive, columns, costing, reading, group, time)
+    problem = Problem(
+        given.target,
+        SplitScheme(group=given.group, time=given.time),
+        **given.arguments,
+        objective=cutoff.objective,
+        limits={"min_recall": cutoff.min_recall, "min_precision": cutoff.min_precision},
+        confidence=cutoff.confidence,
+        device=device,
+        seed=read_seed(seed),
+    )
+    with thread_limit(jobs):
+        fitted = problem.fit(given.table, model, chosen.samplers[technique])
+    fitted.classifier.source_format_ = given.source_format
+    fitted.classifier.save(out)
+    say("\n".join(["", *_describe(fitted, model), *(f"Note: {note}" for note in fitted.study.notes), f"\nWrote {out}"]))
+
+
+def _describe(fitted: "Fitted", name: str) -> list[str]:
+    classifier, scores, data = fitted.classifier, fitted.held_out, fitted.study.data
+    lines = [f"Trained {name} on {len(data):,} rows and {len(fitted.study.predictors.names):,} columns."]
+    if scores is None or fitted.study.goal is None:
+        return [*lines, f"It predicts the likeliest of {data.labels.describe()}."]
+    guess = scores.positives / (scores.positives + scores.negatives)
+    lines.append(
+        f"Out of fold, for the label {classifier.pos_label_!r}: an average precision of {scores.average_precision:.3f} "
+        f"(guessing gives {guess:.3f}) and a ROC AUC of {scores.roc_auc:.3f}."
+    )
+    point, prevalence = scores.at(classifier.threshold_), fitted.study.goal.prevalence
+    if not point.flagged:
+        return [*lines, f"The best cutoff ({fitted.study.goal}) flags no row."]
+    point = point if prevalence is None else point.at_prevalence(prevalence)
+    lines.append(
+        f"The cutoff is {classifier.threshold_:.6g} ({fitted.study.goal}), with a recall of {point.recall:.1%} and a "
+        f"precision of {point.precision:.1%}."
+    )
+    return [*lines, "These rows also made its choices. For figures on rows that played no part, use `gpuimb compare`."]

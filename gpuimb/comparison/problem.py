@@ -1,0 +1,109 @@
+"""What a user asks of a table: its target, the columns to leave out, its groups and order, and what errors cost."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+from gpuimb.backends import Device, to_host
+from gpuimb.classifier import ImbalancedClassifier
+from gpuimb.classifier.training import Trainer
+from gpuimb.comparison.columns import Predictors, read_sample_weight, read_target
+from gpuimb.comparison.grouping import Grouping, find_groups
+from gpuimb.comparison.screening import find_leaks
+from gpuimb.evaluation import Costs, Sweep
+from gpuimb.evaluation.goal import Goal
+from gpuimb.models.built_in import runs_on_gpu
+from gpuimb.models.model import Model
+from gpuimb.models.rows import LabelledRows, read_text_columns
+from gpuimb.models.splits import SplitScheme, read_time
+from gpuimb.models.trained import TableFacts, TrainedModel
+from gpuimb.tables import Table, open_table
+from gpuimb.tables.schema import per_column
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """A table, read as a `Problem` says."""
+
+    table: Table
+    data: LabelledRows
+    predictors: Predictors
+    grouping: Grouping
+    goal: Goal | None
+    """None with more than two classes."""
+    models: dict[str, Model]
+    facts: TableFacts
+    notes: tuple[str, ...]
+
+
+class Fitted(NamedTuple):
+    classifier: ImbalancedClassifier
+    held_out: Sweep | None
+    """Its out-of-fold scores, if there are two classes."""
+    study: Study
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """The arguments of `compare` that say what is to be learned, whatever the models."""
+
+    target: Hashable
+    scheme: SplitScheme
+    positive: Any = None
+    drop: list[Hashable] = field(default_factory=list)
+    sample_weight: Any = None
+    column_kinds: Any = None
+    costs: Costs | None = None
+    objective: str | None = None
+    limits: Mapping[str, Any] = field(default_factory=dict)
+    confidence: float | None = None
+    device: Device = "auto"
+    seed: int = 0
+
+    @property
+    def criterion(self) -> str:
+        return self.objective or ("f1" if self.costs is None else "cost")
+
+    def read(self, native: Any, models: Mapping[str, Model], is_tested: bool) -> Study:
+        """If `is_tested`, rows will be set aside for testing, and that needs two classes."""
+        table, scheme = open_table(native, "table"), self.scheme
+        has_goal = any(given is not None for given in (self.costs, self.objective, *self.limits.values()))
+        labels, positive_labels = read_target(table, self.target, self.positive, needs_two=is_tested or has_goal)
+        goal = Goal.read(self.criterion, self.limits, self.costs, self.confidence, table) if labels.positives else None
+        kinds = dict(zip(table.names, per_column(self.column_kinds, table.names, "column_kinds"), strict=True))
+        weights, weight_columns = read_sample_weight(table, self.sample_weight)
+        dropped = [self.target, *self.drop, *weight_columns]
+        as_text = [name for name in (*dropped, scheme.column, scheme.group) if name != scheme.time]
+        table = read_text_columns(table, self.column_kinds, skip=as_text)
+        predictors = Predictors.choose(table, kinds, dropped, scheme.columns, models)
+        truth = to_host(labels.is_positive if labels.positives else labels.codes != int(labels.counts.argmax()))
+        grouping = find_groups(scheme, table, labels, truth, predictors, self.seed, is_tested)
+        leaks = find_leaks(predictors.rows.encoded, predictors.names, truth, self.seed)
+
+        gpu = runs_on_gpu(self.device, table)
+        told = {name: replace(m, gpu=gpu, positive_labels=positive_labels) for name, m in predictors.models.items()}
+        weights = None if weights is None else table.backend.asarray(weights)
+        data = LabelledRows(predictors.rows, labels, weights, grouping.groups)
+        notes = (*leaks, *predictors.notes, *grouping.notes)
+        return Study(table, data, predictors, grouping, goal, told, TableFacts.of(predictors.rows, native), notes)
+
+    def fit(self, native: Any, estimator: Any, sampler: Any, preprocessing: Any = "auto") -> Fitted:
+        """Train one model on every row, by folds."""
+        study = self.read(native, {"model": Model.read(estimator, preprocessing)}, is_tested=False)
+        time = None if self.scheme.time is None else read_time(study.table, self.scheme.time)
+        kinds, seed = study.predictors.kinds, self.seed % 2**30
+        trainer = Trainer(study.models["model"], sampler, study.goal, kinds, self.device, seed, every_row=True)
+        trained, held_out = trainer.train(study.data, time, study.facts)
+        return Fitted(self.classifier(trained, study, estimator, sampler, preprocessing), held_out, study)
+
+    def classifier(
+        self, trained: TrainedModel, study: Study, estimator: Any, sampler: Any, preprocessing: Any
+    ) -> ImbalancedClassifier:
+        """A trained model as a classifier, with the settings that would fit it again."""
+        settings = {"estimator": estimator, "sampler": sampler, "preprocessing": preprocessing}
+        settings |= {"column_kinds": study.predictors.kinds, "device": self.device, "random_state": self.seed}
+        if study.goal is not None:
+            settings["objective"] = self.costs if self.criterion == "cost" else self.criterion
+            settings["pos_label"] = study.data.labels.positive_labels[0]
+            settings |= {**study.goal.limits, "confidence": self.confidence}
+        return ImbalancedClassifier.from_trained(trained, **settings)

@@ -25,7 +25,9 @@ def test_a_cudf_frame_is_compared_with_cuml_and_the_summary_says_where_each_mode
 ):
     options = {"techniques": ["none", "weighting", "smote_tomek"], "costs": gi.Costs(fp=5, fn="amount")}
     found = gi.compare(emulated_cudf.from_pandas(table), "fraud", **options)
-    assert devices(found) == dict.fromkeys(ON_GPU, "gpu") | {"neural_net": "cpu", "boosted_trees": "cpu"}
+    assert devices(found) == dict.fromkeys(ON_GPU, "gpu") | dict.fromkeys(
+        ["neural_net", "boosted_trees", "auto"], "cpu"
+    )
     expected = gi.compare(table, "fraud", models=["logistic"], **options)
     ours, theirs = (c.summary.query("model == 'logistic'").sort_values("technique") for c in (found, expected))
     assert_allclose(ours["roc_auc"], theirs["roc_auc"], atol=0.005)

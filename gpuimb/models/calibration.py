@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuimb.backends import Array, backend_of, to_host
-from gpuimb.models.scaling import soft_clip
+from gpuimb.models.scaling import soft_clip_in_place
 
 _LEAST_SLOPES = np.array([0, 0, 1e-3, 1e-3])
 _BINS_PER_UNIT = 64
 _RIDGE = 0.1
+_ROW_BYTES = 24
 _SOFT_LIMIT = 12.0
 """Log-odds beyond this go onto a log scale, as they would otherwise round to a probability of 1 and tie."""
 
@@ -17,8 +18,8 @@ _SOFT_LIMIT = 12.0
 def _terms(margins: Array) -> list[Array]:
     """Each side of 0 has a straight term, which is Platt's, and a flattening one for overconfident models."""
     xp = backend_of(margins).xp
-    sides = [xp.minimum(margins, 0), xp.maximum(margins, 0)]
-    return [*sides, *map(xp.arcsinh, sides)]
+    flattened = xp.arcsinh(margins)
+    return [xp.minimum(margins, 0), xp.maximum(margins, 0), xp.minimum(flattened, 0), xp.maximum(flattened, 0)]
 
 
 class Calibration(NamedTuple):
@@ -47,8 +48,18 @@ class Calibration(NamedTuple):
         return self._replace(intercept=self.intercept + float(logit(in_use) - logit(learned)))
 
     def __call__(self, margins: Array) -> Array:
-        log_odds = self.intercept + sum(slope * term for slope, term in zip(self.slopes, _terms(margins), strict=True))
-        return 1 / (1 + backend_of(margins).xp.exp(-soft_clip(log_odds, _SOFT_LIMIT)))
+        backend = backend_of(margins)
+        xp = backend.xp
+        probabilities = xp.empty(len(margins))
+
+        def fill(batch: slice) -> None:
+            log_odds = sum(slope * term for slope, term in zip(self.slopes, _terms(margins[batch]), strict=True))
+            log_odds += self.intercept
+            soft_clip_in_place(log_odds, _SOFT_LIMIT)
+            probabilities[batch] = 1 / (1 + xp.exp(-log_odds))
+
+        backend.for_batches(fill, len(margins), _ROW_BYTES)
+        return probabilities
 
 
 def _bin(margins: Array, positive: Array, weights: Array | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -1,5 +1,6 @@
 """From encoded rows to the complete, scaled matrix that a model takes. It is array code, so it stays on a GPU."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -7,13 +8,14 @@ import numpy as np
 
 from gpuimb.backends import Array, backend_of, to_host
 from gpuimb.models.categories import FEW_LEVELS, CategoryEncoding, fit_category
-from gpuimb.models.rows import LabelledRows, Rows, evenly_spaced, look_up, values_under
+from gpuimb.models.rows import LabelledRows, Rows, encodes_alike, evenly_spaced, look_up, recoder, values_under
 from gpuimb.models.scaling import Scaling, fit_scalings, standardise
 from gpuimb.tables import Column, Encoded, Schema
 
 INDICATOR_BUDGET = 256
 _SAMPLE_ROWS = 10_000
-_BATCH_CELLS = 2**18
+_CELL_BYTES = 2
+"""What a feature counts for in a batch. In smaller batches, threads would mostly wait for the GIL."""
 
 
 def is_nominal(column: Column) -> bool:
@@ -55,7 +57,7 @@ class Features:
             as_number(column) if column.kind == "ordinal" and column.storage in ("number", "time") else column
             for column in encoded.schema.measured
         ]
-        numeric, nominal = _positions(encoded.schema)
+        numeric, nominal = _numeric_and_nominal(encoded.schema)
         numbers = values_under(with_measured(encoded.schema, columns), encoded)
         bounds = encoded.bounds if numbers is encoded.values else Encoded(numbers, encoded.schema).bounds
         rows = backend.asarray(evenly_spaced(len(train), _SAMPLE_ROWS))
@@ -89,32 +91,59 @@ class Features:
         indicators = sum(scaling.has_missing for scaling in self.scalings) + len(self._placeholders)
         return len(self.scalings) + indicators + sum(lookup.shape[1] for lookup in self._lookups)
 
+    @cached_property
+    def _positions(self) -> tuple[list[int], list[int]]:
+        return _numeric_and_nominal(self.schema)
+
     def transform(self, rows: Rows) -> Array:
         """The features, on the rows' device."""
-        values = values_under(self.schema, rows.encoded)
+        values = rows.encoded.values
         backend = backend_of(values)
         xp = backend.xp
-        numeric, nominal = _positions(self.schema)
-        numeric = backend.asarray(numeric, np.int64)
-        incomplete = backend.asarray([j for j, scaling in enumerate(self.scalings) if scaling.has_missing], np.int64)
-        lookups = [backend.asarray(lookup) for lookup in self._lookups]
+        numeric, nominal = self._positions
+        recoders, lookups = self._reading(rows.encoded.schema)
+        lookups = [backend.asarray(lookup) for lookup in lookups]
+        last_codes = backend.asarray([len(lookup) - 1 for lookup in lookups], np.float64)[:, None]
+        incomplete = [i for i, scaling in enumerate(self.scalings) if scaling.has_missing]
+        numeric, nominal, incomplete = (backend.asarray(kept, np.int64) for kept in (numeric, nominal, incomplete))
         out = xp.empty((len(values), self.width), dtype=self.dtype)
-        step = max(64, _BATCH_CELLS // max(1, self.width)) * (1 if backend.name == "cpu" else 256)
-        for start in range(0, len(values), step):
-            batch = values[start : start + step]
-            numbers = batch[:, numeric]
-            scores = standardise(numbers, self.scalings)
+
+        def fill(batch: slice) -> None:
+            # Each column is made a row, as array code is far quicker along a long axis.
+            columns = values[batch].T.astype(np.float64, order="C")
+            for j, recode in recoders.items():
+                columns[j] = recode(columns[j])
+            numbers = columns[numeric]
+            scores = standardise(numbers.T, self.scalings).T
             missing = xp.isnan(scores)
-            blocks = [xp.where(missing, 0, scores), missing[:, incomplete]]
-            for j, placeholder in self._placeholders:
-                blocks.append(numbers[:, j : j + 1] == placeholder)
-                blocks[0][:, j] *= ~blocks[-1][:, 0]
-            blocks += [look_up(lookup, batch[:, j]) for j, lookup in zip(nominal, lookups, strict=True)]
-            out[start : start + step] = xp.concatenate([b.astype(self.dtype, copy=False) for b in blocks], axis=1)
+            scores[missing] = 0
+            blocks = [scores, missing[incomplete]]
+            for i, placeholder in self._placeholders:
+                blocks.append(numbers[i : i + 1] == placeholder)
+                scores[i] *= ~blocks[-1][0]
+            codes = xp.fmin(columns[nominal], last_codes).astype(np.int64)
+            blocks += [lookup.take(codes[i], axis=0).T for i, lookup in enumerate(lookups)]
+            out[batch] = xp.concatenate(blocks, dtype=self.dtype).T
+
+        backend.for_batches(fill, len(values), self.width * (_CELL_BYTES if backend.name == "cpu" else 64))
         return out
 
+    def _reading(self, schema: Schema) -> tuple[dict[int, Callable[[Array], Array]], list[np.ndarray]]:
+        """For rows encoded by another schema: how to recode its columns, and the features of each nominal's codes."""
+        pairs = enumerate(zip(schema.measured, self.schema.measured, strict=True))
+        recoders = {j: recoder(source, target) for j, (source, target) in pairs if not encodes_alike(source, target)}
+        lookups = []
+        for j, lookup in zip(self._positions[1], self._lookups, strict=True):
+            levels = schema.measured[j].levels
+            if j in recoders and levels is not None:
+                # The codes are recoded once, and not in every row.
+                codes = np.array([*range(len(levels) + 1), np.nan])
+                lookup = look_up(lookup, recoders.pop(j)(codes))
+            lookups.append(lookup)
+        return recoders, lookups
 
-def _positions(schema: Schema) -> tuple[list[int], list[int]]:
-    """Those of the numeric and of the nominal columns in an encoded matrix."""
+
+def _numeric_and_nominal(schema: Schema) -> tuple[list[int], list[int]]:
+    """The positions of each kind of column in an encoded matrix."""
     nominal = np.array([is_nominal(column) for column in schema.measured])
     return np.flatnonzero(~nominal).tolist(), np.flatnonzero(nominal).tolist()

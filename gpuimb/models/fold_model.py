@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from gpuimb.backends import Array, backend_of
+from gpuimb.backends.threads import slices
 from gpuimb.models.auto.features import AutoFeatures
 from gpuimb.models.columns import ConvertedColumns, UntouchedRows
 from gpuimb.models.estimators import backend_for, is_a, on_its_device
@@ -42,15 +43,11 @@ class FoldModel:
         """As `scores_of`, for rows that go through the preprocessor, a batch at a time."""
         if isinstance(self.preprocessor, UntouchedRows):
             return self.scores_of(self.preprocessor.transform(rows), as_margins)
-        backend, n_rows = backend_of(rows.encoded.values), len(rows.encoded.values)
-        step = max(1, _BATCH_CELLS // self.preprocessor.width)
-        batches = (
-            [rows]
-            if n_rows <= step
-            else (rows.take(np.arange(i, min(i + step, n_rows))) for i in range(0, n_rows, step))
-        )
-        scores = (self.scores_of(self.preprocessor.transform(batch), as_margins) for batch in batches)
-        return backend.xp.concatenate([backend.asarray(batch) for batch in scores])
+        backend = backend_of(rows.encoded.values)
+        batches = slices(len(rows.encoded.values), max(1, _BATCH_CELLS // self.preprocessor.width))
+        parts = [rows] if len(batches) <= 1 else map(rows.run, batches)
+        scores = [backend.asarray(self.scores_of(self.preprocessor.transform(part), as_margins)) for part in parts]
+        return scores[0] if len(scores) == 1 else backend.xp.concatenate(scores)
 
     def scores_of(self, X: Any, as_margins: bool) -> Array:
         """A column per class, or for two the positive's alone: margins on a scale like log-odds, or probabilities."""

@@ -2,20 +2,22 @@
 
 import warnings
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
-from gpuimb.backends import backend_of, to_host
+from gpuimb.backends import Array, backend_of, to_host
 from gpuimb.errors import InputWarning
 from gpuimb.models.categories import FEW_LEVELS, count_levels
 from gpuimb.models.features import is_nominal
-from gpuimb.tables import Column, Encoded, Table
+from gpuimb.tables import Column, Encoded, Schema, Table
 from gpuimb.tables.bounds import find_bounds
 
 _SAMPLE_ROWS = 2_000
 _MIN_ROWS = 5
 _BLANK = 0.9
+_EXAMPLES = 3
 
 
 @dataclass(frozen=True)
@@ -28,12 +30,16 @@ class ColumnProfile:
     all_levels_known: bool = False
 
 
+_NO_PROFILE = ColumnProfile()
+
+
 def _sample(encoded: Encoded) -> Encoded:
     return Encoded(encoded.values[:: max(1, len(encoded.values) // _SAMPLE_ROWS)], encoded.schema)
 
 
 def profile_columns(encoded: Encoded) -> dict[Hashable, ColumnProfile]:
-    values, found = encoded.values, {}
+    values = encoded.values
+    found = {}
     # Its own bounds would refuse infinite values, which a user's pipeline may take.
     bounds = vars(encoded).get("bounds") or find_bounds(values)
     missing = to_host(backend_of(values).xp.isnan(_sample(encoded).values).mean(axis=0)).tolist()
@@ -52,48 +58,104 @@ def profile_columns(encoded: Encoded) -> dict[Hashable, ColumnProfile]:
     return found
 
 
-def warn_of_changes(table: Table, encoded: Encoded, profiles: dict[Hashable, ColumnProfile]) -> None:
-    """Warn, by name, of each column that has unknown levels, has gone blank, or has left its training range."""
-    schema = encoded.schema
-    sample = to_host(_sample(encoded).values) if table.n_rows >= _MIN_ROWS else None
-    for j, (column, position) in enumerate(zip(schema.measured, schema.positions(table), strict=True)):
-        profile = profiles.get(column.name, ColumnProfile())
-        found = None if sample is None else _change_in(sample[:, j], profile)
-        if found is None and is_nominal(column):
-            found = _unknown_levels(table, position, column, profile.all_levels_known)
-        if found is not None:
-            warnings.warn(InputWarning(f"Column {column.name!r} {found}", column=column.name), stacklevel=5)
+@dataclass
+class _UnknownLevels:
+    n_rows: int = 0
+    examples: list[Any] = field(default_factory=list)
 
 
-def _change_in(cells: np.ndarray, profile: ColumnProfile) -> str | None:
-    missing = np.isnan(cells).mean()
-    usual = 1.0 if profile.missing is None else profile.missing
-    if missing >= _BLANK and missing > (1 + usual) / 2 and usual ** (missing * len(cells)) < 1e-3:
-        return f"is missing in {missing:.0%} of these rows, against {usual:.0%} in training."
-    outside = 0 if profile.low is None else ((cells < profile.low) | (cells > profile.high)).mean()
-    if outside > 0.5:
-        return f"lies outside its training range in {outside:.0%} of these rows. The model has learned nothing there."
-    return None
+class Drift:
+    """How new rows differ from the training rows. It counts over any number of tables, and then warns of them all."""
 
+    def __init__(self, schema: Schema, profiles: dict[Hashable, ColumnProfile]) -> None:
+        self._schema = schema
+        self._profiles = [profiles.get(column.name, _NO_PROFILE) for column in schema.measured]
+        self._n_rows = 0
+        self._missing = np.zeros(len(self._profiles), np.int64)
+        self._outside = np.zeros(len(self._profiles), np.int64)
+        self._unknown: dict[int, _UnknownLevels] = {}
 
-def _unknown_levels(table: Table, j: int, column: Column, all_known: bool) -> str | None:
-    known = column.levels
-    if known is None or table.storage(j) == "other":
+    def count(self, table: Table, encoded: Encoded) -> None:
+        ranges = np.array(list(map(_usual_range, self._schema.measured, self._profiles)))
+        missing, outside = _count_missing_and_outside(encoded.values, ranges)
+        self._n_rows += table.n_rows
+        self._missing += missing
+        self._outside += outside
+        with_unknown = [j for j in outside.nonzero()[0].tolist() if is_nominal(self._schema.measured[j])]
+        positions = self._schema.positions(table) if with_unknown else []
+        for j in with_unknown:
+            self._count_unknown(j, table, positions[j])
+
+    def _count_unknown(self, j: int, table: Table, position: int) -> None:
+        known = self._schema.measured[j].levels
+        assert known is not None
+        codes, levels = table.factors(position)
+        unknown = np.flatnonzero(known.codes_of(levels) == len(known))
+        if not self._profiles[j].all_levels_known:
+            # New values are normal among many levels, but not respellings of known ones.
+            folded = {str(key).strip().casefold() for key in known.keys}
+            unknown = np.array([code for code in unknown if str(levels.keys[code]).strip().casefold() in folded], int)
+        if not len(unknown):
+            return
+        rows = to_host(table.backend.xp.bincount(codes.astype(np.int64) + 1, minlength=len(levels) + 1))[1:][unknown]
+        if rows.any():
+            found = self._unknown.setdefault(j, _UnknownLevels())
+            found.n_rows += int(rows.sum())
+            examples = [levels.keys[code] for code in unknown[rows > 0][:_EXAMPLES]]
+            found.examples = list(dict.fromkeys(found.examples + examples))[:_EXAMPLES]
+
+    def warn(self) -> None:
+        """Warn, by name, of each column that has unknown levels, has gone blank, or has left its training range."""
+        for j, column in enumerate(self._schema.measured):
+            if found := self._change_in(j) or self._unknown_in(j):
+                warnings.warn(InputWarning(f"Column {column.name!r} {found}", column=column.name), stacklevel=4)
+
+    def _change_in(self, j: int) -> str | None:
+        if self._n_rows < _MIN_ROWS:
+            return None
+        profile = self._profiles[j]
+        missing = int(self._missing[j]) / self._n_rows
+        usual = 1.0 if profile.missing is None else profile.missing
+        # The usual share is known only from a sample, so more rows than that are no stronger evidence.
+        chance = usual ** (missing * min(self._n_rows, _SAMPLE_ROWS))
+        if missing >= _BLANK and missing > (1 + usual) / 2 and chance < 1e-3:
+            return f"is missing in {missing:.0%} of these rows, against {usual:.0%} in training."
+        outside = int(self._outside[j]) / self._n_rows
+        if profile.low is not None and outside > 0.5:
+            return (
+                f"lies outside its training range in {outside:.0%} of these rows. The model has learned nothing there."
+            )
         return None
-    codes, levels = table.factors(j)
-    unknown = np.flatnonzero(known.codes_of(levels) == len(known))
-    if not all_known:
-        # New values are normal among many levels, but not respellings of known ones.
-        folded = {str(key).strip().casefold() for key in known.keys}
-        unknown = np.array([code for code in unknown if str(levels.keys[code]).strip().casefold() in folded], int)
-    if not len(unknown):
-        return None
-    rows = to_host(table.backend.xp.bincount(codes.astype(np.int64) + 1, minlength=len(levels) + 1))[1:][unknown]
-    if not rows.any():
-        return None
-    examples = ", ".join(repr(levels.keys[code]) for code in unknown[rows > 0][:3])
-    listed = ", ".join([*map(repr, known.keys[:3]), *(["..."] if len(known) > 3 else [])])
-    return (
-        f"has values that the model was not trained on in {rows.sum():,} of {table.n_rows:,} rows, such as {examples}. "
-        f"They count as unknown. It knows {listed or 'none'}."
-    )
+
+    def _unknown_in(self, j: int) -> str | None:
+        found, known = self._unknown.get(j), self._schema.measured[j].levels
+        if found is None or known is None:
+            return None
+        listed = [repr(key) for key in known.keys[:_EXAMPLES]]
+        if len(known) > _EXAMPLES:
+            listed.append("...")
+        return (
+            f"has values that the model was not trained on in {found.n_rows:,} of {self._n_rows:,} rows, such as "
+            f"{', '.join(map(repr, found.examples))}. They count as unknown. It knows {', '.join(listed) or 'none'}."
+        )
+
+
+def _usual_range(column: Column, profile: ColumnProfile) -> tuple[float, float]:
+    """Of the encoded values. An unknown level has the code after the last."""
+    if profile.low is not None and profile.high is not None:
+        return profile.low, profile.high
+    return -np.inf, len(column.levels) - 1 if is_nominal(column) and column.levels is not None else np.inf
+
+
+def _count_missing_and_outside(values: Array, ranges: np.ndarray) -> np.ndarray:
+    backend = backend_of(values)
+    limits = backend.asarray(ranges)
+    counts = []
+
+    def count(batch: slice) -> None:
+        columns = values[batch].T.astype(np.float64, order="C")
+        marks = backend.xp.isnan(columns), (columns < limits[:, :1]) | (columns > limits[:, 1:])
+        counts.append([to_host(marked.sum(axis=1, dtype=np.int32)) for marked in marks])
+
+    backend.for_batches(count, len(values), values.shape[1] * (2 if backend.name == "cpu" else 16))
+    return np.sum(counts, axis=0)

@@ -56,6 +56,11 @@ class Rows:
             encoded = Encoded(encoded.values.take(rows, axis=0), encoded.schema)
         return Rows(encoded, lambda: open_like(self.table.take(positions), self.table))
 
+    def run(self, batch: slice) -> "Rows":
+        """Encoded rows that follow one another, with no copy."""
+        encoded = Encoded(self.encoded.values[batch], self.encoded.schema)
+        return Rows(encoded, lambda: self.take(np.arange(batch.start, batch.stop)).table)
+
     def __reduce__(self) -> tuple[Any, ...]:
         """A worker is sent the user's own rows only if they have been asked for here."""
         table = vars(self).get("table")
@@ -107,22 +112,27 @@ def values_under(schema: Schema, encoded: Encoded) -> Array:
     """Encoded rows, as `schema` would have encoded them. A model's schema knows fewer levels than the table's."""
     values = encoded.values
     for j, (target, source) in enumerate(zip(schema.measured, encoded.schema.measured, strict=True)):
-        if target.levels is source.levels and (target.origin, target.grain) == (source.origin, source.grain):
+        if encodes_alike(source, target):
             continue
         if values is encoded.values:
             values = values.copy()
         if target.levels is None:
             values = values.astype(np.float64, copy=False)
-        values[:, j] = _recode(values[:, j], source, target)
+        values[:, j] = recoder(source, target)(values[:, j])
     return values
 
 
-def _recode(cells: Array, source: Column, target: Column) -> Array:
-    backend = backend_of(cells)
+def encodes_alike(source: Column, target: Column) -> bool:
+    return target.levels is source.levels and (target.origin, target.grain) == (source.origin, source.grain)
+
+
+def recoder(source: Column, target: Column) -> Callable[[Array], Array]:
+    """The function from cells as `source` encodes them to cells as `target` does."""
     if source.levels is None and target.levels is None:
-        return (cells * source.grain + float((source.origin or 0) - (target.origin or 0))) / target.grain
+        shift = float((source.origin or 0) - (target.origin or 0))
+        return lambda cells: (cells * source.grain + shift) / target.grain
     if source.levels is None:  # The model saw only missing values here.
-        return cells * 0
+        return lambda cells: cells * 0
     # After the source's levels come its unknown level, and then a missing value.
     if target.levels is None:
         lookup = np.array([*source.levels.values, np.nan, np.nan], dtype=np.float64)
@@ -130,7 +140,7 @@ def _recode(cells: Array, source: Column, target: Column) -> Array:
         lookup = np.full(len(source.levels) + 2, len(target.levels), dtype=np.float64)
         lookup[source.levels.codes_of(target.levels)] = np.arange(len(target.levels))
         lookup[-2:] = len(target.levels), np.nan
-    return look_up(backend.asarray(lookup), cells)
+    return lambda cells: look_up(backend_of(cells).asarray(lookup), cells)
 
 
 def look_up(lookup: Array, codes: Array) -> Array:

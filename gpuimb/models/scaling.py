@@ -18,12 +18,13 @@ _FLATTENED = 400
 _NORMAL_SCORES = np.linspace(-4, 4, 65)
 
 
-def soft_clip(values: Array, limit: float) -> Array:
-    """Leave values within the limit as they are, and bring those beyond it onto a log scale, in the same order."""
+def soft_clip_in_place(values: Array, limit: float) -> None:
+    """Bring a vector's values that lie beyond the limit onto a log scale, in the same order."""
     xp = backend_of(values).xp
-    inner = xp.clip(values, -limit, limit)
-    excess = values - inner
-    return inner + xp.copysign(xp.log1p(xp.minimum(abs(excess), 1e300)), excess)
+    far = (abs(values) > limit).nonzero()[0]
+    if len(far):
+        found = values[far]
+        values[far] = xp.copysign(limit + xp.log1p(xp.minimum(abs(found) - limit, 1e300)), found)
 
 
 @dataclass(frozen=True)
@@ -109,14 +110,13 @@ def _is_flattened(distinct: np.ndarray, scale: float) -> bool:
 
 
 def standardise(values: Array, scalings: list[Scaling]) -> Array:
-    """The float64 scores of a matrix, with NaN where a value is missing."""
+    """The float64 scores of a matrix, with NaN where a value is missing. Each column of the result is contiguous."""
     backend = backend_of(values)
-    values = values.astype(np.float64)
+    columns = values.T.astype(np.float64, order="C")
     for j, scaling in enumerate(scalings):
         if scaling.quantiles:
-            values[:, j] = scaling.normalise(values[:, j])
-    values -= backend.asarray([scaling.centre for scaling in scalings], np.float64)
-    values /= backend.asarray([scaling.scale for scaling in scalings], np.float64)
-    far = abs(values) > _SOFT_LIMIT
-    values[far] = soft_clip(values[far], _SOFT_LIMIT)
-    return values
+            columns[j] = scaling.normalise(columns[j])
+    columns -= backend.asarray([scaling.centre for scaling in scalings], np.float64)[:, None]
+    columns /= backend.asarray([scaling.scale for scaling in scalings], np.float64)[:, None]
+    soft_clip_in_place(columns.ravel(), _SOFT_LIMIT)
+    return columns.T

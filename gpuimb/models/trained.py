@@ -1,6 +1,7 @@
 """All that is needed to score new rows: what a classifier holds once it is fitted, and what a model file stores."""
 
 from collections.abc import Hashable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +11,7 @@ from gpuimb.backends import Array
 from gpuimb.io.parsed import parse_text
 from gpuimb.models.columns import UntouchedRows
 from gpuimb.models.fold_ensemble import FoldEnsemble
-from gpuimb.models.profile import ColumnProfile, profile_columns, warn_of_changes
+from gpuimb.models.profile import ColumnProfile, Drift, profile_columns
 from gpuimb.models.rows import Rows
 from gpuimb.tables import Labels, Schema, Table, open_table
 from gpuimb.tables.opaque import open_rows
@@ -50,11 +51,15 @@ class TrainedModel:
         return cls(ensemble, labels.classes, labels.positives[0] if labels.positives else None, threshold, table)
 
     @property
-    def _reads_own_rows(self) -> bool:
+    def reads_own_rows(self) -> bool:
+        """Whether it is a user's pipeline or frozen model, which gets the rows untouched."""
         return isinstance(self.ensemble.models[0].preprocessor, UntouchedRows)
 
-    def probabilities(self, X: Any) -> Array:
-        """A column for the positive class, or one for each of more than two, on the rows' device."""
+    def probabilities(self, X: Any, drift: Drift | None = None) -> Array:
+        """A column for the positive class, or one for each of more than two, on the rows' device.
+
+        It warns of columns that are unlike those of training, unless it is given a `drift` to count them in.
+        """
         schema = self.ensemble.schema
         table = open_rows(X, allow_no_rows=True) if schema is None else open_table(X, allow_no_rows=True)
         if schema is not None and not (schema.named and table.named) and len(table.names) != len(schema.columns):
@@ -64,20 +69,23 @@ class TrainedModel:
             )
         if not table.n_rows:
             return table.backend.xp.empty((0, 1 if len(self.classes) == 2 else len(self.classes)))
-        rows = Rows.of(table, None) if schema is None else self._read(table, schema)
+        rows = Rows.of(table, None)
+        if schema is not None:
+            counted = drift or Drift(schema, self.table.profiles)
+            rows = self._read(table, schema, counted)
+            if drift is None:
+                counted.warn()
         return table.backend.asarray(self.ensemble.probabilities(rows))
 
-    def _read(self, table: Table, schema: Schema) -> Rows:
-        if not self._reads_own_rows:
+    def _read(self, table: Table, schema: Schema, drift: Drift) -> Rows:
+        if not self.reads_own_rows:
             table = parse_text(table, formats=self.table.text_formats) if self.table.text_formats else table
             encoded = schema.encode(table)
-            _ = encoded.bounds  # Refuses infinite values.
-            warn_of_changes(table, encoded, self.table.profiles)
+            encoded.refuse_infinite()
+            drift.count(table, encoded)
             return Rows.of(table, encoded)
         schema.positions(table)  # Refuses missing columns.
-        try:
-            encoded = schema.encode(table)
-        except (TypeError, ValueError):  # Whether it can take a column of another type is for the pipeline to say.
-            return Rows.of(table, None)
-        warn_of_changes(table, encoded, self.table.profiles)
+        # Whether it can take a column of another type is for the pipeline to say.
+        with suppress(TypeError, ValueError):
+            drift.count(table, schema.encode(table))
         return Rows.of(table, None)

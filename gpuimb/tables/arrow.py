@@ -12,6 +12,7 @@ from gpuimb.tables.levels import Factors, Levels
 from gpuimb.tables.table import Decimals, Numbers, Storage
 
 _TICKS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
+_PLAIN_TEXT = (pa.string(), pa.large_string())
 
 
 def _plain_type(dtype: pa.DataType) -> pa.DataType:
@@ -85,6 +86,8 @@ def from_decimals(cells: Decimals, column: Any) -> pa.Array:
 
 
 def factors(column: Any) -> Factors:
+    if isinstance(column, pa.ChunkedArray) and column.num_chunks > 1 and column.type in _PLAIN_TEXT:
+        column = column.dictionary_encode()  # To join the codes is far less to copy.
     array = _plain(column)
     if types.is_null(array.type):
         return Factors(np.full(len(array), -1), Levels.of([]))
@@ -93,7 +96,9 @@ def factors(column: Any) -> Factors:
     elif types.is_dictionary(array.type):
         # A dictionary may repeat a value, or hold a null.
         unique = pc.dictionary_encode(array.dictionary)
-        codes, levels = unique.indices.take(array.indices), unique.dictionary
+        levels = unique.dictionary
+        codes = array.indices if len(levels) == len(unique) else unique.indices.take(array.indices)
+        codes = codes.cast(pa.int32())
     elif types.is_decimal(array.type):
         array = array.cast(pa.decimal256(76, array.type.scale))  # The narrow types lack these functions.
         levels = pc.unique(array).drop_null().sort()

@@ -66,6 +66,18 @@ def find_bounds(values: Array) -> Bounds:
     return reduce(Bounds.merge, parts)
 
 
+def has_too_large(values: Array) -> bool:
+    """Whether a matrix holds a value that is infinite, or past `LARGEST_VALUE`."""
+    limit = min(LARGEST_VALUE, float(np.finfo(values.dtype).max))
+    found = []
+
+    def search(batch: slice) -> None:
+        found.append(bool((values[batch] > limit).any() | (values[batch] < -limit).any()))
+
+    backend_of(values).for_batches(search, len(values), values.shape[1] * values.itemsize // 4)
+    return any(found)
+
+
 def require_finite(values: Array, bounds: Bounds, names: Sequence[Hashable]) -> None:
     """Refuse values that are infinite, or with which a distance would overflow."""
     for j in np.flatnonzero((bounds.low < -LARGEST_VALUE) | (bounds.high > LARGEST_VALUE)).tolist():

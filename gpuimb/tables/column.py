@@ -189,8 +189,10 @@ class Column:
             recode = levels.codes_of(found)
             if len(levels) and len(found) and (recode == len(levels)).all() and self._is_other_type(levels, found):
                 raise self._changed(table.storage(j))
-        lookup = table.backend.asarray(np.append(recode, np.nan), np.float32 if self.bits == 32 else np.float64)
-        encoded = lookup[table.backend.xp.where(codes < 0, len(recode), codes.astype(np.int64))]
+        # A missing value's code, -1, takes the last entry.
+        lookup = np.full(len(recode) + 1, np.nan, np.float32 if self.bits == 32 else np.float64)
+        lookup[:-1] = recode
+        encoded = table.backend.asarray(lookup).take(codes)
         if self.kind in ("ordinal", "rank") and bool((unknown := encoded == len(levels)).any()):
             value = found.values[int(codes[unknown.argmax()])]
             raise InputError(
@@ -224,7 +226,8 @@ class Column:
         if tick >= self.grain:
             return _minus(values, origin // tick) * (tick // self.grain) - origin % tick // self.grain
         ticks = self.grain // tick
-        return _minus(values // ticks, origin // self.grain) + values % ticks / ticks
+        grains = values // ticks
+        return _minus(grains, origin // self.grain) + (values - grains * ticks) / ticks
 
     def decode(self, table: Table, j: int, values: Array, parents: tuple[Array, Array]) -> NewCells:
         """Turn new values, each between those of two rows of the table, into cells like column `j`'s."""
@@ -270,5 +273,9 @@ class Column:
 
 def _minus(integers: Array, origin: int) -> Array:
     """A difference of 64-bit integers in float64, rounded once and never overflowing."""
+    if integers.dtype == np.int64 and len(integers):
+        extremes = int(integers.min()) - origin, int(integers.max()) - origin, origin
+        if max(map(abs, extremes)) < 2**63:
+            return (integers - origin).astype(np.float64)
     high = (integers >> 32).astype(np.float64) - float(origin >> 32)
     return high * 2.0**32 + ((integers & 0xFFFFFFFF).astype(np.float64) - float(origin & 0xFFFFFFFF))

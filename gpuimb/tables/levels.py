@@ -112,6 +112,10 @@ class Factors(NamedTuple):
 def factorize(backend: Backend, values: Array, missing: Array | None = None, tick: int = 1) -> Factors:
     """Code an array of numbers or booleans by its sorted distinct values, each multiplied by `tick`."""
     xp = backend.xp
+    if missing is None and values.dtype.kind == "b" and len(values):
+        distinct = sorted({bool(values.all()), bool(values.any())})
+        codes = values.astype(np.int8) if len(distinct) == 2 else xp.zeros(len(values), dtype=np.int8)
+        return Factors(codes, Levels.of(distinct))
     if missing is None:
         likely = xp.unique(values[:: max(1, len(values) // _SAMPLE)])
         if 0 < len(likely) <= _FEW_LEVELS and (found := _by_comparison(backend, values, likely)):

@@ -1,7 +1,7 @@
 """pandas frames. They are read directly, as only pandas knows all its dtypes, its index and its non-text names."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -61,9 +61,16 @@ def deciding_labels(index: pd.Index) -> pd.Index:
     return index[index.astype(str).str.startswith("synthetic_")]
 
 
+def _as_list(index: pd.Index) -> list[Any]:
+    """`tolist` takes ten times as long over a few names that are held by Arrow."""
+    if isinstance(index.dtype, pd.StringDtype) and index.dtype.storage == "pyarrow" and not index.hasnans:
+        return index.array.__arrow_array__().to_pylist()
+    return index.tolist()
+
+
 class PandasTable(Table):
     def __init__(self, frame: pd.DataFrame) -> None:
-        super().__init__(frame, frame.columns.tolist(), len(frame), backend_of(None))
+        super().__init__(frame, _as_list(frame.columns), len(frame), backend_of(None))
         self._dtypes = frame.dtypes.tolist()
         self._arrows: dict[int, Any] = {}
         self._inferred: dict[int, str] = {}
@@ -78,10 +85,13 @@ class PandasTable(Table):
     def _is_plain(self, j: int) -> bool:
         return isinstance(self._dtypes[j], np.dtype) and self._dtypes[j].kind in "biuf"
 
+    def _holds_objects(self, j: int) -> bool:
+        return isinstance(self._dtypes[j], np.dtype) and self._dtypes[j].kind == "O"
+
     def _is_typed(self, j: int) -> bool:
         """Whether the column holds one type of value that Arrow knows."""
         dtype = self._dtypes[j]
-        if dtype != np.object_:
+        if not self._holds_objects(j):
             return dtype.kind in "biufmM" or isinstance(dtype, pd.ArrowDtype | pd.PeriodDtype)
         if j not in self._inferred:
             self._inferred[j] = pd.api.types.infer_dtype(self._series[j], skipna=True)
@@ -91,10 +101,14 @@ class PandasTable(Table):
         """The column in Arrow's form, or None for one that only pandas can tell the levels of."""
         if j not in self._arrows:
             try:
-                self._arrows[j] = pa.array(self._series[j], from_pandas=True) if self._is_typed(j) else None
+                self._arrows[j] = pa.array(self._cells_of(j), from_pandas=True) if self._is_typed(j) else None
             except (pa.ArrowException, OverflowError) as error:
                 raise TypeError(f"Column {self.names[j]!r} holds values that no one type can: {error}") from None
         return self._arrows[j]
+
+    def _cells_of(self, j: int) -> Any:
+        series = self._series[j]
+        return series.to_numpy() if isinstance(self._dtypes[j], np.dtype) else series.array
 
     def storage(self, j: int) -> Storage:
         dtype = self._dtypes[j]
@@ -102,6 +116,8 @@ class PandasTable(Table):
             return "boolean" if dtype.kind == "b" else "number"
         if isinstance(dtype, pd.CategoricalDtype):
             return "ordered" if dtype.ordered else "text"
+        if isinstance(dtype, pd.StringDtype):
+            return "text"
         if dtype.kind == "c":
             return "other"
         return "text" if self._arrow(j) is None else arrow.storage(self._arrow(j).type)
@@ -110,7 +126,7 @@ class PandasTable(Table):
         return getattr(self._arrow(j).type, "tz", None)
 
     def object_factors(self, j: int) -> Factors | None:
-        if self._dtypes[j] != np.object_:
+        if not self._holds_objects(j):
             return None
         return self._factorize_objects(j) if self._is_typed(j) else self.factors(j)
 
@@ -143,7 +159,9 @@ class PandasTable(Table):
     def _factorize(self, j: int) -> Factors:
         array = self._series[j].array
         if isinstance(array, pd.Categorical):
-            return Factors(array.codes, Levels(len(array.categories), array.categories.tolist))
+            return Factors(array.codes, Levels(len(array.categories), partial(_as_list, array.categories)))
+        if isinstance(array, pd.arrays.ArrowStringArray):
+            return arrow.factors(array.__arrow_array__())
         return self._factorize_objects(j) if self._arrow(j) is None else arrow.factors(self._arrow(j))
 
     def _factorize_objects(self, j: int) -> Factors:
@@ -163,8 +181,7 @@ class PandasTable(Table):
         return taken if len(kept) == len(rows) else taken.set_axis(extend_index(self.native.index, kept, len(rows)))
 
     def _gather(self, j: int, rows: np.ndarray) -> Any:
-        series = self._series[j]
-        return (series.to_numpy() if isinstance(self._dtypes[j], np.dtype) else series.array).take(rows)
+        return self._cells_of(j).take(rows)
 
     def _from_numbers(self, j: int, numbers: Numbers) -> Any:
         if self._is_plain(j):

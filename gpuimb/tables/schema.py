@@ -1,6 +1,6 @@
 """What was learned of a table's columns, in order to encode it and other tables like it."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 from gpuimb.backends import Array
 from gpuimb.errors import InputError, Parameter
 from gpuimb.tables.arrays import gather_rows, stack_columns
-from gpuimb.tables.bounds import Bounds, find_bounds, require_finite
+from gpuimb.tables.bounds import Bounds, find_bounds, has_too_large, require_finite
 from gpuimb.tables.column import Column
 from gpuimb.tables.table import Table
 
@@ -57,15 +57,10 @@ class Schema:
         if table.matrix is not None and all(kind is None for kind in kinds):
             bits = 8 * table.matrix.itemsize
             return cls(tuple(Column(name, "numeric", "number", bits=bits) for name in table.names), table.named)
-        columns: dict[int, Column] = {}
-
-        def fit_columns(batch: slice) -> None:
-            columns.update((j, Column.fit(table, j, kinds[j])) for j in range(batch.start, batch.stop))
-
-        table.backend.for_batches(fit_columns, len(kinds), 8 * table.n_rows)
-        if all(column.kind == "ignore" for column in columns.values()):
+        columns = _map_columns(lambda j: Column.fit(table, j, kinds[j]), len(kinds), table)
+        if all(column.kind == "ignore" for column in columns):
             raise InputError(Parameter("column_kinds"), " ignores every column, which leaves nothing to measure.")
-        return cls(tuple(columns[j] for j in range(len(kinds))), table.named)
+        return cls(tuple(columns), table.named)
 
     @cached_property
     def measured(self) -> tuple[Column, ...]:
@@ -129,7 +124,7 @@ class Schema:
                 out = backend.xp.empty(matrix.shape, dtype=matrix.dtype)
                 matrix = gather_rows(backend, matrix, backend.xp.arange(len(matrix)), out)
             return Encoded(matrix, self)
-        columns = [column.encode(table, j) for column, j in zip(self.measured, positions, strict=True)]
+        columns = _map_columns(lambda i: self.measured[i].encode(table, positions[i]), len(positions), table)
         narrow = all(map(_fits_float32, self.measured, columns))
         return Encoded(stack_columns(backend, columns, np.float32 if narrow else np.float64), self)
 
@@ -151,12 +146,35 @@ class Encoded:
         require_finite(self.values, bounds, [column.name for column in self.schema.measured])
         return bounds
 
+    def refuse_infinite(self) -> None:
+        """As reading `bounds` does, in a fraction of the time."""
+        if has_too_large(self.values):
+            _ = self.bounds
+
 
 def with_bounds(values: Array, schema: Schema, bounds: Bounds) -> Encoded:
     """Rows of a table whose bounds are known, and are therefore not read again."""
     encoded = Encoded(values, schema)
     vars(encoded)["bounds"] = bounds
     return encoded
+
+
+def _map_columns(work: Callable[[int], Any], n_columns: int, table: Table) -> list[Any]:
+    """Work on a long table's columns at once. Of several errors, the first column's is raised."""
+    results: list[Any] = [None] * n_columns
+
+    def fill(batch: slice) -> None:
+        for i in range(batch.start, batch.stop):
+            try:
+                results[i] = work(i)
+            except (TypeError, ValueError) as error:
+                results[i] = error
+
+    table.backend.for_batches(fill, n_columns, 8 * table.n_rows)
+    for result in results:
+        if isinstance(result, Exception):
+            raise result
+    return results
 
 
 def _fits_float32(column: Column, encoded: Array) -> bool:

@@ -37,7 +37,11 @@ class CpuBackend:
         return free_host_memory()
 
     def for_batches(self, work: Callable[[slice], None], n_rows: int, row_bytes: int) -> None:
-        batches = slices(n_rows, max(1, BATCH_BYTES // max(1, row_bytes)))
+        size = max(1, BATCH_BYTES // max(1, row_bytes))
+        if 0 < n_rows <= size:
+            work(slice(0, n_rows))
+            return
+        batches = slices(n_rows, size)
         run_tasks(work, batches, self.threads if len(batches) > 4 else 1)
 
     def distances(self, queries: Array, values: Array, metric: Metric) -> np.ndarray:

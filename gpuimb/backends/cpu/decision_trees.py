@@ -1,54 +1,91 @@
 """Add up the leaves that rows reach in decision trees, with no branch that depends on the data.
 
-Small trees are scored as in Lucchese and others' QuickScorer: every split is tested for a block of rows, and a row that
-goes right loses the bits of the leaves on the left. Its lowest surviving bit is its leaf. In deep trees the rows of a
-block step down together, so that one's loads are waited for during the others' work.
+As in Lucchese and others' QuickScorer, every split is tested for a block of rows. Each value is first replaced by its
+bin among its feature's thresholds, and each row's place in a tree is held as the leftmost leaf below it. Both fit in a
+byte or two, so one instruction tests dozens of rows. In very large trees the rows of a block step down together
+instead, so that one's loads are waited for during the others' work.
 """
 
+from typing import Any, NamedTuple
+
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from gpuimb.backends.cpu.backend import CpuBackend
-from gpuimb.backends.cpu.compiling import frozen, kernel
+from gpuimb.backends.cpu.compiling import frozen, inner, kernel
 
-_BLOCK = 256
-_MASK_LEAVES = 32
-_ALL_LEAVES = 2**_MASK_LEAVES - 1
-_ROW_BYTES = 128
+_BLOCK = 1024
+_BATCH_ROW_BYTES = 64
 """What a row counts for in a batch, whatever its width: a batch is read in place, a block at a time."""
+MOST_MEAN_SPLITS = 600
+"""In trees with more, walking down is quicker than testing every split."""
+_COUNTED_THRESHOLDS = 64
+"""Up to this many, comparing a value with each is quicker than a binary search."""
+_GROUP = 4
+"""The trees that `_add_leaves` takes."""
 
 
-def sum_leaves(
-    X: np.ndarray,
-    start: np.ndarray,
-    sizes: np.ndarray,
-    features: np.ndarray,
-    thresholds: np.ndarray,
-    children: np.ndarray,
-    leaves: np.ndarray,
-) -> np.ndarray:
-    """`start` plus each row's leaves, in the trees' order. The arrays are a checked `TreeEnsemble`'s."""
-    sums = np.tile(start, (len(X), 1))
-    if X.dtype == np.float32:
-        thresholds = _round_down(thresholds)
-    sizes, features, thresholds, children = map(frozen, (sizes, features, thresholds, children))
+class _Layout(NamedTuple):
+    """Trees as `_add_by_tests` reads them."""
 
-    def by_masks(batch: slice) -> None:
-        cells = np.zeros((X.shape[1], _BLOCK), X.dtype)
-        alive = np.empty(_BLOCK, np.uint32)
-        totals = np.zeros((len(start), _BLOCK))
-        _add_by_masks(frozen(X[batch]), sizes, features, thresholds, masks, values, cells, alive, totals, sums[batch])
+    features: np.ndarray
+    """Those in use."""
+    starts: np.ndarray
+    edges: np.ndarray
+    """The j-th feature in use has the thresholds `edges[starts[j] : starts[j + 1]]`, in rising order."""
+    firsts: np.ndarray
+    """Each tree's first split, and then the number of splits."""
+    roots: np.ndarray
+    """Each tree's leftmost leaf."""
+    columns: np.ndarray
+    """For each split, which of the features in use it reads."""
+    splits: np.ndarray
+    """For each split, the rank of its threshold among its feature's, and the leftmost leaf below each child."""
+    leaves: np.ndarray
+    """A row for each value that a leaf holds."""
 
-    def by_walking(batch: slice) -> None:
-        scratch = np.empty((3, 4 * _BLOCK), np.int32)
-        _add_by_walking(frozen(X[batch]), sizes, features, thresholds, children, frozen(leaves), scratch, sums[batch])
 
-    if sizes.max() < _MASK_LEAVES and leaves.shape[1] == 1:
-        masks, values = _leaf_masks(sizes, children, leaves[:, 0])
-        CpuBackend().for_batches(by_masks, len(X), _ROW_BYTES)
-    else:
-        CpuBackend().for_batches(by_walking, len(X), _ROW_BYTES)
-    return sums
+class CompiledTrees:
+    """The arrays of a checked `TreeEnsemble`, laid out for rows of one dtype."""
+
+    def __init__(
+        self,
+        sizes: np.ndarray,
+        features: np.ndarray,
+        thresholds: np.ndarray,
+        children: np.ndarray,
+        leaves: np.ndarray,
+        n_sums: int,
+        dtype: np.dtype,
+    ) -> None:
+        if dtype == np.float32:
+            thresholds = _round_down(thresholds)
+        self._trees = sizes, features, thresholds, children, leaves
+        self._layout = _lay_out(*self._trees, n_sums) if 0 < sizes.mean() <= MOST_MEAN_SPLITS else None
+
+    def sum_leaves(self, X: np.ndarray, start: np.ndarray) -> np.ndarray:
+        """`start` plus each row's leaves, in the trees' order."""
+        sums = np.empty((len(X), len(start)))
+        add = self._walk if self._layout is None else self._test_splits
+
+        def fill(batch: slice) -> None:
+            sums[batch] = start
+            add(frozen(X[batch]), sums[batch])
+
+        CpuBackend().for_batches(fill, len(X), _BATCH_ROW_BYTES)
+        return sums
+
+    def _walk(self, X: np.ndarray, sums: np.ndarray) -> None:
+        _add_by_walking(X, *map(frozen, self._trees), np.empty((3, _BLOCK), np.int32), sums)
+
+    def _test_splits(self, X: np.ndarray, sums: np.ndarray) -> None:
+        assert self._layout is not None
+        code = self._layout.splits.dtype
+        cells = np.zeros(_BLOCK, X.dtype)
+        counts = np.empty(_BLOCK, np.uint32)
+        bins = np.empty((len(self._layout.features), _BLOCK), code)
+        places = np.empty((_GROUP, _BLOCK), code)
+        totals = np.zeros((sums.shape[1], _BLOCK))
+        _add_by_tests(X, *self._layout, cells, counts, bins, places, totals, sums)
 
 
 def _round_down(thresholds: np.ndarray) -> np.ndarray:
@@ -58,70 +95,135 @@ def _round_down(thresholds: np.ndarray) -> np.ndarray:
         return np.where(nearest > thresholds, np.nextafter(nearest, np.float32(-np.inf)), nearest)
 
 
-def _leaf_masks(sizes: np.ndarray, children: np.ndarray, leaves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each split, the leaves that survive going right. For each tree, its leaves' values from left to right."""
-    masks = np.empty(len(children), np.uint32)
-    values = np.zeros((len(sizes), _MASK_LEAVES))
-    pairs = children.tolist()
-
-    def leaves_under(node: int, first: int, order: list[int]) -> int:
-        if node < 0:
-            order.append(~node)
-            return 1 << (len(order) - 1)
-        left = leaves_under(pairs[first + node][0], first, order)
-        masks[first + node] = _ALL_LEAVES ^ left
-        return left | leaves_under(pairs[first + node][1], first, order)
-
-    first = 0
-    for tree, size in enumerate(sizes.tolist()):
-        order: list[int] = []
-        leaves_under(0 if size else ~0, first, order)
-        values[tree, : size + 1] = leaves[first + tree :][order]
-        first += size
-    return masks, values
-
-
-@kernel
-def _add_by_masks(
-    X: np.ndarray,
+def _lay_out(
     sizes: np.ndarray,
     features: np.ndarray,
     thresholds: np.ndarray,
-    masks: np.ndarray,
-    values: np.ndarray,
+    children: np.ndarray,
+    leaves: np.ndarray,
+    n_sums: int,
+) -> _Layout:
+    used, columns = np.unique(features, return_inverse=True)
+    distinct, places = np.unique(thresholds, return_inverse=True)
+    pairs, positions = np.unique(columns * len(distinct) + places, return_inverse=True)
+    starts = np.searchsorted(pairs, np.arange(len(used) + 1) * len(distinct))
+    ranks = positions - starts[columns]
+
+    # The last group is filled with trees of one leaf, which add nothing.
+    n_fillers = -len(sizes) % (_GROUP * n_sums // leaves.shape[1])
+    sizes = np.pad(sizes, (0, n_fillers))
+    leaves = np.pad(leaves, ((0, n_fillers), (0, 0)))
+    firsts = np.append(0, np.cumsum(sizes))
+    leftmost = _leftmost_leaves(children, np.repeat(firsts[:-1], sizes))
+    roots = np.zeros(len(sizes), np.int64)
+    roots[sizes > 0] = leftmost[firsts[:-1][sizes > 0], 0]
+
+    code = np.min_scalar_type(max(ranks.max() + 1, sizes.max()))
+    splits = np.column_stack([ranks, leftmost]).astype(code)
+    edges = distinct[pairs % len(distinct)]
+    arrays = used, starts, edges, firsts, roots.astype(code), columns.astype(np.uint32), splits, leaves.T
+    return _Layout(*map(frozen, arrays))
+
+
+def _leftmost_leaves(children: np.ndarray, firsts: np.ndarray) -> np.ndarray:
+    """The leaf that is reached from each child by always going left. `firsts` has the root of each split's tree."""
+    reached = children
+    while (is_split := reached >= 0).any():
+        reached = np.where(is_split, reached[firsts[:, None] + reached.clip(min=0), 0], reached)
+    return ~reached
+
+
+@inner
+def _bin(cells: np.ndarray, edges: np.ndarray, counts: np.ndarray, bins: np.ndarray) -> None:
+    """For each cell, how many of the edges lie below it."""
+    for i in range(_BLOCK):
+        counts[i] = 0
+    left = len(edges)
+    if left <= _COUNTED_THRESHOLDS:
+        for edge in edges:
+            for i in range(_BLOCK):
+                counts[i] += cells[i] > edge
+    else:
+        while left:
+            half = (left + 1) // 2
+            probes = edges[half - 1 :]
+            step = np.uint32(left // 2 or 1)
+            for i in range(_BLOCK):
+                counts[i] += step * (cells[i] > probes[counts[i]])
+            left = half if left > 1 else 0
+    for i in range(_BLOCK):
+        bins[i] = counts[i]
+
+
+@inner
+def _find_leaves(bins: np.ndarray, columns: np.ndarray, splits: np.ndarray, root: int, places: np.ndarray) -> None:
+    """A split comes after its parent, so a row is at it just if its place is the split's own leftmost leaf."""
+    for i in range(_BLOCK):
+        places[i] = root
+    last = len(columns) - 1
+    # Three splits to a pass over the rows. To test the last one again changes nothing.
+    for a in range(0, last + 1, 3):
+        b, c = min(a + 1, last), min(a + 2, last)
+        bins_a, bins_b, bins_c = bins[columns[a]], bins[columns[b]], bins[columns[c]]
+        rank_a, left_a, right_a = splits[a, 0], splits[a, 1], splits[a, 2]
+        rank_b, left_b, right_b = splits[b, 0], splits[b, 1], splits[b, 2]
+        rank_c, left_c, right_c = splits[c, 0], splits[c, 1], splits[c, 2]
+        for i in range(_BLOCK):
+            at_a = places[i]
+            at_b = right_a if (at_a == left_a) & (bins_a[i] > rank_a) else at_a
+            at_c = right_b if (at_b == left_b) & (bins_b[i] > rank_b) else at_b
+            places[i] = right_c if (at_c == left_c) & (bins_c[i] > rank_c) else at_c
+
+
+@inner
+def _add_leaves(leaves: np.ndarray, firsts: np.ndarray, trees: Any, places: np.ndarray, total: np.ndarray) -> None:
+    a, b, c, d = trees
+    leaves_a, leaves_b = leaves[firsts[a] + a :], leaves[firsts[b] + b :]
+    leaves_c, leaves_d = leaves[firsts[c] + c :], leaves[firsts[d] + d :]
+    at_a, at_b, at_c, at_d = places[0], places[1], places[2], places[3]
+    for i in range(_BLOCK):
+        total[i] = total[i] + leaves_a[at_a[i]] + leaves_b[at_b[i]] + leaves_c[at_c[i]] + leaves_d[at_d[i]]
+
+
+@kernel
+def _add_by_tests(
+    X: np.ndarray,
+    features: np.ndarray,
+    starts: np.ndarray,
+    edges: np.ndarray,
+    firsts: np.ndarray,
+    roots: np.ndarray,
+    columns: np.ndarray,
+    splits: np.ndarray,
+    leaves: np.ndarray,
     cells: np.ndarray,
-    alive: np.ndarray,
+    counts: np.ndarray,
+    bins: np.ndarray,
+    places: np.ndarray,
     totals: np.ndarray,
     sums: np.ndarray,
 ) -> None:
     for start in range(0, len(X), _BLOCK):
         rows = X[start : start + _BLOCK]
         out = sums[start : start + _BLOCK]
-        for i in range(len(rows)):
-            for j in range(X.shape[1]):
-                cells[j, i] = rows[i, j]
-            for j in range(len(totals)):
+        for j in range(len(features)):
+            column = rows[:, features[j]]
+            for i in range(len(rows)):
+                cells[i] = column[i]
+            _bin(cells, edges[starts[j] : starts[j + 1]], counts, bins[j])
+        for j in range(len(totals)):
+            for i in range(len(rows)):
                 totals[j, i] = out[i, j]
-        first = 0
-        for tree in range(len(sizes)):
-            last = first + sizes[tree] - 1
-            for i in range(_BLOCK):
-                alive[i] = _ALL_LEAVES
-            # Three splits to a pass over the bits. To test the last one again changes nothing.
-            for a in range(first, last + 1, 3):
-                b, c = min(a + 1, last), min(a + 2, last)
-                cells_a, cells_b, cells_c = cells[features[a]], cells[features[b]], cells[features[c]]
-                limit_a, limit_b, limit_c = thresholds[a], thresholds[b], thresholds[c]
-                mask_a, mask_b, mask_c = masks[a], masks[b], masks[c]
-                for i in range(_BLOCK):
-                    bits = alive[i]
-                    bits = np.uint32(bits & mask_a) if cells_a[i] > limit_a else bits
-                    bits = np.uint32(bits & mask_b) if cells_b[i] > limit_b else bits
-                    alive[i] = np.uint32(bits & mask_c) if cells_c[i] > limit_c else bits
-            total = totals[tree % len(totals)]
-            for i in range(_BLOCK):
-                total[i] += values[tree][np.uint64(trailing_zeros(alive[i]))]  # type: ignore[call-arg]
-            first = last + 1
+        # Trees this far apart add to the same columns. Several are added in one pass over the rows, in their order.
+        step = len(totals) // len(leaves)
+        for target in range(step):
+            for lead in range(target, len(roots), _GROUP * step):
+                trees = lead, lead + step, lead + 2 * step, lead + 3 * step
+                for k, tree in enumerate(trees):
+                    first, end = firsts[tree], firsts[tree + 1]
+                    _find_leaves(bins, columns[first:end], splits[first:end], roots[tree], places[k])
+                for j in range(len(leaves)):
+                    _add_leaves(leaves[j], firsts, trees, places, totals[target + j])
         for i in range(len(rows)):
             for j in range(len(totals)):
                 out[i, j] = totals[j, i]

@@ -1,7 +1,9 @@
 """The predictors made of decision trees. A row's leaves are added in the trees' order, so every path gives one sum."""
 
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,10 +18,22 @@ from gpuimb.models.predictors.base import (
     probabilities_from_log_odds,
 )
 
-KERNEL_WALKS = 2**14
+KERNEL_WALKS = 2**12
 """From this many rows times trees, the host uses the compiled kernels."""
 KERNEL_WALKS_TO_IMPORT = 2**19
 """The same, where Numba would first have to be imported."""
+_CUMULATED_ROWS = 32
+"""Up to this many rows, one cumulative sum over the trees is quicker than a loop."""
+
+
+class _Nodes(NamedTuple):
+    """The splits of all the trees, then their leaves. Node n is entry 2n of each array, and a leaf is its own child."""
+
+    roots: Array
+    features: Array
+    thresholds: Array
+    children: Array
+    """The first child at 2n, and the second at 2n + 1."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -65,50 +79,79 @@ class TreeEnsemble(ProbabilisticPredictor):
     def _first_splits(self) -> np.ndarray:
         return np.cumsum(self.sizes, dtype=np.int64) - self.sizes
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without the layouts that are kept for scoring, one of which would need Numba."""
+        return type(self), tuple(getattr(self, field.name) for field in fields(self))
+
+    @cached_property
+    def _compiled(self) -> dict[np.dtype, Any]:
+        return {}
+
     def _sum_leaves(self, X: Array, start: np.ndarray) -> Array:
         """`start` plus the leaves that each row reaches."""
         enough = KERNEL_WALKS if "numba" in sys.modules else KERNEL_WALKS_TO_IMPORT
         if backend_of(X).name == "gpu" or len(X) * len(self.sizes) < enough:
             return self._sum_by_levels(X, start)
-        from gpuimb.backends.cpu.decision_trees import sum_leaves
+        if X.dtype not in self._compiled:
+            from gpuimb.backends.cpu.decision_trees import CompiledTrees
 
-        return sum_leaves(X, start, self.sizes, self.features, self.thresholds, self.children, self.leaves)
+            arrays = self.sizes, self.features, self.thresholds, self.children, self.leaves
+            self._compiled[X.dtype] = CompiledTrees(*arrays, len(start), X.dtype)
+        return self._compiled[X.dtype].sum_leaves(X, start)
+
+    @cached_property
+    def _nodes(self) -> _Nodes:
+        n_splits = len(self.features)
+        first_splits = self._first_splits()
+        first_leaves = n_splits + first_splits + np.arange(len(self.sizes))
+        children = np.where(
+            self.children < 0,
+            np.repeat(first_leaves, self.sizes)[:, None] + ~self.children,
+            np.repeat(first_splits, self.sizes)[:, None] + self.children,
+        )
+        children = np.append(children, np.repeat(n_splits + np.arange(len(self.leaves)), 2))
+        features, thresholds = (np.pad(array, (0, len(self.leaves))) for array in (self.features, self.thresholds))
+        roots = np.where(self.sizes > 0, first_splits, first_leaves)
+        return _Nodes(2 * roots, features.astype(np.int64).repeat(2), thresholds.repeat(2), 2 * children)
+
+    @cached_property
+    def _depth(self) -> int:
+        roots, _, _, children = self._nodes
+        depth = 0
+        nodes = roots
+        while len(nodes := nodes[nodes < 2 * len(self.features)]):
+            nodes = children[np.append(nodes, nodes + 1)]
+            depth += 1
+        return depth
 
     def _sum_by_levels(self, X: Array, start: np.ndarray) -> Array:
         """In array code: each step takes every row one level down every tree."""
         backend = backend_of(X)
         xp = backend.xp
+        roots, features, thresholds, children = map(backend.asarray, self._nodes)
+        leaves, start = map(backend.asarray, (self.leaves, start))
         n_trees = len(self.sizes)
+        leaf_width = leaves.shape[1]
         n_sums = len(start)
-        leaf_width = self.leaves.shape[1]
-        first_splits = self._first_splits()
-        first_leaves = first_splits + np.arange(n_trees)
-        # Here splits and leaves are counted through all the trees.
-        offsets = np.repeat(np.column_stack([first_splits, -first_leaves]), self.sizes, axis=0)
-        children = backend.asarray(
-            (self.children + np.where(self.children < 0, offsets[:, 1:], offsets[:, :1])).ravel()
-        )
-        roots = backend.asarray(np.where(self.sizes > 0, first_splits, ~first_leaves))
-        features, thresholds, leaves, start = map(backend.asarray, (self.features, self.thresholds, self.leaves, start))
+        # The trees of one round add to one column each, or one tree adds to all.
+        round_trees = n_sums // leaf_width
 
         def score(rows: Array) -> Array:
             cells = rows.ravel()
-            nodes = xp.repeat(roots, len(rows))
-            walking = xp.flatnonzero(nodes >= 0)
-            while len(walking):
-                splits = nodes[walking]
-                values = cells[walking % len(rows) * self.n_features + features[splits]]
-                reached = children[2 * splits + (values > thresholds[splits])]
-                nodes[walking] = reached
-                walking = walking[reached >= 0]
-            found = leaves[~nodes].reshape(n_trees, len(rows), leaf_width)
-            sums = xp.zeros((len(rows), n_sums)) + start
-            for tree in range(n_trees):
-                column = tree * leaf_width % n_sums
-                sums[:, column : column + leaf_width] += found[tree]
-            return sums
+            offsets = xp.arange(0, len(cells), self.n_features).repeat(n_trees)
+            nodes = xp.broadcast_to(roots, (len(rows), n_trees)).ravel()
+            for _ in range(self._depth):
+                nodes = children[nodes + (cells[offsets + features[nodes]] > thresholds[nodes])]
+            found = leaves[nodes // 2 - len(self.features)].reshape(len(rows), -1)
+            terms = xp.zeros((len(rows), 1 + -(-n_trees // round_trees), n_sums))
+            terms[:, 0] = start
+            terms.reshape(len(rows), -1)[:, n_sums : n_sums + found.shape[1]] = found
+            # A GPU's cumulative sum keeps no order.
+            if backend.name == "cpu" and len(rows) <= _CUMULATED_ROWS:
+                return terms.cumsum(axis=1)[:, -1]
+            return sum(terms[:, i] for i in range(terms.shape[1]))
 
-        return in_batches(score, X, n_sums, self.n_features + n_trees * (leaf_width + 8))
+        return in_batches(score, X, n_sums, self.n_features + n_trees * (2 * leaf_width + 8))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -22,7 +22,7 @@ _NUMBER = {"mean": "centre", "deviation": "scale", "missing_indicator": "has_mis
 _NUMBER |= {"quantile_inputs": "quantiles", "quantile_outputs": "normal_scores"}
 _CATEGORY = {"target_encoding": "log_lift", "one_hot_column": "indicator"}
 _DERIVED = {"column": "column", "part": "part", "time_zone": "zone", "since_column": "other"}
-_TERMS = {"column": "column", "read_as": "kind", "vocabulary": "vocabulary", "prefix_length": "prefix"}
+_TERMS = {"column": "column", "read_as": "kind", "vocabulary": "vocabulary", "length": "length"}
 _TERMS |= {"one_hot_codes": "indicators"}
 _CONVERSION = {"given_name": "name", "given_as": "form", "dtype": "dtype", "imputed": "fill", "values": "lookup"}
 
@@ -65,12 +65,12 @@ def _unpack_schema(record: Record) -> Schema:
 
 def _pack_terms(terms: Terms) -> Record:
     lookups = {"target_encodings": terms.lifts.T.tolist(), "frequencies": terms.frequencies.T.tolist()}
-    return to_record(terms, _TERMS) | lookups
+    return to_record(terms, _TERMS) | {"code_count": len(terms.lifts)} | lookups
 
 
 def _unpack_terms(record: Record) -> Terms:
-    lifts = np.array(record["target_encodings"], np.float64).T
-    frequencies = np.array(record["frequencies"], np.float64).reshape(-1, len(lifts)).T
+    lifts = np.array(record["target_encodings"], np.float64).reshape(-1, record["code_count"]).T
+    frequencies = np.array(record["frequencies"], np.float64).reshape(-1, record["code_count"]).T
     return Terms(lifts=lifts, frequencies=frequencies, **from_record(record, _TERMS))
 
 

@@ -154,9 +154,11 @@ def xgboost_on_cuda(real):
         def method(self, *arrays, **named):
             device, n_jobs = self.device, self.n_jobs
             if device == "cuda":
+                verbose = named.pop("verbose", False)
                 watched = {key: named.pop(key) for key in ("eval_set", "sample_weight_eval_set") if key in named}
                 arrays, named = map(_inside, arrays), {key: _inside(value) for key, value in named.items()}
                 if watched:
+                    named["verbose"] = verbose
                     named["eval_set"] = [tuple(map(_inside, pair)) for pair in watched["eval_set"]]
                     named["sample_weight_eval_set"] = list(map(_inside, watched["sample_weight_eval_set"]))
             self.device, self.n_jobs = None, 1

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-_PRIOR_STRENGTH = 20.0
+_PRIOR_STRENGTH = 50.0
 """The precision of the normal prior on each weight. It decides where the rare class has a few dozen rows."""
 _LEAST_SHARE = 0.05
 """A learner with less of the blend than this is not worth its time in scoring."""

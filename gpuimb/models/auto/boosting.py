@@ -27,7 +27,6 @@ class Boosting(NamedTuple):
     """As in extremely randomised trees. Only LightGBM has them."""
     rounds: int = 1_000
     patience: int = 20
-    bins: int = 255
 
 
 class Booster(BaseEstimator):
@@ -60,7 +59,6 @@ def _fit_lightgbm(
         "min_data_in_leaf": settings.min_leaf,
         "lambda_l2": settings.l2,
         "extra_trees": settings.random_thresholds,
-        "max_bin": settings.bins,
         "bin_construct_sample_cnt": 50_000,
         "use_missing": False,
         "force_col_wise": True,  # It would otherwise choose by timing.
@@ -93,7 +91,6 @@ def _fit_scikit_learn(
         max_features=settings.column_share,
         min_samples_leaf=settings.min_leaf,
         l2_regularization=settings.l2,
-        max_bins=settings.bins,
         max_iter=settings.rounds if validation is None else 2 * settings.patience,
         early_stopping=False,
         warm_start=True,
@@ -134,7 +131,6 @@ def on_gpu(xgboost: Any, settings: Boosting) -> Any:
         subsample=0.8,
         min_child_weight=0.01 * settings.min_leaf,
         reg_lambda=settings.l2,
-        max_bin=settings.bins,
         max_depth=0,
         grow_policy="lossguide",
         device="cuda",

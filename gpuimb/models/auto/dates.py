@@ -23,6 +23,11 @@ def seconds_of(cells: Array, column: Column) -> Array:
     return cells.astype(np.float64) * (column.grain / 1e9) + (column.origin or 0) / 10**9
 
 
+def periods_of(cells: Array, column: Column, seconds: int) -> Array:
+    """Encoded times as whole periods since 1970."""
+    return backend_of(cells).xp.floor(seconds_of(cells, column) / seconds)
+
+
 def on_local_clock(seconds: Array, zone: str | None) -> Array:
     if zone is None:
         return seconds

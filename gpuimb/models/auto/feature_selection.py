@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gpuimb.backends import Array, backend_of, to_host
-from gpuimb.models.auto.dates import PARTS
+from gpuimb.models.auto.dates import PARTS, periods_of
 from gpuimb.models.auto.features import AutoFeatures, Derived, Terms, derive
 from gpuimb.models.auto.target_encoding import Counts, count_codes, fit_lifts, target_classes
 from gpuimb.models.auto.text import frequent_terms
@@ -18,6 +18,7 @@ from gpuimb.models.rows import LabelledRows, evenly_spaced, values_under
 from gpuimb.models.scaling import fit_scalings
 from gpuimb.tables import Column, Encoded, Schema
 from gpuimb.tables.levels import Levels
+from gpuimb.tables.local_times import DAY, HOUR
 
 MIN_ROWS = 5
 """Among many levels, words or values, one that is rarer than this is not kept: it may be somebody's name."""
@@ -26,7 +27,10 @@ _SAMPLE_ROWS = 10_000
 _SAMPLE_TEXTS = 100_000
 _PREFIXES = (1, 2, 3)
 _DATES_COMPARED = 6
-_INDICATOR_BUDGET = 128
+_INDICATOR_BUDGET = 256
+_ALL_ONE_HOT = 64
+_SOME_ONE_HOT = 24
+"""A column of up to `_ALL_ONE_HOT` terms has a one-hot column for each. One of more has this many."""
 _MIN_COUNTER_ROWS = 50
 _SIGNIFICANT = 3.0
 """In standard deviations. Many terms that tell less than this about the class would only add noise."""
@@ -57,13 +61,11 @@ def select_features(train: LabelledRows) -> AutoFeatures:
         np.r_[spans[numeric], np.ones(len(derived))],
     )
 
-    n_indicators = int(np.clip(_INDICATOR_BUDGET // max(1, sum(map(is_nominal, columns))), 2, FEW_LEVELS))
     candidates = [
         terms for j, column in enumerate(columns) if is_nominal(column) for terms in _of_levels(train, j, column)
     ]
     candidates += [terms for j in numeric for terms in _of_numbers(j, columns[j], values[:, j], sample[:, j])]
-    fitted = (_fit_terms(terms, train, values, n_indicators) for terms in candidates)
-    return AutoFeatures(schema, numeric, derived, scalings, [terms for terms in fitted if terms is not None])
+    return AutoFeatures(schema, numeric, derived, scalings, list(_fit_terms(candidates, train, values, schema)))
 
 
 def _as_kept(column: Column, cells: Array) -> Column:
@@ -95,9 +97,9 @@ def _derived_numbers(schema: Schema, times: list[int], sample: np.ndarray) -> tu
     return list(varying), list(varying.values())
 
 
-def _unfitted(j: int, kind: Any, vocabulary: list[Any], n_terms: int, prefix: int = 0) -> Terms:
+def _unfitted(j: int, kind: Any, vocabulary: list[Any], n_terms: int, length: int = 0) -> Terms:
     empty = np.empty((n_terms + 2, 0))
-    return Terms(j, kind, vocabulary, prefix, empty, empty, [])
+    return Terms(j, kind, vocabulary, length, empty, empty, [])
 
 
 def _of_levels(train: LabelledRows, j: int, kept: Column) -> Iterator[Terms]:
@@ -109,7 +111,7 @@ def _of_levels(train: LabelledRows, j: int, kept: Column) -> Iterator[Terms]:
     yield _unfitted(j, "levels", [], len(kept.levels))
     rows = count_levels(encoded.values[:, j], len(levels))[: len(levels)]
     seen = np.flatnonzero(rows)
-    if len(seen) <= FEW_LEVELS or kept.storage != "text":
+    if len(seen) <= _ALL_ONE_HOT or kept.storage != "text":
         return
     cells = to_host(encoded.values[:, j])
     cells = cells[~np.isnan(cells)]
@@ -124,44 +126,74 @@ def _of_levels(train: LabelledRows, j: int, kept: Column) -> Iterator[Terms]:
 
 
 def _of_numbers(j: int, column: Column, cells: Array, sample: np.ndarray) -> Iterator[Terms]:
-    """Whole numbers that repeat may be codes."""
+    """Whole numbers that repeat may be codes, and single days or hours may stand out."""
     sample = sample[~np.isnan(sample)]
-    if column.storage != "number" or (sample != np.floor(sample)).any() or len(np.unique(sample)) <= FEW_LEVELS:
+    if len(np.unique(sample)) <= FEW_LEVELS:
         return
+    if column.storage == "time":
+        for seconds in (DAY, HOUR) if column.grain < DAY * 10**9 else (DAY,):
+            if known := _frequent_values(periods_of(cells, column, seconds)):
+                yield _unfitted(j, "periods", known, len(known), seconds)
+    elif column.storage == "number" and (sample == np.floor(sample)).all() and (known := _frequent_values(cells)):
+        yield _unfitted(j, "values", known, len(known))
+
+
+def _frequent_values(cells: Array) -> list[float]:
+    """In order, or none if they are so few that trees can tell them apart."""
     xp = backend_of(cells).xp
     distinct, rows = map(to_host, xp.unique(cells[~xp.isnan(cells)], return_counts=True))
     commonest = np.argsort(-rows, kind="stable")[:MAX_TERMS]
     known = np.sort(commonest[rows[commonest] >= MIN_ROWS])
-    if len(known) > FEW_LEVELS:
-        yield _unfitted(j, "values", distinct[known].astype(np.float64).tolist(), len(known))
+    return distinct[known].astype(np.float64).tolist() if len(known) > _ALL_ONE_HOT else []
 
 
-def _fit_terms(terms: Terms, train: LabelledRows, values: Array, n_indicators: int) -> Terms | None:
-    """With their features, or None if they are of no use."""
-    counts = count_codes(terms.codes(train.rows, values), len(terms.lifts), train, target_classes(train))
-    rows = counts.rows[:, 0]
-    used = np.flatnonzero(rows)
-    if len(used) < 2:
-        return None
-    many = len(used) > FEW_LEVELS + 1
-    if (many or terms.kind != "levels") and _evidence(counts, terms.kind) < _SIGNIFICANT:
-        return None
-    terms = replace(terms, lifts=fit_lifts(counts, pads=terms.kind == "words"))
-    if terms.kind != "levels":
-        return terms
-    if many:
-        terms = replace(terms, frequencies=_frequencies(rows))
-    if len(used) == 2:
-        return terms
-    commonest = np.argsort(-rows, kind="stable")[:n_indicators]
-    return replace(terms, indicators=sorted(commonest[rows[commonest] >= MIN_ROWS].tolist()))
+def _fit_terms(candidates: list[Terms], train: LabelledRows, values: Array, schema: Schema) -> Iterator[Terms]:
+    """Those that are of use, with their features.
+
+    Levels are one-hot encoded, the commonest first, within a budget. Where that leaves out frequent terms, and they
+    tell of the class, there is a target encoding too. For few levels it would only add the noise of its cross-fitting.
+    """
+    targets = target_classes(train)
+    every_codes = (terms.codes(train.rows, values, schema) for terms in candidates)
+    counted, wanted = [], []
+    for terms, codes in zip(candidates, every_codes, strict=True):
+        counted.append(count_codes(codes, len(terms.lifts), train, targets))
+        wanted.append(_indicator_rows(terms, to_host(backend_of(codes).xp.bincount(codes.ravel()))))
+    ranked = np.sort(np.concatenate([*wanted, np.zeros(_INDICATOR_BUDGET + 1)]))
+    too_few = ranked[-_INDICATOR_BUDGET - 1]
+    for terms, counts, rows in zip(candidates, counted, wanted, strict=True):
+        is_left_out = terms.kind != "levels" or len(terms.lifts) > _ALL_ONE_HOT + 2 or rows[rows <= too_few].any()
+        is_encoded = is_left_out and _evidence(counts, terms.kind) >= _SIGNIFICANT
+        terms = replace(terms, indicators=np.flatnonzero(rows > too_few).tolist())
+        if is_encoded:
+            terms = replace(terms, lifts=fit_lifts(counts, pads=terms.kind == "words"))
+        if is_encoded and terms.kind == "levels":
+            terms = replace(terms, frequencies=_frequencies(counts.rows[:, 0]))
+        if terms.width:
+            yield terms
+
+
+def _indicator_rows(terms: Terms, rows: np.ndarray) -> np.ndarray:
+    """The rows of each code that deserves a one-hot column, and 0 for the others."""
+    n_terms = len(terms.lifts) - 2
+    if terms.kind == "words":
+        rows = rows[:n_terms]
+    elif terms.kind != "levels":
+        return rows[:0]
+    elif np.count_nonzero(rows) <= 2:
+        return np.where(np.arange(len(rows)) == rows.argmax(), 0, rows)
+    least = MIN_ROWS
+    if n_terms > _ALL_ONE_HOT:
+        least = max(least, np.sort(rows)[-_SOME_ONE_HOT:][0], rows.sum() // 200)
+    return np.where(rows >= least, rows, 0)
 
 
 def _frequencies(rows: np.ndarray) -> np.ndarray:
+    """Any other level counts as a rare one, and a code with no rows as the rarest that was seen."""
     logs = np.log(np.maximum(rows, 1))
-    logs[-2] = 0  # Each of the other levels is rare.
-    logs -= np.average(logs, weights=rows)
-    return (logs / (np.sqrt(np.average(logs**2, weights=rows)) or 1))[:, None]
+    logs[-2] = 0
+    logs[rows == 0] = logs[rows > 0].min()
+    return (logs - np.average(logs, weights=rows))[:, None] / 2
 
 
 def _evidence(counts: Counts, kind: str) -> float:
@@ -169,10 +201,10 @@ def _evidence(counts: Counts, kind: str) -> float:
 
     Numbers are compared with their neighbours, as a trend is for the trees to find.
     """
-    if kind in ("words", "values"):
+    if kind in ("words", "values", "periods"):
         counts = Counts(counts.rows[:-2], counts.hits[:-2])
     excess, variance = counts.residuals()
-    if kind == "values":
+    if kind in ("values", "periods"):
         pairs = len(excess) // 2 * 2
         rows = np.maximum(counts.rows[:pairs].reshape(-1, 2, 1), 1e-9)
         hits = counts.hits[:pairs].reshape(len(rows), 2, -1)

@@ -8,7 +8,8 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from gpuimb.backends import Array, backend_of
-from gpuimb.models.auto.dates import date_part, on_local_clock, seconds_of
+from gpuimb.backends.threads import slices
+from gpuimb.models.auto.dates import date_part, on_local_clock, periods_of, seconds_of
 from gpuimb.models.auto.text import term_codes
 from gpuimb.models.rows import Rows, values_under
 from gpuimb.models.scaling import Scaling, standardise
@@ -35,24 +36,24 @@ class Terms:
     """
 
     column: int
-    kind: Literal["levels", "values", "prefixes", "words"]
+    kind: Literal["levels", "values", "periods", "prefixes", "words"]
     vocabulary: list[Any]
-    """The sorted numbers, or the prefixes or words. Levels are in the schema instead."""
-    prefix: int
-    """The length of the prefixes, or 0."""
+    """The sorted numbers or periods, or the prefixes or words. Levels are in the schema instead."""
+    length: int
+    """The characters in a prefix, the seconds in a period, or 0."""
     lifts: np.ndarray
-    """The target encoding. For each code and target class, the shrunk log odds ratio to all rows."""
+    """The target encoding. For each code and target class, the shrunk log odds ratio. It may have no columns."""
     frequencies: np.ndarray
-    """For each code, its log share of the rows, standardised. It has one column, or none."""
+    """For each code, the centred log of its rows. It has one column, or none."""
     indicators: list[int]
     """The codes that have a one-hot column."""
 
     @property
     def width(self) -> int:
-        """Without the one-hot columns."""
-        return self.lifts.shape[1] * (3 if self.kind == "words" else 1) + self.frequencies.shape[1]
+        n_encodings = self.lifts.shape[1] * (3 if self.kind == "words" else 1)
+        return n_encodings + self.frequencies.shape[1] + len(self.indicators)
 
-    def codes(self, rows: Rows, values: Array) -> Array:
+    def codes(self, rows: Rows, values: Array, schema: Schema) -> Array:
         """A row of codes for each row: just one, but for words. `values` are the rows under the model's schema."""
         backend = backend_of(values)
         xp = backend.xp
@@ -60,12 +61,13 @@ class Terms:
         missing = len(self.lifts) - 1
         if self.kind == "levels":
             return xp.fmin(cells, missing).astype(np.int32)[:, None]
-        if self.kind == "values":
+        if self.kind in ("values", "periods"):
+            cells = periods_of(cells, schema.measured[self.column], self.length) if self.length else cells
             known = backend.asarray(self.vocabulary, np.float64)
             places = xp.minimum(xp.searchsorted(known, cells.astype(np.float64)), len(known) - 1)
             return xp.where(known[places] == cells, places, len(known)).astype(np.int32)[:, None]
         which, texts = _texts(rows, self.column)
-        return backend.asarray(term_codes([*texts, ""], self.prefix, self.vocabulary))[which]
+        return backend.asarray(term_codes([*texts, ""], self.length, self.vocabulary))[which]
 
     def target_encoded(self, codes: Array, lifts: np.ndarray) -> list[Array]:
         """The lift of each row's term. Of its words: their sum, the highest and the lowest."""
@@ -84,6 +86,20 @@ class Terms:
                 lowest = xp.minimum(lowest, found)
             features += [xp.arcsinh(total), highest, lowest]
         return features
+
+    def write(self, codes: Array, encoded: list[Array], out: Array) -> None:
+        """Fill columns of zeros with the target encodings, the frequency and the one-hot columns."""
+        backend = backend_of(codes)
+        frequencies = [backend.asarray(lookup, np.float32).take(codes[:, 0]) for lookup in self.frequencies.T]
+        for j, column in enumerate([*encoded, *frequencies]):
+            out[:, j] = column
+        if not self.indicators:
+            return
+        places = np.full(len(self.lifts), -1)
+        places[self.indicators] = np.arange(self.width - len(self.indicators), self.width)
+        found = backend.asarray(places).take(codes.ravel())
+        marked = backend.xp.flatnonzero(found >= 0)
+        out[marked // codes.shape[1], found[marked]] = 1
 
 
 def _texts(rows: Rows, j: int) -> tuple[Array, list[Any]]:
@@ -118,10 +134,7 @@ def derive(values: Array, schema: Schema, derived: Iterable[Derived]) -> Iterato
 
 @dataclass(frozen=True, eq=False)
 class AutoFeatures:
-    """Standard scores, their missing-value indicators, target encodings and frequencies, and last one-hot columns.
-
-    Trees read all but the one-hot columns.
-    """
+    """Standard scores, then their missing-value indicators, and then the features of each of `terms`."""
 
     schema: Schema
     numeric: list[int]
@@ -136,18 +149,14 @@ class AutoFeatures:
         return [j for j, scaling in enumerate(self.scalings) if scaling.has_missing]
 
     @cached_property
-    def tree_width(self) -> int:
+    def width(self) -> int:
         """A table with nothing to learn from gets a column of zeros."""
         return max(1, len(self.scalings) + len(self._incomplete) + sum(terms.width for terms in self.terms))
-
-    @cached_property
-    def width(self) -> int:
-        return self.tree_width + sum(len(terms.indicators) for terms in self.terms)
 
     def transform(self, rows: Rows) -> Array:
         """The features, on the rows' device."""
         values = values_under(self.schema, rows.encoded)
-        codes = [terms.codes(rows, values) for terms in self.terms]
+        codes = [terms.codes(rows, values, self.schema) for terms in self.terms]
         encoded = [terms.target_encoded(own, terms.lifts) for terms, own in zip(self.terms, codes, strict=True)]
         return self.assemble(values, codes, encoded)
 
@@ -158,27 +167,17 @@ class AutoFeatures:
         derived = list(derive(values, self.schema, self.derived))
         numeric = backend.asarray(self.numeric, np.int64)
         incomplete = backend.asarray(self._incomplete, np.int64)
-        columns = []
-        for terms, own, lifts in zip(self.terms, codes, encoded, strict=True):
-            columns += lifts
-            columns += [backend.asarray(lookup, np.float32).take(own[:, 0]) for lookup in terms.frequencies.T]
-        marked = [(own, code) for terms, own in zip(self.terms, codes, strict=True) for code in terms.indicators]
-
         out = xp.zeros((len(values), self.width), np.float32)
         n_scores = len(self.scalings)
-        n_numbers = n_scores + len(self._incomplete)
-        step = max(4_096, _BATCH_CELLS // self.width) * (1 if backend.name == "cpu" else 256)
-        for start in range(0, len(values), step):
-            batch = slice(start, start + step)
-            block = out[batch]
-            if n_scores:
-                numbers = xp.concatenate([values[batch][:, numeric], *(own[batch, None] for own in derived)], axis=1)
-                scores = standardise(numbers, self.scalings)
-                missing = xp.isnan(scores)
-                block[:, :n_scores] = xp.where(missing, 0, scores)
-                block[:, n_scores:n_numbers] = missing[:, incomplete]
-            for j, column in enumerate(columns, n_numbers):
-                block[:, j] = column[batch]
-            for j, (own, code) in enumerate(marked, self.tree_width):
-                block[:, j] = (own[batch] == code).any(axis=1)
+        first = n_scores + len(self._incomplete)
+        step = max(256, _BATCH_CELLS // max(1, n_scores)) * (1 if backend.name == "cpu" else 256)
+        for batch in slices(len(values) if n_scores else 0, step):
+            numbers = xp.concatenate([values[batch][:, numeric], *(own[batch, None] for own in derived)], axis=1)
+            scores = standardise(numbers, self.scalings)
+            missing = xp.isnan(scores)
+            out[batch, :n_scores] = xp.where(missing, 0, scores)
+            out[batch, n_scores:first] = missing[:, incomplete]
+        for terms, own, lifts in zip(self.terms, codes, encoded, strict=True):
+            terms.write(own, lifts, out[:, first : first + terms.width])
+            first += terms.width
         return out

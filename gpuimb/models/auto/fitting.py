@@ -22,14 +22,16 @@ from gpuimb.models.fold_model import FoldModel
 from gpuimb.models.folds import PreparedFold, TrainingSet, resample_late
 from gpuimb.models.model import Model
 from gpuimb.models.own_estimator import score_columns
-from gpuimb.models.predictors.base import probabilities_from_log_odds
+from gpuimb.models.predictors.base import every_class, probabilities_from_log_odds
 from gpuimb.models.predictors.blend import Blend, Member, log_odds_of, margins_from_log_odds
 from gpuimb.models.predictors.trees import BoostedTrees
-from gpuimb.models.rows import LabelledRows, Rows
+from gpuimb.models.rows import LabelledRows, Rows, evenly_spaced
 from gpuimb.tables import Encoded
 
 _WATCHED_ROWS = 50_000
 _BLENDED_ROWS = 50_000
+_SAMPLE_ROWS = 10_000
+_SHIFT_ROUNDS = 10
 
 
 class BlendFit(NamedTuple):
@@ -53,8 +55,9 @@ def fit_blend(folds: Sequence[PreparedFold], seed: int, gpu: bool) -> BlendFit:
     every_row = _joined(max(folds, key=lambda fold: len(fold.real) + len(fold.held or ())))
     features = select_features(every_row)
     targets = target_classes(every_row)
-    learners = learners_for(len(every_row))
+    learners = learners_for(every_row.labels.counts, features.width)
     columns = score_columns(every_row.labels)
+    sample = every_row.take(evenly_spaced(len(every_row), _SAMPLE_ROWS))
     del every_row
     found: dict[int, _FoldFit] = {}
 
@@ -78,10 +81,11 @@ def fit_blend(folds: Sequence[PreparedFold], seed: int, gpu: bool) -> BlendFit:
         held_out = backend_of(held[0].labels.codes).asarray((shares[:, None, None] * log_odds).sum(axis=0) + intercepts)
 
     chosen = [(name, share) for name, share in zip(learners, shares.tolist(), strict=True) if share]
-    if not any(learners[name].one_hot for name, _ in chosen):
-        features = replace(features, terms=[replace(terms, indicators=[]) for terms in features.terms])
+    by_fold = [_blend_of([(fit.members[name], share) for name, share in chosen], intercepts) for fit in fits]
+    with single_threaded():
+        intercepts = intercepts + _shift_to_mean(by_fold, features.transform(sample.rows))
     members = [(fit.members[name], share / len(fits)) for name, share in chosen for fit in fits]
-    blend = _blend_of(members, intercepts, features.width)
+    blend = _blend_of(members, intercepts)
     device = "gpu" if any(fit.on_gpu for fit in fits) else "cpu"
     return BlendFit(FoldModel(features, blend, blend, list(range(len(columns))), device), held_out, fits[0].train_rows)
 
@@ -136,15 +140,14 @@ def _fit_fold(
         held_X = features.transform(held.rows)
         y = score_columns(held.labels)[to_host(held.labels.codes)]
         rows, weights = thin(y, None if held.weights is None else to_host(held.weights), _WATCHED_ROWS, seed)
-        watched = Validation(held_X[backend.asarray(rows)][:, : features.tree_width], y[rows], weights)
+        watched = Validation(held_X[backend.asarray(rows)], y[rows], weights)
     members: dict[str, Member] = {}
     devices: set[str] = set()
     held_out: dict[str, np.ndarray] = {}
 
     def fit_learner(name: str) -> None:
         learner = learners[name]
-        width = features.width if learner.one_hot else features.tree_width
-        own = _sampled(training, learner.max_rows, width, seed)
+        own = _sampled(training, learner.max_rows, seed)
         with single_threaded():
             model = fit_model(Model(learner.specification, "one_hot", gpu), own, seed, n_folds, watched)
             assert isinstance(model.predictor, Member)
@@ -157,15 +160,27 @@ def _fit_fold(
     return _FoldFit(members, held_out, len(training.labels.codes), "gpu" in devices)
 
 
-def _sampled(training: TrainingSet, most: int, width: int, seed: int) -> TrainingSet:
+def _sampled(training: TrainingSet, most: int, seed: int) -> TrainingSet:
     backend = backend_of(training.X)
     weights = None if training.weights is None else to_host(training.weights)
     rows, weights = thin(to_host(training.labels.codes), weights, most, seed)
-    X = training.X[:, :width][backend.asarray(rows)]
+    X = training.X if len(rows) == len(training.X) else training.X[backend.asarray(rows)]
     return replace(training, X=X, labels=training.labels.take(rows), weights=weights if np.ptp(weights) else None)
 
 
-def _blend_of(members: list[tuple[Member, float]], intercepts: np.ndarray, width: int) -> Blend:
+def _shift_to_mean(by_fold: list[Blend], X: Array) -> np.ndarray:
+    """The mean of log-odds gives a rare class less than the mean of probabilities. This shift gives the rest back."""
+    log_odds = [to_host(blend.log_odds(X)) for blend in by_fold]
+    wanted = every_class(probabilities_from_log_odds(np.concatenate(log_odds))).mean(axis=0)
+    pooled = np.mean(log_odds, axis=0)
+    shift = np.zeros(pooled.shape[1])
+    for _ in range(_SHIFT_ROUNDS):
+        steps = np.log(wanted / every_class(probabilities_from_log_odds(pooled + shift)).mean(axis=0))
+        shift += steps[1:] - steps[0] if len(steps) == 2 else steps
+    return shift
+
+
+def _blend_of(members: list[tuple[Member, float]], intercepts: np.ndarray) -> Blend:
     """All the boosted trees become one member, which is scored in one pass."""
     boosted = [(member, weight) for member, weight in members if isinstance(member, BoostedTrees)]
     others: list[tuple[Member, float]] = [
@@ -183,4 +198,4 @@ def _blend_of(members: list[tuple[Member, float]], intercepts: np.ndarray, width
         )
         others.insert(0, (joined, 1.0))
     predictors, weights = zip(*others, strict=True)
-    return Blend(width, predictors[0].n_classes, predictors, np.array(weights), intercepts)
+    return Blend(predictors[0].n_features, predictors[0].n_classes, predictors, np.array(weights), intercepts)

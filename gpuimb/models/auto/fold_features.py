@@ -22,14 +22,20 @@ def fit_fold_features(
     train_values = values_under(features.schema, train.rows.encoded) if resampled else values
     train_parts = _parts(train, train_values, resampled, draws) if resampled else parts
 
-    fitted, every_codes, encoded = [], [], []
+    fitted, every_codes = [], []
+    encoded: list[list[Array]] = []
     for terms in features.terms:
-        n_codes = len(terms.lifts)
-        codes = terms.codes(real.rows, values)
+        n_codes, n_targets = terms.lifts.shape
+        if not n_targets:
+            fitted.append(terms)
+            every_codes.append(terms.codes(train.rows, train_values, features.schema))
+            encoded.append([])
+            continue
+        codes = terms.codes(real.rows, values, features.schema)
         counts = count_codes(codes + n_codes * parts, n_codes * N_PARTS, real, targets)
         by_part = list(map(Counts, np.split(counts.rows, N_PARTS), np.split(counts.hits, N_PARTS)))
         lifts, from_other_parts = cross_fitted_lifts(by_part, pads=terms.kind == "words")
-        codes = terms.codes(train.rows, train_values) if resampled else codes
+        codes = terms.codes(train.rows, train_values, features.schema) if resampled else codes
         fitted.append(replace(terms, lifts=lifts))
         every_codes.append(codes)
         encoded.append(terms.target_encoded(codes + n_codes * train_parts, from_other_parts))

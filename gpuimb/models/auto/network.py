@@ -4,13 +4,16 @@ from itertools import pairwise
 from typing import Self
 
 import numpy as np
+from scipy.special import expit, softmax
 from sklearn.base import BaseEstimator
 
 from gpuimb.backends.draws import host_generator
 from gpuimb.models.predictors import Network
-from gpuimb.models.predictors.base import probabilities_from_log_odds
 
 _BETAS = (0.9, 0.95)
+_BATCH = 128
+_L1 = 0.02
+"""The first layer's weights shrink toward 0 by this share of each step, which silences useless features."""
 
 
 class QuickNetwork(BaseEstimator):
@@ -18,16 +21,14 @@ class QuickNetwork(BaseEstimator):
 
     def __init__(
         self,
-        layers: tuple[int, ...] = (64, 32),
+        layers: tuple[int, ...] = (128,),
         steps: int = 300,
-        batch: int = 128,
-        learning_rate: float = 0.02,
-        weight_decay: float = 0.1,
+        learning_rate: float = 0.04,
+        weight_decay: float = 0.03,
         random_state: int | None = None,
     ) -> None:
         self.layers = layers
         self.steps = steps
-        self.batch = batch
         self.learning_rate = learning_rate
         self.weight_decay = weight_decay
         self.random_state = random_state
@@ -40,7 +41,7 @@ class QuickNetwork(BaseEstimator):
         # A class is drawn in proportion to the root of its size. The last biases undo that afterwards.
         boosts = totals**-0.5
         ends = np.cumsum(sample_weight * boosts[y])
-        batches = np.searchsorted(ends, random.random((self.steps, self.batch)) * ends[-1])
+        batches = np.searchsorted(ends, random.random((self.steps, _BATCH)) * ends[-1])
         targets = np.eye(n_classes, dtype=np.float32)[y, int(n_classes == 2) :]
 
         sizes = [X.shape[1], *self.layers, targets.shape[1]]
@@ -49,11 +50,12 @@ class QuickNetwork(BaseEstimator):
         decays, layer_decays = _allocate(sizes)
         for (weights, biases), (decay, _) in zip(layers, layer_decays, strict=True):
             weights[:] = random.normal(0, len(weights) ** -0.5, weights.shape)
-            biases[:] = random.normal(0, 0.3, len(biases))
+            biases[:] = random.normal(0, 1 / len(self.layers), len(biases))
             decay[:] = self.weight_decay
         layers[-1][0][:] *= 0.1
         layers[-1][1][:] = _log_odds(totals * boosts)
 
+        first_weights = layers[0][0]
         mean, square = np.zeros((2, len(parameters)), np.float32)
         for step, rows in enumerate(batches, 1):
             _backpropagate(X[rows], targets[rows], layers, gradients)
@@ -61,6 +63,7 @@ class QuickNetwork(BaseEstimator):
             square += (1 - _BETAS[1]) * (gradient * gradient - square + 1e-20)
             rate = self.learning_rate * min(10 * step / self.steps, 1.1 * (1 - (step - 1) / self.steps))
             parameters -= rate * (mean / (np.sqrt(square) + 1e-4) + decays * parameters)
+            first_weights -= rate * np.clip(100 * first_weights, -_L1, _L1)
 
         all_weights, all_biases = (
             tuple(array.astype(np.float64) for array in side) for side in zip(*layers, strict=True)
@@ -92,8 +95,11 @@ def _backpropagate(
     """Write the gradients of the summed log loss."""
     inputs = [X]
     for weights, biases in layers[:-1]:
-        inputs.append(np.maximum(inputs[-1] @ weights + biases, 0))
-    error = probabilities_from_log_odds(inputs[-1] @ layers[-1][0] + layers[-1][1]) - targets
+        hidden = inputs[-1] @ weights
+        hidden += biases
+        inputs.append(np.maximum(hidden, 0, out=hidden))
+    log_odds = inputs[-1] @ layers[-1][0] + layers[-1][1]
+    error = (expit(log_odds) if targets.shape[1] == 1 else softmax(log_odds, axis=1)) - targets
     for depth in reversed(range(len(layers))):
         np.matmul(inputs[depth].T, error, out=gradients[depth][0])
         error.sum(axis=0, out=gradients[depth][1])

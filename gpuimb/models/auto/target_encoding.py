@@ -62,7 +62,8 @@ def count_codes(codes: Array, n_codes: int, rows: LabelledRows, targets: list[in
 
 def fit_lifts(counts: Counts, pads: bool) -> np.ndarray:
     """If it `pads`, the code for any other term fills up rows of words, and so must add nothing."""
-    return cross_fitted_lifts([counts], pads)[0]
+    counts = _without_padding(counts) if pads else counts
+    return counts.lifts(counts.prior_variance())
 
 
 def cross_fitted_lifts(parts: list[Counts], pads: bool) -> tuple[np.ndarray, np.ndarray]:

@@ -16,8 +16,7 @@ FOREST_FLOOR = 0.005
 
 
 def log_odds_of(member: Member, X: Array) -> Array:
-    """One column of log-odds, or for more than two classes their logits. A member reads the first columns of X."""
-    X = X[:, : member.n_features]
+    """One column of log-odds, or for more than two classes their logits."""
     if isinstance(member, Network):
         return member.log_odds(X)
     if not isinstance(member, Forest):
@@ -49,7 +48,7 @@ class Blend(ProbabilisticPredictor):
         for member in self.members:
             if not isinstance(member, Member):
                 raise ValueError(f"a blend cannot hold a {type(member).__name__}")
-            if member.n_classes != self.n_classes or member.n_features > self.n_features:
+            if member.n_classes != self.n_classes or member.n_features != self.n_features:
                 raise ValueError("a blend and its members disagree in size")
 
     def log_odds(self, X: Array) -> Array:

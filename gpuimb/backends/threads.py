@@ -9,20 +9,24 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import cache
 from numbers import Integral
 from threading import Event
 from typing import TypeVar
 
-import joblib
-
 from gpuimb.errors import InputError, Parameter, PythonOnly
 
 Task = TypeVar("Task")
 
-_cores = cache(joblib.cpu_count)
 _LIMIT: ContextVar[int | None] = ContextVar("threads", default=None)
+
+
+@cache
+def _cores() -> int:
+    import joblib
+
+    return joblib.cpu_count()
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -102,6 +106,24 @@ def run_tasks(
         finally:
             stop.set()
     report()
+
+
+@contextmanager
+def read_ahead(items: Iterator[Task]) -> Iterator[Iterator[Task]]:
+    """The same items, none of which is None. Each is made on another thread while the one before it is in use."""
+    context = copy_context()
+
+    def make_next() -> Task | None:
+        return context.run(lambda: next(items, None))
+
+    def following() -> Iterator[Task]:
+        coming = pool.submit(make_next)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(make_next)
+            yield item
+
+    with ThreadPoolExecutor(1) as pool:
+        yield following()
 
 
 def slices(n: int, size: int) -> list[slice]:

@@ -1,5 +1,7 @@
 """The entry point. Each command imports what it needs when it runs, so that help prints at once."""
 
+import atexit
+import gc
 import io
 import os
 import signal
@@ -16,6 +18,8 @@ from gpuimb.cli.console import note
 from gpuimb.cli.options import MAIN
 from gpuimb.cli.wording import in_flags
 from gpuimb.errors import worded_by
+
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 app = App(
     name="gpuimb",
@@ -40,6 +44,10 @@ for place, command in enumerate(_COMMANDS):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status: 0, 1 for an error, 2 for wrong usage, or 130 if interrupted."""
+    if arguments is None:
+        # The process is ours, and holds few cycles but many modules, which each collection would go through again.
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

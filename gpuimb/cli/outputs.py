@@ -42,5 +42,9 @@ def check_new_names(names: Sequence[str], added: Sequence[str], where: object, f
 
 
 def write_table(writer: TableWriter) -> None:
-    for name in writer.write():
+    note_escaped(writer.write())
+
+
+def note_escaped(names: Sequence[str]) -> None:
+    for name in names:
         note(f"  Column {name!r} has text that a spreadsheet would run, so it gets an apostrophe. Parquet would not.")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -23,6 +24,7 @@ from gpuimb.io.inference import (
     narrowed,
 )
 from gpuimb.io.options import DATE_ORDERS, DECIMAL_MARKS, ReadOptions
+from gpuimb.io.raw import text_bytes
 
 _COULD_BE_THOUSANDS = re.compile(r"\s*[+-]?(?:0|[1-9]\d{0,2}(?:\.\d{3})?)\s*")
 # DuckDB's cast would read the age band 18_24 as 1824.
@@ -78,17 +80,17 @@ def _plain_numbers(columns: dict[str, pa.ChunkedArray], options: ReadOptions) ->
     """The quick way, for the columns that hold nothing but numbers as a program writes them, and missing values."""
     if options.decimal == "," or any(re.fullmatch(POINT.pattern, word, re.I) for word in options.missing_markers):
         return {}
-    heads = engine.evaluate(_PLAIN_NUMBER, [cells[:SAMPLE] for cells in columns.values()])
-    names = [name for name, head in zip(columns, heads, strict=True) if head.null_count < len(head)]
+    heads = _as_floats({name: cells[:SAMPLE] for name, cells in columns.items()})
+    likely = {name: columns[name] for name, head in heads.items() if head.null_count < len(head)}
     parsed = {}
-    for name, values in zip(names, engine.evaluate(_PLAIN_NUMBER, [columns[name] for name in names]), strict=True):
+    for name, values in _as_floats(likely).items():
         cells = columns[name]
         unread = cells.filter(values.is_null()).drop_null().unique() if values.null_count else cells[:0]
         markers = frozenset(pc.utf8_trim_whitespace(unread).to_pylist())
         if not markers <= options.missing_markers or pc.max(pc.abs(values)).as_py() >= EXACT_IN_FLOAT64:
             continue
         head = cells[:SAMPLE].filter(values[:SAMPLE].is_valid()).to_pylist()
-        if all(map(_COULD_BE_THOUSANDS.fullmatch, head)) and pc.any(pc.match_substring(cells, ".")).as_py():
+        if all(map(_COULD_BE_THOUSANDS.fullmatch, head)) and b"." in text_bytes(cells):
             continue
         values = narrowed(values)
         if pa.types.is_floating(values.type):
@@ -96,6 +98,18 @@ def _plain_numbers(columns: dict[str, pa.ChunkedArray], options: ReadOptions) ->
         elif not has_leading_zeros(cells):
             parsed[name] = ParsedColumn(values, None, markers)
     return parsed
+
+
+def _as_floats(columns: dict[str, pa.ChunkedArray]) -> dict[str, pa.Array]:
+    """Null where a cell is no plain number. Arrow is the quicker, but gives up on a column at the first such cell."""
+    found = {}
+    for name, cells in columns.items():
+        with suppress(pa.ArrowInvalid):
+            values = cells.cast(pa.float64()).combine_chunks()
+            if not pc.any(pc.is_nan(values)).as_py():
+                found[name] = values
+    rest = [name for name in columns if name not in found]
+    return found | dict(zip(rest, engine.evaluate(_PLAIN_NUMBER, [columns[name] for name in rest]), strict=True))
 
 
 def _ambiguous(cells: pa.ChunkedArray, ways: list[ParsedColumn], options: ReadOptions) -> ParsedColumn:

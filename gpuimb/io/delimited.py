@@ -6,18 +6,28 @@ import io
 import re
 import tempfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, TextIO
 
 import pyarrow as pa
 
 from gpuimb.errors import InputError, Parameter
 from gpuimb.io import engine
 from gpuimb.io.options import ReadOptions
-from gpuimb.io.raw import HEAD_ROWS, RawTable, check_size, find_header, size_limit
+from gpuimb.io.raw import HEAD_ROWS, RawFile, RawTable, check_size, find_header, size_limit, text_bytes
 
+CHUNK_CHARACTERS = 2**22
+COLUMN_CHARACTERS = 2**16
+"""A wide file has larger chunks, as each column of each chunk has a fixed cost."""
 _HEAD_CHARACTERS = 2**20
+_SCAN_BYTES = 2**18
+_SAMPLE_BYTES = 2**23
+_QUOTED_LINES = 1_000
+_LONGEST_LINE = 2_000_000
+"""DuckDB's limit."""
 _RECORD = re.compile(r'(?:"[^"]*"|[^\n])*\n?')
 _FIELD = re.compile(r'"[^"]*"|[^,;\t|"]+')
 # A table has too few words to tell all encodings apart. With those of central Europe, the Baltic, Taiwan or Thailand
@@ -34,50 +44,155 @@ class _BadLine(NamedTuple):
     text: str
 
 
-def read_delimited(path: Path, expected: Sequence[str], options: ReadOptions) -> RawTable:
-    text, encoding = _decode(path, options.encoding)
-    records = _RECORD.findall(text, 0, _HEAD_CHARACTERS)[:HEAD_ROWS]
+def open_delimited(path: Path, expected: Sequence[str], options: ReadOptions) -> RawFile:
+    text = _TextFile(path, options.encoding)
+    with text.open() as stream:
+        head = stream.read(_HEAD_CHARACTERS + 1)
+    mark = int(head.startswith("\ufeff"))
+    records = _RECORD.findall(head, mark)[:HEAD_ROWS]
     fields = [[cell for found in _FIELD.findall(record) if (cell := found.strip('" \n'))] for record in records]
     start = find_header(path, fields, expected, options.header_row)
-    # DuckDB reads a copy, in UTF-8 and with a plain name: it would take brackets or a star in a path for a pattern.
-    with tempfile.TemporaryDirectory() as folder:
-        copy = Path(folder, "table.csv")
+    with _scratch_for(path) as scratch:
+        names, separator = _sniff(scratch, records[start:], options.delimiter)
+    body = _Body(text, mark + sum(map(len, records[: start + 1])), start + 1, names, separator)
+    # Spark and R put a backslash before a quote, where others double it.
+    if text.has_backslash and body.needs_backslash():
+        body = replace(body, escape="\\")
+    assumed = [text.encoding.lower(), f"separator {separator!r}", f"names in row {start + 1}"]
+    no_rows = pa.table([pa.nulls(0, pa.string())] * len(names), names=names)
+    return RawFile(RawTable(path, no_rows, True, separator, text.encoding.lower(), assumed), text.size, body.read)
+
+
+class _TextFile:
+    """A file, perhaps gzipped, that is read through once for its size and its encoding."""
+
+    def __init__(self, path: Path, encoding: str | None) -> None:
+        import chardet
+
+        self.path = path
+        self._piped = None
+        if not path.is_file():  # A pipe can be read only once.
+            with path.open("rb") as stream:
+                self._piped = stream.read(size_limit() + 1)
+            check_size(path, len(self._piped))
+        self.size = 0
+        self.has_backslash = False
+        sample = bytearray()
+        with self._open_bytes() as unpacked:
+            while block := unpacked.read(_SCAN_BYTES) + unpacked.readline(_SCAN_BYTES):
+                # Past the start, ASCII says nothing of the encoding.
+                if not self.size or (len(sample) < _SAMPLE_BYTES and not block.isascii()):
+                    sample += block
+                self.size += len(block)
+                self.has_backslash |= b"\\" in block
+        found = encoding or chardet.detect(sample, include_encodings=_ENCODINGS, max_bytes=len(sample) + 1)["encoding"]
+        if found is None:
+            raise InputError(f"{path} is not text. The formats are CSV, TSV, Parquet and Excel, each by its extension.")
+        self.encoding: str = found
+
+    @contextmanager
+    def _open_bytes(self) -> Iterator[Any]:
+        with self.path.open("rb") if self._piped is None else io.BytesIO(self._piped) as stream:
+            try:
+                yield gzip.GzipFile(fileobj=stream) if self.path.suffix.lower() == ".gz" else stream
+            except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+                raise InputError(f"{self.path} is not a whole gzip file: {error}") from None
+
+    @contextmanager
+    def open(self) -> Iterator[TextIO]:
         try:
-            header, separator = _sniff(copy, records[start:], options.delimiter)
-            copy.write_text(text[sum(map(len, records[: start + 1])) :], encoding="utf-8", newline="")
-            cells, bad = _split(copy, len(header), separator, escape='"')
-            # Spark and R put a backslash before a quote, where others double it.
-            if bad and '\\"' in bad.text:
-                cells, bad = _split(copy, len(header), separator, escape="\\")
-        except (engine.EngineError, csv.Error) as error:
-            raise InputError(f"{path} cannot be read as CSV: {str(error).replace(str(copy), path.name)}") from None
-    if bad:
+            with self._open_bytes() as stream, io.TextIOWrapper(stream, self.encoding) as text:
+                yield text
+        except (UnicodeError, LookupError) as error:
+            # The position that Python gives counts from the start of a block, not of the file.
+            cause = str(error)
+            if isinstance(error, UnicodeDecodeError):
+                cause = f"byte {error.object[error.start]:#x}: {error.reason}"
+            problem = f"{self.path} cannot be read as {self.encoding} ({cause})."
+            raise InputError(f"{problem} Name its encoding with ", Parameter("encoding"), ".") from None
+
+
+@dataclass(frozen=True)
+class _Body:
+    """The lines below the header, which is `skipped` characters and `first_line` lines into the text."""
+
+    text: _TextFile
+    skipped: int
+    first_line: int
+    names: list[str]
+    separator: str
+    escape: str = '"'
+
+    def read(self) -> Generator[pa.Table, None, None]:
+        for cells, bad in self._chunks():
+            if bad:
+                raise self._error(bad)
+            yield cells.rename_columns(self.names)
+
+    def needs_backslash(self) -> bool:
+        if not any('\\"' in block for block in self._blocks()):
+            return False
+        return next(('\\"' in bad.text for _, bad in self._chunks() if bad), False)
+
+    def _blocks(self) -> Iterator[str]:
+        """Runs of whole lines. Most end outside quotes."""
+        size = max(CHUNK_CHARACTERS, COLUMN_CHARACTERS * len(self.names))
+        with self.text.open() as stream:
+            stream.read(self.skipped)
+            while block := stream.read(size):
+                lines = [block, stream.readline()]
+                quotes = sum(part.count('"') for part in lines if '"' in part)
+                while quotes % 2 and len(lines) < _QUOTED_LINES and (line := stream.readline()):
+                    lines.append(line)
+                    quotes += line.count('"')
+                yield "".join(lines)
+
+    def _chunks(self) -> Iterator[tuple[pa.Table, _BadLine | None]]:
+        n_lines = self.first_line
+        blocks = self._blocks()
+        for block in blocks:
+            cells, lines, bad = self._split(block)
+            # A block may have been cut inside a quoted cell. A line is bad only if what follows does not mend it.
+            n_following = 0
+            while bad and n_following < _LONGEST_LINE and (following := next(blocks, None)):
+                block += following
+                earlier = bad
+                cells, lines, bad = self._split(block)
+                n_following = n_following + len(following) if bad and bad.number == earlier.number else 0
+            yield cells, bad and bad._replace(number=n_lines + bad.number)
+            n_lines += lines
+
+    def _split(self, block: str) -> tuple[pa.Table, int, _BadLine | None]:
+        """The cells, the number of lines, and the first line that is not blank and does not fit."""
+        if '"' not in block and self.separator.isascii():
+            with suppress(pa.ArrowInvalid):
+                cells = _split_plain(block, len(self.names), self.separator)
+                return cells, len(cells), None
+        with _scratch_for(self.text.path) as scratch:
+            scratch.write_text(block, encoding="utf-8", newline="")
+            cells, bad = _split_any(scratch, len(self.names), self.separator, self.escape)
+        within_cells = sum(text_bytes(column).count(b"\n") for column in cells.columns)
+        return cells, block.count("\n") - within_cells, bad
+
+    def _error(self, bad: _BadLine) -> InputError:
         count = {"MISSING COLUMNS": "fewer", "TOO MANY COLUMNS": "more"}.get(bad.fault)
-        cause = f"{count} cells than the header's {len(header)}" if count else "a quote out of place"
-        problem = f"Line {bad.number + start + 1:,} of {path} has {cause}: {bad.text.strip()[:120]!r}."
-        advice = f"Mend or remove that line; or, if cells are not parted by {separator!r}, say what parts them with "
-        raise InputError(f"{problem} {advice}", Parameter("separator"), ".")
-    assumed = [encoding, f"separator {separator!r}", f"names in row {start + 1}"]
-    return RawTable(path, cells.rename_columns(header), True, separator, encoding, assumed)
+        cause = f"{count} cells than the header's {len(self.names)}" if count else "a quote out of place"
+        problem = f"Line {bad.number:,} of {self.text.path} has {cause}: {bad.text.strip()[:120]!r}."
+        advice = (
+            f"Mend or remove that line; or, if cells are not parted by {self.separator!r}, say what parts them with "
+        )
+        return InputError(f"{problem} {advice}", Parameter("separator"), ".")
 
 
-def _decode(path: Path, encoding: str | None) -> tuple[str, str]:
-    import chardet
-
-    try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
-            data = stream.read(size_limit() + 1)
-    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise InputError(f"{path} is not a whole gzip file: {error}") from None
-    check_size(path, len(data))
-    encoding = encoding or chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)["encoding"]
-    if encoding is None:
-        raise InputError(f"{path} is not text. The formats are CSV, TSV, Parquet and Excel, each by its extension.")
-    try:
-        return io.TextIOWrapper(io.BytesIO(data), encoding).read().removeprefix("\ufeff"), encoding.lower()
-    except (UnicodeError, LookupError) as error:
-        problem = f"{path} cannot be read as {encoding} ({error})."
-        raise InputError(f"{problem} Name its encoding with ", Parameter("encoding"), ".") from None
+@contextmanager
+def _scratch_for(path: Path) -> Iterator[Path]:
+    """DuckDB reads a copy, in UTF-8 and with a plain name: it would take brackets or a star in a path for a pattern."""
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder, "table.csv")
+        try:
+            yield scratch
+        except (engine.EngineError, csv.Error) as error:
+            raise InputError(f"{path} cannot be read as CSV: {str(error).replace(str(scratch), path.name)}") from None
 
 
 def _sniff(scratch: Path, records: list[str], given: str | None) -> tuple[list[str], str]:
@@ -95,8 +210,23 @@ def _sniff(scratch: Path, records: list[str], given: str | None) -> tuple[list[s
     return header, separator
 
 
-def _split(path: Path, width: int, separator: str, escape: str) -> tuple[pa.Table, _BadLine | None]:
-    """The cells, and the first line that is not blank and does not fit."""
+def _split_plain(block: str, width: int, separator: str) -> pa.Table:
+    """The quick way, for lines that have no quotes, and all fit. An empty line is a row of missing values."""
+    import pyarrow.csv as arrow_csv
+
+    data = block.encode()
+    names = [f"c{j}" for j in range(width)]
+    return arrow_csv.read_csv(
+        pa.py_buffer(data),
+        arrow_csv.ReadOptions(column_names=names, block_size=len(data) + 1, use_threads=False),
+        arrow_csv.ParseOptions(delimiter=separator, quote_char=False, ignore_empty_lines=False),
+        arrow_csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.string()), null_values=[""], strings_can_be_null=True, check_utf8=False
+        ),
+    )
+
+
+def _split_any(path: Path, width: int, separator: str, escape: str) -> tuple[pa.Table, _BadLine | None]:
     query = """FROM read_csv(?, columns=?, delim=?, escape=?, quote='"', comment='', header=false, auto_detect=false,
                              hive_partitioning=false, store_rejects=true)"""
     rejects = "SELECT line, error_type, csv_line FROM reject_errors WHERE regexp_matches(csv_line, ?) ORDER BY line"

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -33,6 +34,8 @@ class CellFormat:
 
     def parse(self, cells: pa.Array) -> pa.Array:
         """Cells in another format become null."""
+        if self.name == _ISO.name and (times := _plain_iso(cells)) is not None:
+            return times
         if self.storage == "number":
             cells = _without_unit(cells, self.unit)
         fitting = pc.match_substring_regex(cells, f"^(?:{self.pattern})$", ignore_case=True)
@@ -125,6 +128,18 @@ _ISO = CellFormat(
     "try_cast({c} AS TIMESTAMP)",
     layouts=("%Y-%m-%d", *_ISO_LAYOUTS),
 )
+_PLAIN_ISO_LENGTHS = (10, 16, 19, 23, 26)
+"""To the day, minute, second, millisecond or microsecond."""
+
+
+def _plain_iso(cells: pa.Array) -> pa.Array | None:
+    """The quick way, if every cell is a date or time as a program writes it."""
+    if set(pc.binary_length(cells).unique().to_pylist()).issubset(_PLAIN_ISO_LENGTHS):
+        with suppress(pa.ArrowInvalid):
+            return cells.cast(pa.timestamp("us"))
+    return None
+
+
 ISO_WITH_OFFSET = CellFormat(
     "ISO 8601 with offset",
     "time",

@@ -14,7 +14,14 @@ _SIGNED_NUMBER = r"(?i)^\s*[+-][\d.,\s]*(e[+-]?\d+|%|inf)?\s*$"
 
 def escape_formulas(cells: Any) -> Any:
     """Arrow text with an apostrophe before each cell that starts as a formula does; the same object if none does."""
+    if pa.types.is_dictionary(cells.type):
+        distinct = cells.unique().cast(pa.string())
+        if escape_formulas(distinct) is distinct:
+            return cells
     text = cells.cast(pa.string())
+    extremes = pc.min_max(text).as_py().values()
+    if all(cell is None or "0" <= cell[:1] <= "9" for cell in extremes):  # Then every cell starts with a digit.
+        return cells
     live = pc.and_not(pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, _SIGNED_NUMBER))
     return pc.if_else(live, pc.binary_join_element_wise("'", text, ""), text) if pc.any(live).as_py() else cells
 

@@ -120,7 +120,10 @@ def match_levels(values: Any, levels: Sequence[str]) -> pa.DictionaryArray:
         digits = re.fullmatch(r"0*(\d+?)(?:\.0)?", level)
         return digits[1] if digits else fold(level)
 
+    values = _encoded(values)
     known = set(levels)
+    if values.dictionary.type == pa.string() and (not known or known.issuperset(values.dictionary.to_pylist())):
+        return values
     counts = Counter(map(key, levels))
     by_key = {key(level): level for level in levels if counts[key(level)] == 1}
-    return _renamed(_encoded(values), lambda cell: cell if cell in known else by_key.get(key(cell), cell))
+    return _renamed(values, lambda cell: cell if cell in known else by_key.get(key(cell), cell))

@@ -3,14 +3,14 @@
 import re
 import statistics
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, reduce
+from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from gpuimb.backends import backend_of
 from gpuimb.errors import InputError, Parameter
@@ -18,7 +18,6 @@ from gpuimb.io.names import find_column, name_key, tidy
 
 HEAD_ROWS = 200
 _MEMORY_PER_BYTE = 5
-_TOTALS = re.compile(r"(grand )?totals?:?|sum:?", re.I)
 
 
 @dataclass
@@ -31,6 +30,8 @@ class RawTable:
     separator: str | None = None
     encoding: str = "utf-8"
     assumed: list[str] = field(default_factory=list)
+    first_row: int = 0
+    """For a chunk of a file, how many rows of data come before it."""
 
     @cached_property
     def names(self) -> list[str]:
@@ -48,6 +49,26 @@ class RawTable:
         return self.cells[self.names.index(name)]
 
 
+class RawFile(NamedTuple):
+    """A file that can be read a chunk at a time, any number of times."""
+
+    header: RawTable
+    """It has no rows."""
+    size: int
+    """The bytes of data, unpacked."""
+    read: Callable[[], Generator[pa.Table, None, None]]
+
+
+def text_bytes(cells: pa.ChunkedArray) -> bytes:
+    """The cells of a column of strings end to end, in which a character is quickly sought."""
+    parts = []
+    for chunk in filter(len, cells.chunks):
+        _, offsets, data = chunk.buffers()
+        ends = np.frombuffer(offsets, np.int64 if cells.type == pa.large_string() else np.int32)
+        parts.append(memoryview(data or b"")[ends[chunk.offset] : ends[chunk.offset + len(chunk)]])
+    return b"".join(parts)
+
+
 def size_limit() -> int:
     return backend_of(None).free_memory() // _MEMORY_PER_BYTE
 
@@ -56,7 +77,7 @@ def check_size(path: Path, size: int) -> None:
     if size > (limit := size_limit()):
         raise MemoryError(
             f"{path} holds over {limit / 1e9:.2f} GB of data, the most that the free memory allows. "
-            "A folder of Parquet files of any size can be resampled and scored, with Dask."
+            "`gpuimb predict` scores CSV and Parquet of any size, and Dask resamples a folder of Parquet files."
         )
 
 
@@ -85,57 +106,3 @@ def _is_data(row: list[str], rows: list[list[str]]) -> bool:
     """Whether most of a row's cells start as numbers and dates do, or are found in other rows."""
     others = {cell for other in rows if other != row and len(other) >= len(row) for cell in other}
     return 2 * sum(cell in others or bool(re.match(r"\W*\d", cell)) for cell in row) > len(row)
-
-
-def drop_non_data(raw: RawTable) -> None:
-    """Leave out the rows and columns of a text table that hold no data."""
-    _drop_blanks(raw)
-    _drop_repeated_headers(raw)
-    _drop_totals(raw)
-
-
-def _filled(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pc.invert(pc.or_(pc.utf8_is_space(cells), pc.equal(cells, ""))).fill_null(False)
-
-
-def _drop_blanks(raw: RawTable) -> None:
-    """Leave out rows with nothing in them, and columns with neither name nor cells."""
-    table = raw.cells
-    table = table.select(
-        [j for j, name in enumerate(table.column_names) if name.strip() or pc.any(_filled(table[j])).as_py()]
-    )
-    keep = _filled(table[0]).to_numpy().copy()
-    if len(doubtful := np.flatnonzero(~keep)):
-        keep[doubtful] = reduce(pc.or_, map(_filled, table.take(doubtful).columns)).to_numpy()
-    raw.cells = table if keep.all() else table.filter(keep)
-
-
-def _drop_repeated_headers(raw: RawTable) -> None:
-    """Files that were joined end to end repeat their header, whose cell would be a class of its own."""
-    table = raw.cells
-    rows = np.arange(table.num_rows)
-    for name, cells in reversed(list(zip(table.column_names, table.columns, strict=True))):
-        cells = cells if len(rows) == len(cells) else cells.take(rows)
-        rows = rows[pc.equal(pc.utf8_trim(cells.fill_null(""), ' \ufeff"'), name.strip()).to_numpy()]
-        if not len(rows):
-            return
-    raw.cells = table.take(np.delete(np.arange(table.num_rows), rows))
-    raw.assumed.append(f"repeats of the header left out: {len(rows):,}")
-
-
-def _drop_totals(raw: RawTable) -> None:
-    """Leave out a last row that starts with a word such as Total, which its column holds nowhere else."""
-    if raw.cells.num_rows < 3:
-        return
-    last = [(cells[-1].as_py() or "").strip() for cells in raw.cells.columns]
-    j = next(j for j, cell in enumerate(last) if cell)
-    rest = raw.cells[:-1]
-    if not _TOTALS.fullmatch(last[j]) or pc.any(pc.equal(pc.utf8_trim_whitespace(rest[j]), last[j])).as_py():
-        return
-    if all(last):
-        raise InputError(
-            f"The last row of {raw.path} starts with {last[j]!r}, and may hold totals. "
-            "Remove it if it does; if it is data, move it up."
-        )
-    raw.cells = rest
-    raw.assumed.append(f"last row, {last[j]!r}, left out")

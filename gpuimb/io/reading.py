@@ -2,20 +2,23 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpuimb.errors import InputError, message
+from gpuimb.errors import message
 from gpuimb.io import delimited, parquet, workbook
+from gpuimb.io.chunks import read_chunks
+from gpuimb.io.columns import refuse_problems
 from gpuimb.io.inference import EXACT_IN_FLOAT64, ParsedColumn
 from gpuimb.io.options import ReadOptions
-from gpuimb.io.raw import RawTable, drop_non_data
-from gpuimb.io.schema import dtypes_for, parse_carried, parse_file, parse_like
+from gpuimb.io.raw import RawFile, RawTable, check_size
+from gpuimb.io.schema import dtypes_for, parse_carried, parse_file
 from gpuimb.io.source_format import SourceFormat
+from gpuimb.io.trained import TrainedColumns
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -92,21 +95,27 @@ def read_table(
     """
     markers = _words(missing), _words(not_missing)
     options = ReadOptions(separator, encoding, decimal, date_order, *markers, header_row, sheet)
-    trained = [] if like is None else [column.name for column in like.schema_.measured]
-    expected = [target] if target is not None else [*map(str, trained), *(column_kinds or {})]
+    trained = None if like is None else TrainedColumns.of(like.model_, like.source_format_)
+    trained_names = [] if trained is None else trained.names
+    expected = [target] if target is not None else [*map(str, trained_names), *(column_kinds or {})]
     raw = read_raw(Path(path), expected, options)
     target = None if target is None else raw.find(target)
     kinds = {raw.find(name): _kind(kind) for name, kind in (column_kinds or {}).items()}
     dtypes = dtypes_for(raw, kinds)
     parsed = parse_file(raw, dtypes if like is None else {}, options, target, kinds)
-    columns = {name: (name, column.values) for name, column in parsed.items()}
-    if like is not None:
-        table, used = parse_like(raw, like, options)
-        columns |= zip(used, zip(trained, table.columns, strict=True), strict=True)
-        parsed |= used
+    used = {} if trained is None else trained.parse(raw, options)
+    refuse_problems(used)
+    parsed |= used
     carried = parse_carried(raw, [name for name in dtypes | kinds if name not in parsed], options)
-    columns |= {name: (name, column.values) for name, column in carried.items()}
-    frame = _to_pandas(dict(columns[name] for name in raw.names if name in columns), raw.is_text)
+    columns: dict[str, Any] = {
+        name: (name, _as_given(column.values, raw)) for name, column in (parsed | carried).items()
+    }
+    if trained is not None:
+        values = trained.values(used)
+        if trained.types is None:
+            values = [_as_given(column, raw) for column in values]
+        columns |= zip(used, zip(trained_names, values, strict=True), strict=True)
+    frame = _to_pandas(dict(columns[name] for name in raw.names if name in columns))
     frame.attrs["source_format"] = asdict(SourceFormat.of(raw, parsed, target, options))
     frame.attrs["notes"] = [summary(raw, parsed), *column_notes(parsed)]
     return frame
@@ -120,13 +129,16 @@ def _kind(kind: Any) -> Any:
     return kind if isinstance(kind, str) else list(kind)
 
 
-def _to_pandas(columns: dict[Any, Any], text_as_categories: bool) -> "pd.DataFrame":
+def _as_given(values: Any, raw: RawTable) -> Any:
+    """Text from a text file is given as categories."""
+    return values.dictionary_encode() if raw.is_text and pa.types.is_string(values.type) else values
+
+
+def _to_pandas(columns: dict[Any, Any]) -> "pd.DataFrame":
     import pandas as pd
 
     series = {}
     for name, values in columns.items():
-        if text_as_categories and pa.types.is_string(values.type):
-            values = values.dictionary_encode()
         # Left to itself, Arrow gives floats for integers with missing values, and objects for truth values.
         nullable = {}
         if values.null_count and pa.types.is_boolean(values.type):
@@ -138,27 +150,31 @@ def _to_pandas(columns: dict[Any, Any], text_as_categories: bool) -> "pd.DataFra
     return pd.DataFrame(series)
 
 
-def read_raw(path: Path, expected: Sequence[str], options: ReadOptions) -> RawTable:
-    """Read any supported file. The header is the row that holds one of the `expected` names."""
+def open_file(path: Path, expected: Sequence[str], options: ReadOptions) -> RawFile:
+    """Open any supported file. The header is the row that holds one of the `expected` names."""
     suffix = path.suffix.lower()
     if path.is_dir() or suffix in parquet.SUFFIXES:
-        raw = parquet.read_parquet(path)
-    else:
-        read = workbook.read_workbook if suffix in workbook.SUFFIXES else delimited.read_delimited
-        raw = read(path, expected, options)
-        drop_non_data(raw)
-    if not raw.cells.num_rows:
-        raise InputError(f"{path} has no rows of data.")
-    return raw
+        return parquet.open_parquet(path)
+    opener = workbook.open_workbook if suffix in workbook.SUFFIXES else delimited.open_delimited
+    return opener(path, expected, options)
+
+
+def read_raw(path: Path, expected: Sequence[str], options: ReadOptions) -> RawTable:
+    """Read a file whole."""
+    file = open_file(path, expected, options)
+    check_size(path, file.size)
+    chunks = list(read_chunks(file))
+    return replace(chunks[-1], cells=pa.concat_tables(chunk.cells for chunk in chunks), first_row=0)
 
 
 def summary(raw: RawTable, parsed: Mapping[str, ParsedColumn]) -> str:
-    """What was assumed of the file as a whole."""
+    """What was assumed of the file as a whole, given all of it or its last chunk."""
     conventions = {column.convention for column in parsed.values()}
     assumed = [*raw.assumed, *(words for key, words in _CONVENTIONS.items() if key in conventions)]
     if markers := sorted({marker for column in parsed.values() for marker in column.markers if marker}):
         assumed.append(f"{', '.join(map(repr, markers))} as missing")
-    return f"Read {raw.path}: {raw.cells.num_rows:,} rows, {len(raw.names):,} columns ({'; '.join(assumed)})"
+    n_rows = raw.first_row + raw.cells.num_rows
+    return f"Read {raw.path}: {n_rows:,} rows, {len(raw.names):,} columns ({'; '.join(assumed)})"
 
 
 def column_notes(parsed: Mapping[str, ParsedColumn]) -> list[str]:

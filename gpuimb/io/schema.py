@@ -10,12 +10,10 @@ import pyarrow.compute as pc
 
 from gpuimb.errors import InputError, Parameter, Row
 from gpuimb.io.columns import parse_columns, refuse_problems
-from gpuimb.io.formats import FORMATS
 from gpuimb.io.inference import INFER, NUMERIC, ParsedColumn, storage_of
-from gpuimb.io.names import listed, match_levels, matching_names, merge_case_variants, tidy
+from gpuimb.io.names import match_levels, merge_case_variants
 from gpuimb.io.options import ReadOptions
 from gpuimb.io.raw import RawTable
-from gpuimb.io.source_format import SourceFormat
 from gpuimb.tables import KINDS
 
 LENIENT = "lenient"
@@ -28,7 +26,7 @@ def dtypes_for(raw: RawTable, kinds: Mapping[str, Any]) -> dict[str, str]:
     dtypes = {name: INFER for name in raw.names if not name.startswith("__index_level_")}
     for name, kind in kinds.items():
         if not isinstance(kind, str):
-            dtypes[name] = _dtype_of_levels(kind)
+            dtypes[name] = dtype_of_levels(kind)
         elif kind == "ignore":
             dtypes.pop(name, None)
         elif kind not in KINDS:
@@ -51,9 +49,9 @@ def parse_file(
     parsed = {}
     if target is not None:
         # First, as a row with no label is often one of units or totals, which would spoil other columns too.
-        parsed = _parse(raw, {target: LENIENT}, options)
+        parsed = parse_cells(raw, {target: LENIENT}, options)
         refuse_missing(raw, target, parsed[target], "label")
-    parsed |= _parse(raw, {name: dtype for name, dtype in dtypes.items() if name != target}, options)
+    parsed |= parse_cells(raw, {name: dtype for name, dtype in dtypes.items() if name != target}, options)
     parsed = {name: parsed[name] for name in raw.names if name in parsed}
     refuse_problems(parsed)
     for name, column in parsed.items():
@@ -72,54 +70,7 @@ def _is_free_text(raw: RawTable, name: str, column: ParsedColumn) -> bool:
     return column.storage == "text" and raw.column(name).type in (pa.string(), pa.large_string())
 
 
-def parse_like(raw: RawTable, model: Any, options: ReadOptions) -> tuple[pa.Table, dict[str, ParsedColumn]]:
-    """The columns that a model was trained on, with its types whatever they look like.
-
-    The table has them under the model's names, and the dict under the file's.
-    """
-    trained = _find_all(raw, model.schema_.measured)
-    source = SourceFormat.from_dict(model.source_format_)
-    options = source.options(options)
-    # A file with another separator comes from another program, whose conventions may differ.
-    earlier = source.conventions if raw.separator == source.separator else []
-    # A model that parsed text for itself, in a frame or a Parquet file, knows how that was written.
-    formats = getattr(model, "text_formats_", {}).values()
-    earlier = [*earlier, *filter(None, (FORMATS[saved["format"]].convention for saved in formats))]
-    levels: dict[str, list] = {name: column.levels.keys if column.levels else [] for name, column in trained.items()}
-    dtypes = {name: _trained_dtype(column.storage, levels[name]) for name, column in trained.items()}
-    parsed = _parse(raw, dtypes, options, earlier)
-    table = {}
-    for name, column in trained.items():
-        # A word such as NA is not missing in a column where the model knows it as a level.
-        if known := tuple(word for word in parsed[name].markers if word in levels[name]):
-            parsed |= _parse(raw, {name: dtypes[name]}, replace(options, not_missing=(*options.not_missing, *known)))
-        values = parsed[name].values
-        if column.storage == "empty":
-            values = pa.nulls(len(values))
-        elif dtypes[name] == "number":
-            parsed[name] = source.check_unit(str(column.name), parsed[name])
-        elif dtypes[name] == "text" and parsed[name].storage == "text":
-            values = match_levels(values, list(map(str, levels[name])))
-        table[str(column.name)] = values
-    refuse_problems(parsed)
-    return pa.table(table), parsed
-
-
-def _find_all(raw: RawTable, columns: Collection[Any]) -> dict[str, Any]:
-    absent = [column.name for column in columns if not matching_names(tidy(str(column.name)), raw.names)]
-    if len(absent) > 1:
-        problem = f"{raw.path} lacks the columns {listed(absent, 40)}."
-        raise InputError(f"{problem} Its columns are {listed(raw.names, 40)}.", column=absent[0])
-    return {raw.find(tidy(str(column.name))): column for column in columns}
-
-
-def _trained_dtype(storage: str, levels: list[Any]) -> str:
-    if storage in ("empty", "other"):
-        return LENIENT
-    return _dtype_of_levels(levels) if storage in ("text", "ordered") else storage
-
-
-def _dtype_of_levels(levels: list[Any]) -> str:
+def dtype_of_levels(levels: list[Any]) -> str:
     """Categories that were declared in Python may be numbers or truth values."""
     if levels and not any(isinstance(level, str) for level in levels):
         return "boolean" if isinstance(levels[0], bool) else "number"
@@ -132,10 +83,10 @@ def parse_carried(raw: RawTable, names: Collection[str], options: ReadOptions) -
     for name in names:
         if raw.is_text and pc.any(pc.match_substring_regex(raw.column(name), r"^\s*(\+\d+|\d+E\d+)\s*$")).as_py():
             dtypes[name] = "text"
-    return _parse(raw, dtypes, options)
+    return parse_cells(raw, dtypes, options)
 
 
-def _parse(
+def parse_cells(
     raw: RawTable, dtypes: Mapping[str, str], options: ReadOptions, earlier: Collection[str] = ()
 ) -> dict[str, ParsedColumn]:
     parsed, text = {}, {}

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
-import numpy as np
 import pyarrow.compute as pc
 
 from gpuimb.io.inference import ParsedColumn
@@ -52,9 +51,8 @@ class SourceFormat:
         not_missing = (*(word for word in self.not_missing if word not in given.missing), *given.not_missing)
         return replace(given, missing=(*self.missing, *given.missing), not_missing=not_missing)
 
-    def write_labels(self, predicted: np.ndarray) -> np.ndarray:
-        classes, rows = np.unique(predicted, return_inverse=True)
-        return np.array([self.labels.get(str(label), str(label)) for label in classes.tolist()], object)[rows]
+    def write_labels(self, classes: list[Any]) -> list[str]:
+        return [self.labels.get(str(label), str(label)) for label in classes]
 
     def check_unit(self, trained_name: str, column: ParsedColumn) -> ParsedColumn:
         """The column, with a problem if its unit has changed. Any but % may be left off: 0.12 could be 12% or 0.12%."""

@@ -1,7 +1,7 @@
 """Read a sheet of an Excel or OpenDocument workbook as text."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from gpuimb.errors import InputError, Parameter
 from gpuimb.io import engine
 from gpuimb.io.formats import DURATION
 from gpuimb.io.options import ReadOptions
-from gpuimb.io.raw import HEAD_ROWS, RawTable, check_size, find_header, holds_any
+from gpuimb.io.raw import HEAD_ROWS, RawFile, RawTable, check_size, find_header, holds_any
 
 SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 # As text, a time or a duration is a date soon after the workbook's epoch, in 1899 or 1904.
@@ -22,7 +22,8 @@ _ISO_DURATION = re.compile(r"(-?)PT(\d+)H(\d\d)M([\d.]+)S")
 _DAY = timedelta(days=1)
 
 
-def read_workbook(path: Path, expected: Sequence[str], options: ReadOptions) -> RawTable:
+def open_workbook(path: Path, expected: Sequence[str], options: ReadOptions) -> RawFile:
+    """The sheet is read whole, and is one chunk."""
     import fastexcel
 
     check_size(path, path.stat().st_size)
@@ -38,7 +39,12 @@ def read_workbook(path: Path, expected: Sequence[str], options: ReadOptions) -> 
     others = f" (of {len(book.sheet_names)})" if len(book.sheet_names) > 1 else ""
     assumed = [f"sheet {name!r}{others}", f"names in row {start + 1}"]
     # Its text goes back to a spreadsheet, which needs the byte-order mark.
-    return RawTable(path, table, encoding="utf-8-sig", assumed=assumed)
+    header = RawTable(path, table[:0], encoding="utf-8-sig", assumed=assumed)
+
+    def read() -> Generator[pa.Table, None, None]:
+        yield table
+
+    return RawFile(header, path.stat().st_size, read)
 
 
 def _load(book: Any, name: str, dtype: str, n_rows: int | None = None) -> Any:

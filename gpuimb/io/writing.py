@@ -1,29 +1,38 @@
 """Write a file's table again, with rows and columns added, and its real cells as they were read."""
 
 import csv
+import gzip
 import io
 from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import replace
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gpuimb.backends.threads import slices
 from gpuimb.files import replacing
 from gpuimb.io import engine, parquet
 from gpuimb.io.formats import COMMA, POINT
 from gpuimb.io.formulas import escape_formulas
 from gpuimb.io.inference import ParsedColumn, storage_of
 from gpuimb.io.options import ReadOptions
-from gpuimb.io.raw import RawTable
+from gpuimb.io.raw import RawTable, text_bytes
 from gpuimb.io.schema import parse_carried
 
 _TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
+_TEXT_ROWS = 2**17
 
 
 def is_table_name(path: Path) -> bool:
     return path.suffix.lower() in parquet.SUFFIXES or _text_suffix(path) in _TEXT_SUFFIXES
+
+
+def is_text_name(path: Path) -> bool:
+    return path.suffix.lower() not in parquet.SUFFIXES
 
 
 def _text_suffix(path: Path) -> str:
@@ -37,18 +46,18 @@ class TableWriter:
         self._raw = raw
         self._parsed = parsed
         self._path = path
-        self.as_text = path.suffix.lower() not in parquet.SUFFIXES
+        self.as_text = is_text_name(path)
         self._text_to_text = raw.is_text and self.as_text
-        self._table = raw.cells
+        self.table = raw.cells
         if raw.is_text and not self.as_text:
             columns = {**parsed, **parse_carried(raw, [name for name in raw.names if name not in parsed], options)}
-            self._table = pa.table({name: _for_parquet(columns[name]) for name in raw.names})
+            self.table = pa.table({name: _for_parquet(columns[name]) for name in raw.names})
 
     def gather(self, rows: Any, new_rows: pa.Table | None = None) -> None:
         """Keep these rows. The last of them are the sources of `new_rows`, which take their place."""
         n_real = len(rows) - (0 if new_rows is None else new_rows.num_rows)
         columns = []
-        for name, cells in zip(self._raw.names, self._table.columns, strict=True):
+        for name, cells in zip(self._raw.names, self.table.columns, strict=True):
             if new_rows is None or name not in new_rows.column_names:
                 columns.append(cells.take(rows))
                 continue
@@ -58,7 +67,7 @@ class TableWriter:
             elif self._raw.is_text:
                 new = _for_parquet(replace(self._parsed[name], values=new))
             columns.append(pa.chunked_array(cells.take(rows[:n_real]).chunks + new.cast(cells.type).chunks, cells.type))
-        self._table = pa.table(columns, schema=self._table.schema)
+        self.table = pa.table(columns, schema=self.table.schema)
 
     def add(self, columns: Mapping[str, Any]) -> None:
         numbers = COMMA if any(column.convention == "," for column in self._parsed.values()) else POINT
@@ -66,52 +75,111 @@ class TableWriter:
             values = values if isinstance(values, pa.Array | pa.ChunkedArray) else pa.array(values)
             if self._text_to_text and pa.types.is_floating(values.type):
                 values = numbers.write(values)
-            self._table = self._table.append_column(name, values)
+            self.table = self.table.append_column(name, values)
 
     def write(self) -> list[str]:
         """Write the file, whole or not at all. Return the names of the columns in which formulas were escaped."""
-        with replacing(self._path) as scratch:
-            if self.as_text:
-                return self._write_text(scratch)
-            import pyarrow.parquet as pq
+        with TableFile(self._path, self._raw) as file:
+            file.append(self.table)
+        return file.escaped
 
-            pq.write_table(self._table, scratch)
-            return []
 
+class TableFile(ExitStack):
+    """A file that is written a chunk at a time, and takes its place only if the block that it is opened for ends well.
+
+    Attributes
+    ----------
+    escaped : list of str
+        The columns in which formulas were escaped.
+    """
+
+    def __init__(self, path: Path, source: RawTable) -> None:
+        super().__init__()
+        self._path = path
+        self._source = source
+        self._stream: Any = None
+        self.escaped: list[str] = []
+
+    def append(self, table: pa.Table) -> None:
+        if is_text_name(self._path):
+            self._append_text(table)
+            return
+        import pyarrow.parquet as pq
+
+        if self._stream is None:
+            self._stream = self.enter_context(pq.ParquetWriter(self.enter_context(replacing(self._path)), table.schema))
+        self._stream.write_table(table)
+
+    @property
     def _separator(self) -> str:
         if _text_suffix(self._path) == ".tsv":
             return "\t"
-        if _text_suffix(self._path) == ".csv" and _text_suffix(self._raw.path) == ".tsv":
+        if _text_suffix(self._path) == ".csv" and _text_suffix(self._source.path) == ".tsv":
             return ","
-        return self._raw.separator or ","
+        return self._source.separator or ","
 
-    def _write_text(self, path: Path) -> list[str]:
-        names = self._table.column_names
-        columns = self._table.columns
-        escaped = []
+    def _append_text(self, table: pa.Table) -> None:
+        names = table.column_names
+        columns = table.columns
+        escaped = set(self.escaped)
         # The cells of delimited text are as live as they were. All other text was inert, and must stay so.
-        for j in range(len(self._raw.names) if self._raw.separator else 0, len(names)):
+        for j in range(len(self._source.names) if self._source.separator else 0, len(names)):
             name = escape_formulas(pa.array([names[j]]))[0].as_py()
             cells = escape_formulas(columns[j]) if storage_of(columns[j].type) == "text" else columns[j]
             if name != names[j] or cells is not columns[j]:
-                escaped.append(names[j])
+                escaped.add(names[j])
             names[j] = name
             columns[j] = cells
-        header = io.StringIO()
-        if self._raw.encoding not in ("ascii", "utf-8"):
-            # Spreadsheets take UTF-8 for their own legacy encoding unless it is marked.
-            header.write("\ufeff")
-        csv.writer(header, delimiter=self._separator(), lineterminator="\n").writerow(names)
-        compression = "gzip" if path.suffix.lower() == ".gz" else "none"
-        query = """COPY cells TO $1 (FORMAT csv, HEADER false, DELIMITER $2, PREFIX $3, SUFFIX e'\\n', COMPRESSION $4,
-                                     USE_TMP_FILE false)"""
+        self.escaped = [name for name in table.column_names if name in escaped]
         try:
-            with engine.connect() as connection:
-                connection.register("cells", engine.numbered(columns))
-                connection.execute(query, [str(path), self._separator(), header.getvalue(), compression])
+            if self._stream is None:
+                self._start_text(names)
+            for rows in slices(len(table), _TEXT_ROWS):
+                self._stream.write(_lines([cells[rows] for cells in columns], self._separator))
         except engine.EngineError as error:
             raise OSError(f"{self._path} could not be written: {error}") from None
-        return escaped
+
+    def _start_text(self, names: list[str]) -> None:
+        self._stream = self.enter_context(self.enter_context(replacing(self._path)).open("wb"))
+        if self._path.suffix.lower() == ".gz":
+            self._stream = self.enter_context(gzip.GzipFile("", "wb", 6, self._stream, mtime=0))
+        header = io.StringIO()
+        if self._source.encoding not in ("ascii", "utf-8"):
+            # Spreadsheets take UTF-8 for their own legacy encoding unless it is marked.
+            header.write("\ufeff")
+        csv.writer(header, delimiter=self._separator, lineterminator="\n").writerow(names)
+        self._stream.write(header.getvalue().encode())
+
+
+def _lines(columns: list[pa.ChunkedArray], separator: str) -> bytes:
+    """Rows as delimited text. A missing value is left blank."""
+    others = [j for j, cells in enumerate(columns) if not _is_plain(cells.type)]
+    written = dict(zip(others, engine.evaluate("{c}::VARCHAR", [columns[j] for j in others]), strict=True))
+    texts = [pa.chunked_array([written[j]]) if j in written else cells for j, cells in enumerate(columns)]
+    *first, last = (_quoted(cells.cast(pa.large_string()), separator) for cells in texts)
+    last = _joined([last, ""], "\n")
+    return text_bytes(_joined([*first, last], separator))
+
+
+def _is_plain(dtype: pa.DataType) -> bool:
+    """Whether Arrow writes values of this type as DuckDB, which writes all the others, would."""
+    dtype = dtype.value_type if pa.types.is_dictionary(dtype) else dtype
+    return pa.types.is_integer(dtype) or dtype in (pa.string(), pa.large_string())
+
+
+def _joined(parts: list[Any], joint: str) -> pa.ChunkedArray:
+    parts = [pa.scalar(part, pa.large_string()) if isinstance(part, str) else part for part in (*parts, joint)]
+    return pc.binary_join_element_wise(*parts, null_handling="replace")
+
+
+def _quoted(cells: pa.ChunkedArray, separator: str) -> pa.ChunkedArray:
+    """With quotes around empty text, and around text that a reader might split, or take for a comment."""
+    text = text_bytes(cells)
+    marks = [pc.match_substring(cells, mark) for mark in (separator, '"', "\n", "\r", "#") if mark.encode() in text]
+    needs_quotes = reduce(pc.or_, marks, pc.equal(pc.binary_length(cells), 0))
+    if not pc.any(needs_quotes).as_py():
+        return cells
+    return pc.if_else(needs_quotes, _joined(['"', pc.replace_substring(cells, '"', '""'), '"'], ""), cells)
 
 
 def _written_like(values: pa.ChunkedArray, column: ParsedColumn, cells: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -190,6 +190,8 @@ class UntouchedRows:
     """The columns that it was fitted on. None for rows that are not a table."""
     library: str | None = None
     """Whose frame it was fitted on: "pandas", "polars" or "pyarrow". New rows are given to it in the same."""
+    types: list[str | None] | None = None
+    """Each column's Arrow type by name, or "category". A file's columns are given to it in the same."""
 
     @classmethod
     def fit(cls, rows: Rows, names: list[Any] | None) -> "UntouchedRows":
@@ -200,7 +202,8 @@ class UntouchedRows:
         parsed = getattr(rows.table, "formats", ())
         by_name = {column.name: _as_given(column, str(column.name) in parsed) for column in schema.columns}
         chosen = by_name if names is None else [name for name in names if name in by_name]
-        return cls(replace(schema, columns=tuple(by_name[name] for name in chosen)), _library(rows.table.native))
+        types = [_type_name(rows.table.column(name)) for name in chosen]
+        return cls(replace(schema, columns=tuple(by_name[name] for name in chosen)), _library(rows.table.native), types)
 
     def transform(self, rows: Rows) -> Any:
         table = rows.table
@@ -216,6 +219,18 @@ def _as_given(column: Column, was_parsed: bool) -> Column:
         return Column(column.name, "nominal", "text", Levels.of([]))
     many = column.kind == "nominal" and column.levels is not None and len(column.levels) > FEW_LEVELS
     return replace(column, levels=Levels.of([])) if many else column
+
+
+def _type_name(vector: Any) -> str | None:
+    import pyarrow as pa
+
+    from gpuimb.tables.arrow import array_of
+
+    try:
+        dtype = array_of(vector).type
+    except (TypeError, ValueError, OverflowError, pa.ArrowException):  # Objects of several types.
+        return None
+    return "category" if pa.types.is_dictionary(dtype) else str(dtype)
 
 
 def _library(native: Any) -> str | None:

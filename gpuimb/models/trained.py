@@ -51,9 +51,12 @@ class TrainedModel:
         return cls(ensemble, labels.classes, labels.positives[0] if labels.positives else None, threshold, table)
 
     @property
-    def reads_own_rows(self) -> bool:
-        """Whether it is a user's pipeline or frozen model, which gets the rows untouched."""
-        return isinstance(self.ensemble.models[0].preprocessor, UntouchedRows)
+    def own_types(self) -> list[str | None] | None:
+        """For a user's pipeline or frozen model, which gets the rows untouched, its columns' types. Else None."""
+        preprocessor = self.ensemble.models[0].preprocessor
+        if not isinstance(preprocessor, UntouchedRows):
+            return None
+        return preprocessor.types or [None for _ in (preprocessor.schema.columns if preprocessor.schema else ())]
 
     def probabilities(self, X: Any, drift: Drift | None = None) -> Array:
         """A column for the positive class, or one for each of more than two, on the rows' device.
@@ -78,7 +81,7 @@ class TrainedModel:
         return table.backend.asarray(self.ensemble.probabilities(rows))
 
     def _read(self, table: Table, schema: Schema, drift: Drift) -> Rows:
-        if not self.reads_own_rows:
+        if self.own_types is None:
             table = parse_text(table, formats=self.table.text_formats) if self.table.text_formats else table
             encoded = schema.encode(table)
             encoded.refuse_infinite()

@@ -77,7 +77,7 @@ def _unpack_terms(record: Record) -> Terms:
 def pack_preprocessor(preprocessor: Preprocessor) -> Record:
     record = _pack_schema(preprocessor.schema)
     if isinstance(preprocessor, UntouchedRows):
-        return {"form": "untouched", "frame_library": preprocessor.library} | record
+        return {"form": "untouched", "frame_library": preprocessor.library, "column_types": preprocessor.types} | record
     if isinstance(preprocessor, ConvertedColumns):
         conversions = [to_record(conversion, _CONVERSION) for conversion in preprocessor.conversions]
         for conversion in conversions:
@@ -101,7 +101,8 @@ def pack_preprocessor(preprocessor: Preprocessor) -> Record:
 
 def unpack_preprocessor(record: Record) -> Preprocessor:
     if record["form"] == "untouched":
-        return UntouchedRows(None if record["columns"] is None else _unpack_schema(record), record["frame_library"])
+        fitted_on = None if record["columns"] is None else _unpack_schema(record)
+        return UntouchedRows(fitted_on, record["frame_library"], record.get("column_types"))
     schema = _unpack_schema(record)
     if record["form"] == "columns":
         conversions = [Conversion(**from_record(saved, _CONVERSION)) for saved in record["conversions"]]

@@ -368,11 +368,10 @@ def test_no_command_writes_over_its_input(run, file, trained):
 
 
 def test_a_kill_during_a_write_leaves_the_earlier_file(run, file, monkeypatch):
-    def write_half(self, path):
-        path.write_text("half")
+    def write_half(*_):
         signal.raise_signal(signal.SIGTERM)
 
-    monkeypatch.setattr("gpuimb.io.writing.TableWriter._write_text", write_half)
+    monkeypatch.setattr("gpuimb.io.writing._lines", write_half)
     Path("out.csv").write_text("earlier")
     run("resample", file, "--target", "fraud", "--method", "oversample", "--out", "out.csv", status=130)
     assert Path("out.csv").read_text() == "earlier"
@@ -455,13 +454,12 @@ def test_a_full_disk_leaves_the_earlier_set_of_outputs(run, file, trained, monke
 
 
 def test_ctrl_c_that_a_library_turns_into_an_error_exits_with_130(run, file, monkeypatch):
-    def write_as_duckdb_does(self, path):
-        path.write_text("half")
+    def write_as_duckdb_does(*_):
         with contextlib.suppress(KeyboardInterrupt):
             signal.raise_signal(signal.SIGINT)
         raise RuntimeError("Query interrupted")
 
-    monkeypatch.setattr("gpuimb.io.writing.TableWriter._write_text", write_as_duckdb_does)
+    monkeypatch.setattr("gpuimb.io.writing._lines", write_as_duckdb_does)
     run("resample", file, "--target", "fraud", "--method", "oversample", "--out", "out.csv", status=130)
     assert [path.name for path in Path().iterdir()] == ["payments.csv"]
 

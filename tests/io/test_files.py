@@ -63,6 +63,12 @@ def test_the_encoding_is_judged_from_the_whole_file(read):
     assert read(HEADER + "1,Bern,no\n" * 30_000 + ROWS)["city"][-3:] == EXPECTED["city"]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_the_encoding_is_found_from_letters_that_come_after_the_first_block(read, monkeypatch, encoding):
+    monkeypatch.setattr(delimited, "_SCAN_BYTES", 100)
+    assert read((HEADER + "1,Bern,no\n" * 300 + ROWS).encode(encoding))["city"][-3:] == EXPECTED["city"]
+
+
 def test_overrides(read):
     content = "y 1\ncity y\nПляж лёд\n".encode("koi8-r")
     assert read(content, encoding="koi8-r", separator="space", header_row=2) == {"city": ["Пляж"], "y": ["лёд"]}

@@ -1,5 +1,4 @@
 import json
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -7,8 +6,6 @@ import pytest
 
 import gpuimb as gi
 from gpuimb.cli import main
-from gpuimb.io.parsed import parse_text
-from gpuimb.tables import Schema, open_table
 
 TEXT = """Sales
 
@@ -108,15 +105,28 @@ def test_python_reads_and_scores_as_the_command_line_does(tmp_path, monkeypatch)
     np.testing.assert_array_equal(model.positive_probability(new), pd.read_parquet("b.parquet")["probability"])
 
 
-def test_dates_that_a_model_parsed_from_text_settle_the_order_in_a_file(tmp_path):
-    table = parse_text(open_table(pd.DataFrame({"day": ["01/31/2024", "02/01/2024"]})))
-    model = SimpleNamespace(schema_=Schema.fit(table), source_format_=None, text_formats_=table.formats)
-    (tmp_path / "a.csv").write_text("day,x\n03/04/2024,1\n")
-    assert gi.read_table(tmp_path / "a.csv", like=model)["day"][0] == pd.Timestamp("2024-03-04")
+def test_text_that_a_model_parsed_for_itself_is_read_in_a_file_as_it_was_then(tmp_path):
+    days = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(90), "D")
+    X = pd.DataFrame({"sent": days.strftime("%m/%d/%Y"), "paid": days.strftime("%d/%m/%Y")})
+    X["rate"] = [f"{i},5%" for i in range(90)]
+    model = gi.ImbalancedClassifier(random_state=0).fit(X, np.arange(90) % 3 == 0)
+    path = tmp_path / "a.csv"
+    path.write_text('sent,paid,rate\n03/02/2024,03/02/2024,"1,250%"\n')
+    assert gi.read_table(path, like=model).iloc[0].tolist() == [
+        pd.Timestamp("2024-03-02"),
+        pd.Timestamp("2024-02-03"),
+        1.25,
+    ]
+    assert gi.read_table(path, like=model, date_order="dmy")["sent"][0] == pd.Timestamp("2024-02-03")
+    path.write_text("sent,paid,rate\n2024-03-02,2024-02-03,0.12\n")
+    with pytest.raises(
+        gi.InputError, match="'rate' has values that are plain numbers, but in training they were in '%'"
+    ):
+        gi.read_table(path, like=model)
 
 
 def test_all_that_is_wrong_with_new_rows_is_said_at_once(tmp_path):
-    model = SimpleNamespace(schema_=Schema.fit(open_table(pd.DataFrame({"a": [1], "b": [2]}))), source_format_=None)
+    model = gi.ImbalancedClassifier().fit(pd.DataFrame({"a": range(60), "b": range(60)}), np.arange(60) % 3 == 0)
     for text, problem in (("x,y\n1,2\n", "lacks the columns 'a', 'b'"), ("a,b\np,q\n", "2 columns are in doubt")):
         (tmp_path / "a.csv").write_text(text)
         with pytest.raises(gi.InputError, match=problem):

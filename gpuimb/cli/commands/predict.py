@@ -2,16 +2,10 @@
 
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 from gpuimb.cli.cluster import is_partitioned, open_folder
 from gpuimb.cli.console import say
 from gpuimb.cli.options import Reading, Scheduler
-
-if TYPE_CHECKING:
-    from gpuimb.classifier import ImbalancedClassifier
-    from gpuimb.io.inference import ParsedColumn
-    from gpuimb.io.raw import RawTable
 
 
 def predict(
@@ -43,73 +37,30 @@ def predict(
     prefix
         How the names of the two columns start.
     """
-    from gpuimb.classifier import ImbalancedClassifier
     from gpuimb.cli.inputs import describe
-    from gpuimb.cli.outputs import check_table_output, write_table
-    from gpuimb.io.reading import read_raw
-    from gpuimb.io.source_format import SourceFormat
-    from gpuimb.io.writing import TableWriter
+    from gpuimb.cli.outputs import check_table_output, note_escaped
+    from gpuimb.cli.scoring import Scorer, score_file
+    from gpuimb.io.reading import open_file
+    from gpuimb.persistence.archive import Archive
+    from gpuimb.persistence.model import unpack_model
 
-    classifier = ImbalancedClassifier.load(model)
+    trained, _ = unpack_model(Archive.read(model, "model"), model)
+    scorer = Scorer(trained, reading, prefix)
+    expected = list(map(str, scorer.trained.names))
     if is_partitioned(file, out, scheduler):
         from gpuimb.distributed import write_parquet
 
         with open_folder(file, out, scheduler, model) as frame:
-            score = partial(_score_partition, folder=file, classifier=classifier, reading=reading, prefix=prefix)
+            score = partial(scorer.score_partition, folder=file)
             write_parquet(frame.map_partitions(score, meta=score(frame._meta)), out)
         say(f"Wrote {frame.npartitions:,} files to {out}")
         return
     check_table_output(out, model, file)
-    raw = read_raw(file, [str(column.name) for column in classifier.schema_.measured], reading)
-    parsed, added = _score(raw, classifier, reading, prefix)
-    describe(raw, parsed)
-    predicted = added[f"{prefix}prediction"]
-    writer = TableWriter(raw, parsed, out, reading)
-    source_format = SourceFormat.from_dict(classifier.source_format_)
-    if writer.as_text and source_format.labels:
-        added[f"{prefix}prediction"] = source_format.write_labels(predicted)
-    writer.add(added)
-    write_table(writer)
-    if classifier.threshold_ is not None:
-        label = classifier.pos_label_
-        count = f"{(predicted == label).sum():,} of {len(predicted):,} rows"
-        say(f"{count} are predicted {label!r}, at the cutoff {classifier.threshold_:.6g}.")
-    say(f"Wrote {out}, with the columns {', '.join(added)}")
-
-
-def _score_partition(part: Any, folder: Path, classifier: "ImbalancedClassifier", reading: Reading, prefix: str) -> Any:
-    import pandas as pd
-    import pyarrow as pa
-
-    from gpuimb.io.raw import RawTable
-
-    raw = RawTable(folder, pa.Table.from_pandas(part, preserve_index=False), is_text=False)
-    # An empty partition must give labels the type that the others do.
-    label_type = pa.array(classifier.classes_).type
-    for name, values in _score(raw, classifier, reading, prefix)[1].items():
-        array = pa.array(values, label_type if name == f"{prefix}prediction" else pa.float64())
-        part = part.assign(**{name: pd.arrays.ArrowExtensionArray(array)})
-    return part
-
-
-def _score(
-    raw: "RawTable", classifier: "ImbalancedClassifier", reading: Reading, prefix: str
-) -> "tuple[dict[str, ParsedColumn], dict[str, Any]]":
-    """The columns that the model read, and those to add."""
-    from gpuimb.cli.outputs import check_new_names
-    from gpuimb.io.schema import parse_like
-
-    table, parsed = parse_like(raw, classifier, reading)
-    classes = classifier.classes_
-    if classifier.threshold_ is None:
-        probabilities = classifier.predict_proba(table)
-        added = {f"probability_{label}": probabilities[:, j] for j, label in enumerate(classes)}
-        added["prediction"] = classes[probabilities.argmax(axis=1)]
-    else:
-        probability = classifier.positive_probability(table)
-        positive = classes.tolist().index(classifier.pos_label_)
-        flagged = probability >= classifier.threshold_
-        added = {"probability": probability, "prediction": classes[(flagged == bool(positive)).astype(int)]}
-    added = {prefix + name: values for name, values in added.items()}
-    check_new_names(raw.names, list(added), raw.path, "--prefix")
-    return parsed, added
+    outcome = score_file(scorer, open_file(file, expected, reading), out)
+    describe(outcome.last_chunk, outcome.parsed)
+    note_escaped(outcome.escaped)
+    if trained.positive is not None:
+        label = trained.classes.tolist()[trained.positive]
+        count = f"{outcome.predicted[trained.positive]:,} of {outcome.predicted.sum():,} rows"
+        say(f"{count} are predicted {label!r}, at the cutoff {trained.threshold:.6g}.")
+    say(f"Wrote {out}, with the columns {', '.join(scorer.new_names)}")

@@ -1,6 +1,6 @@
 """Scoring new rows with a fitted model, beside LightGBM: in memory, one row at a time, and from file to file.
 
-If daal4py is installed, oneDAL is timed too. Set GPUIMB_RELEASED to a folder that holds an earlier gpuimb package in order
+If daal4py is installed, oneDAL is timed too. Set GPUIMB_RELEASED to a folder that holds an earlier gpuimb,
 to time one row at the command line against that.
 """
 

@@ -15,6 +15,7 @@ from gpuimb.classifier.training import Trainer
 from gpuimb.errors import InputError, InputWarning, Parameter
 from gpuimb.evaluation import Costs
 from gpuimb.evaluation.goal import Goal
+from gpuimb.models.grouping import find_groups
 from gpuimb.models.groups import read_groups
 from gpuimb.models.model import Model, Preprocessing
 from gpuimb.models.predictors.base import every_class
@@ -143,24 +144,23 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
                 InputWarning("A frozen model is not fitted again, so the sampler does nothing."), stacklevel=2
             )
             sampler = None
-        data = self._read(X, y, sample_weight, groups, model)
-        order = None if time is None else inputs.read_order(time, data.rows.table)
         seed = read_seed(self.random_state) % 2**30
-        goal = self._goal(data.rows.table)
-        trainer = Trainer(model, sampler, goal, self.column_kinds, self.device, seed, self.cv, self.calibrate)
-        return self._hold(trainer.train(data, order, TableFacts.of(data.rows, X))[0])
-
-    def _read(self, X: Any, y: Any, sample_weight: Any, groups: Any, model: Model) -> LabelledRows:
-        rows = inputs.read_rows(X, self.column_kinds, untouched=model.form == "untouched")
+        rows, kinds, identifiers = inputs.read_rows(X, self.column_kinds, model)
         table = rows.table
-        for note in getattr(table, "notes", ()):
-            warnings.warn(InputWarning(note), stacklevel=3)
         labels = inputs.read_target(y, table, self.pos_label)
         weights = read_weights(sample_weight, table.n_rows)
         weights = None if weights is None else table.backend.asarray(weights)
-        return LabelledRows(
-            rows, labels, weights, None if groups is None else read_groups(groups, "groups", table.n_rows)
-        )
+        groups = None if groups is None else read_groups(groups, "groups", table.n_rows)
+        order = None if time is None else inputs.read_order(time, table)
+        trainer = Trainer(model, sampler, self._goal(table), kinds, self.device, seed, self.cv, self.calibrate)
+        together = groups
+        if not (model.is_frozen or hasattr(self.cv, "split") or np.iterable(self.cv)):
+            grouping = find_groups(rows, labels, groups, identifiers, seed)
+            together = grouping.groups
+            for note in grouping.identifier_notes:
+                warnings.warn(InputWarning(note), stacklevel=2)
+        data = LabelledRows(rows, labels, weights, groups)
+        return self._hold(trainer.train(data, together, order, TableFacts.of(rows, X))[0])
 
     def _goal(self, table: Table) -> Goal | None:
         """What the cutoff serves, or None if there is none to choose."""

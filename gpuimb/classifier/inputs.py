@@ -1,38 +1,70 @@
 """Reading what a classifier is given, with the errors that scikit-learn expects of an estimator."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.exceptions import DataConversionWarning
 
-from gpuimb.errors import InputError, Parameter
+from gpuimb.errors import InputError, InputWarning, Parameter
 from gpuimb.io.parsed import parse_text
+from gpuimb.models.identifiers import has_identifier_name, identifier_groups, index_identifiers, is_identifier
+from gpuimb.models.model import Model
 from gpuimb.models.rows import Rows, encode_table
 from gpuimb.models.splits import read_time
 from gpuimb.tables import Labels, Schema, Table, open_table, open_vector, read_labels
 from gpuimb.tables.opaque import OpaqueTable, open_rows
 from gpuimb.tables.schema import per_column
 
+_REPEATS = 0.9
+"""An identifier repeats if it has fewer distinct values than this share of the rows."""
 
-def read_rows(X: Any, column_kinds: Any, untouched: bool) -> Rows:
-    """Open and encode the rows. Those that go `untouched` to the user's pipeline may be of any type."""
+
+class ReadRows(NamedTuple):
+    rows: Rows
+    column_kinds: Any
+    identifiers: dict[Hashable, np.ndarray]
+    """The groups of each identifier that repeats."""
+
+
+def read_rows(X: Any, column_kinds: Any, model: Model) -> ReadRows:
+    """Open and encode the rows. Those that go untouched to the user's pipeline may be of any type."""
     if (shape := getattr(X, "shape", ()))[1:] == (0,):
         raise ValueError(f"X has 0 feature(s) (shape={shape}) while a minimum of 1 is required.")
     if isinstance(X, np.ndarray) and X.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: X has dtype {X.dtype}.")
-    if not untouched:
-        return encode_table(open_table(X), column_kinds)
-    table = open_rows(X)
+    table = open_rows(X) if model.form == "untouched" else open_table(X)
     if isinstance(table, OpaqueTable):
-        return Rows.of(table, None)
-    kinds = per_column(column_kinds, table.names, "column_kinds")
-    kinds = [kind if _can_encode(table, j) else "ignore" for j, kind in enumerate(kinds)]
-    if all(isinstance(kind, str) and kind == "ignore" for kind in kinds):
-        return Rows.of(table, None)
-    return Rows.of(table, Schema.fit(table, kinds).encode(table))
+        return ReadRows(Rows.of(table, None), column_kinds, {})
+    kinds = dict(zip(table.names, per_column(column_kinds, table.names, "column_kinds"), strict=True))
+    repeating = _repeating_identifiers(table, kinds)
+    identifiers = repeating | index_identifiers(X)
+    if model.form == "untouched":
+        listed = [kind if _can_encode(table, j) else "ignore" for j, kind in enumerate(kinds.values())]
+        is_readable = not all(isinstance(kind, str) and kind == "ignore" for kind in listed)
+        return ReadRows(
+            Rows.of(table, Schema.fit(table, listed).encode(table) if is_readable else None), column_kinds, identifiers
+        )
+    # An estimator that gets the user's columns gets every one.
+    if model.form != "columns" and 0 < len(repeating) < len(kinds):
+        column_kinds = {name: kind for name, kind in kinds.items() if kind is not None} | dict.fromkeys(
+            repeating, "ignore"
+        )
+        for name in repeating:
+            found = f"Column {name!r} is an identifier, so it is no predictor. To use it, give its kind in "
+            warnings.warn(InputWarning(found, Parameter("column_kinds"), ".", column=name), stacklevel=3)
+    rows = encode_table(table, column_kinds)
+    for note in getattr(rows.table, "notes", ()):
+        warnings.warn(InputWarning(note), stacklevel=3)
+    return ReadRows(rows, column_kinds, identifiers)
+
+
+def _repeating_identifiers(table: Table, kinds: dict[Hashable, Any]) -> dict[Hashable, np.ndarray]:
+    named = [name for name, kind in kinds.items() if table.named and kind is None and has_identifier_name(name)]
+    found = {name: identifier_groups(table, name) for name in named if is_identifier(table, name)}
+    return {name: groups for name, groups in found.items() if groups.max() + 1 < _REPEATS * table.n_rows}
 
 
 def _can_encode(table: Table, j: int) -> bool:

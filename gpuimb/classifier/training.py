@@ -11,7 +11,6 @@ from gpuimb.evaluation.goal import Goal
 from gpuimb.models.built_in import runs_on_gpu
 from gpuimb.models.ensemble import cutoff_for_mean, fit_ensemble
 from gpuimb.models.folds import PreparedFold
-from gpuimb.models.groups import find_copies, join_groups
 from gpuimb.models.model import Model
 from gpuimb.models.own_estimator import needs_held_rows, stops_on_own_split
 from gpuimb.models.rows import LabelledRows
@@ -34,13 +33,17 @@ class Trainer:
     """Whether the default is to learn from every row, by folds, however many positives there are."""
 
     def train(
-        self, data: LabelledRows, time: np.ndarray | None, facts: TableFacts
+        self, data: LabelledRows, together: np.ndarray | None, time: np.ndarray | None, facts: TableFacts
     ) -> tuple[TrainedModel, Sweep | None]:
-        """The model, and for two classes the sweep of its held-out rows. `time` gives the rows' order, as codes."""
+        """The model, and for two classes the sweep of its held-out rows.
+
+        `together` are the data's groups, joined with any others that our own splits are to keep whole. `time` gives the
+        rows' order, as codes.
+        """
         goal, labels, table = self.goal, data.labels, data.rows.table
         if goal is not None and not labels.positives:
             raise ValueError(f"A cutoff needs two classes, but y has {len(labels.classes)}. Try y == 'the rare one'.")
-        splits = self._splits(data, time)
+        splits = self._splits(data, together, time)
         plain = (PreparedFold.from_split(data, split) for split in splits)
         folds = [resample_fold(fold, self.sampler, self.column_kinds, self.seed) for fold in plain]
         model = replace(self.model, gpu=runs_on_gpu(self.device, table))
@@ -56,7 +59,7 @@ class Trainer:
             threshold = cutoff_for_mean(chosen.threshold, probabilities, len(fitted.ensemble.models))
         return TrainedModel.of(fitted.ensemble, labels, threshold, facts), scores
 
-    def _splits(self, data: LabelledRows, time: np.ndarray | None) -> list[Split]:
+    def _splits(self, data: LabelledRows, together: np.ndarray | None, time: np.ndarray | None) -> list[Split]:
         usable = np.full(len(data), True) if data.weights is None else to_host(data.weights > 0)
         rows, estimator = np.flatnonzero(usable), self.model.estimator
         if not (counts := data.labels.take(rows).counts).all():
@@ -66,7 +69,6 @@ class Trainer:
         stops_early = needs_held_rows(estimator) or (self.sampler is not None and stops_on_own_split(estimator, 0))
         if not (self.calibrate or self.goal or stops_early or self.model.is_blend):
             return [Split(rows, rows[:0])]
-        copies = find_copies(data.rows.encoded.values, to_host(data.labels.codes)) if data.rows.is_encoded else None
         return calibration_splits(
             self.cv,
             data.rows.table.native,
@@ -74,7 +76,7 @@ class Trainer:
             usable,
             self.seed,
             groups=data.groups,
-            together=join_groups(data.groups, copies),
+            together=together,
             time=time,
             every_row=self.every_row or self.model.is_blend or time is not None,
         )

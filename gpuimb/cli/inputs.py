@@ -97,7 +97,7 @@ def read_training_file(
     time: str | None,
     split: str | None = None,
 ) -> TrainingFile:
-    from gpuimb.comparison.screening import has_identifier_name
+    from gpuimb.models.identifiers import has_identifier_name
 
     raw = read_raw(file, [target], reading)
     target = raw.find(target)

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from gpuimb.backends import to_host
-from gpuimb.comparison.screening import has_identifier_name, is_identifier
 from gpuimb.errors import InputError, Parameter
 from gpuimb.io.parsed import ParsedTable, parse_text
 from gpuimb.models.column_settings import columns_named_by, positional_setting
+from gpuimb.models.identifiers import has_identifier_name, is_identifier
 from gpuimb.models.model import Model
 from gpuimb.models.rows import Rows, encode_table
 from gpuimb.tables import Labels, Table, open_table, read_labels, read_weights

@@ -4,18 +4,22 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from gpuimb.backends import Device, to_host
+import numpy as np
+
+from gpuimb.backends import Device
 from gpuimb.classifier import ImbalancedClassifier
 from gpuimb.classifier.training import Trainer
 from gpuimb.comparison.columns import Predictors, read_sample_weight, read_target
-from gpuimb.comparison.grouping import Grouping, find_groups
 from gpuimb.comparison.screening import find_leaks
 from gpuimb.evaluation import Costs, Sweep
 from gpuimb.evaluation.goal import Goal
 from gpuimb.models.built_in import runs_on_gpu
+from gpuimb.models.grouping import Grouping, find_groups, rare_rows
+from gpuimb.models.groups import read_groups
+from gpuimb.models.identifiers import identifier_groups, index_identifiers
 from gpuimb.models.model import Model
 from gpuimb.models.rows import LabelledRows, read_text_columns
-from gpuimb.models.splits import SplitScheme, read_time
+from gpuimb.models.splits import OuterFold, SplitScheme, read_time
 from gpuimb.models.trained import TableFacts, TrainedModel
 from gpuimb.tables import Table, open_table
 from gpuimb.tables.schema import per_column
@@ -76,15 +80,26 @@ class Problem:
         as_text = [name for name in (*dropped, scheme.column, scheme.group) if name != scheme.time]
         table = read_text_columns(table, self.column_kinds, skip=as_text)
         predictors = Predictors.choose(table, kinds, dropped, scheme.columns, models)
-        truth = to_host(labels.is_positive if labels.positives else labels.codes != int(labels.counts.argmax()))
-        grouping = find_groups(scheme, table, labels, truth, predictors, self.seed, is_tested)
-        leaks = find_leaks(predictors.rows.encoded, predictors.names, truth, self.seed)
+        groups = (
+            None
+            if scheme.group is None
+            else read_groups(table.column(scheme.group), f"Column {scheme.group!r}", table.n_rows)
+        )
+        identifiers = {name: identifier_groups(table, name) for name in predictors.identifiers} | index_identifiers(
+            native
+        )
+
+        def divide(groups: np.ndarray) -> list[OuterFold]:
+            return scheme.divide(table, labels, groups, self.seed) if is_tested else []
+
+        grouping = find_groups(predictors.rows, labels, groups, identifiers, self.seed, divide)
+        leaks = find_leaks(predictors.rows.encoded, predictors.names, rare_rows(labels), self.seed)
 
         gpu = runs_on_gpu(self.device, table)
         told = {name: replace(m, gpu=gpu, positive_labels=positive_labels) for name, m in predictors.models.items()}
         weights = None if weights is None else table.backend.asarray(weights)
         data = LabelledRows(predictors.rows, labels, weights, grouping.groups)
-        notes = (*leaks, *predictors.notes, *grouping.notes)
+        notes = (*leaks, *predictors.notes, *grouping.identifier_notes, *grouping.copy_notes)
         return Study(table, data, predictors, grouping, goal, told, TableFacts.of(predictors.rows, native), notes)
 
     def fit(self, native: Any, estimator: Any, sampler: Any, preprocessing: Any = "auto") -> Fitted:
@@ -93,7 +108,7 @@ class Problem:
         time = None if self.scheme.time is None else read_time(study.table, self.scheme.time)
         kinds, seed = study.predictors.kinds, self.seed % 2**30
         trainer = Trainer(study.models["model"], sampler, study.goal, kinds, self.device, seed, every_row=True)
-        trained, held_out = trainer.train(study.data, time, study.facts)
+        trained, held_out = trainer.train(study.data, study.data.groups, time, study.facts)
         return Fitted(self.classifier(trained, study, estimator, sampler, preprocessing), held_out, study)
 
     def classifier(

@@ -195,7 +195,6 @@ def compare(
         costs=None if goal.costs is None else _typical(goal.costs, truth),
         settings=settings,
         out_of_fold=is_pooled,
-        grouped=data.groups is not None,
         recommended=fit_name(*found.recommended),
     )
     classifiers = {}

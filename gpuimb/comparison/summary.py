@@ -171,6 +171,8 @@ class Results:
         }
         if self.scorer.weights is not None:
             columns["weight"] = self.scorer.weights[rows]
+        if self.scorer.groups is not None:
+            columns["group"] = self.scorer.groups[rows]
         for key, runs in self.outcomes.items():
             found = (
                 np.concatenate([o.probabilities for o in runs]) if key in self.fitted else np.full(len(rows), np.nan)

@@ -118,7 +118,15 @@ def _performance(results: Results, best: pd.Series) -> str:
         return f"{text}At its cutoff it flags no row{cost}."
     cutoff = f"its cutoff of {best['threshold']:.3g}" if results.is_single else "each fold's own cutoff"
     alarms = "1 false alarm" if best["fp"] == 1 else f"{_amount(best['fp'])} false alarms"
-    return f"{text}At {cutoff} it catches {_amount(best['tp'])} of {_amount(positives)} positives with {alarms}{cost}."
+    text += f"At {cutoff} it catches {_amount(best['tp'])} of {_amount(positives)} positives with {alarms}{cost}."
+    if results.scorer.weights is not None:
+        text += " Each row counts by its weight."
+    if (prevalence := results.scorer.goal.prevalence) is not None:
+        text += (
+            " Those counts and areas are the sample's. Costs and rates are at the prevalence in use, "
+            f"{100 * prevalence:.3g}%, where its precision is {best['precision']:.1%}."
+        )
+    return text
 
 
 def _floors(results: Results, key: Key) -> list[str]:

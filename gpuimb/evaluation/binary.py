@@ -190,12 +190,22 @@ class Sweep:
         """A measure's confidence interval at one threshold, at the `prevalence` in use, for rows in `groups`."""
         found = find_measure(measure)
         point = self.at(float(threshold), strict=strict)
-        z = intervals.critical_value(alpha)
-        if groups is not None:
-            z = cutoffs.design_at_cutoff(
-                found, point, prevalence, self._sides, self._read_groups(groups)
-            ).critical_value(alpha)
+        z = self._critical_value(found, point, alpha, prevalence, groups)
         return (point if prevalence is None else point.at_prevalence(prevalence)).interval_at(found, z)
+
+    def _critical_value(
+        self, measure: Measure, point: Point, alpha: float, prevalence: float | None, groups: Any
+    ) -> float:
+        """The normal one, widened by the groups' design effect at a cutoff."""
+        if groups is None:
+            return intervals.critical_value(alpha)
+        design = cutoffs.design_at_cutoff(measure, point, prevalence, self._sides, self._read_groups(groups))
+        return design.critical_value(alpha)
+
+    def intervals_near(self, measure: str, thresholds: Any, near: float, alpha: float, groups: Any) -> Interval:
+        # For a page, which has too many thresholds to find each one's design effect. That of `near` serves for all.
+        found = find_measure(measure)
+        return self.at(thresholds).interval_at(found, self._critical_value(found, self.at(near), alpha, None, groups))
 
     @property
     def ks(self) -> float:

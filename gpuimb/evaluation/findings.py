@@ -60,8 +60,8 @@ class Findings:
         `fit`, `model`, `technique`, `criterion`, and the columns of `summary` from `threshold` on to `cost`.
     predictions : DataFrame
         `fold`, `row` (the position in the table), `split` (one of SPLITS; missing for a row that a split by group and
-        time left out), `truth` (True for a positive), `weight` if rows had weights, then the calibrated probability
-        from each fit, in a column named as in `summary["fit"]`; NaN for a fit that failed.
+        time left out), `truth` (True for a positive), `weight` and `group` if rows had those, then the calibrated
+        probability from each fit, in a column named as in `summary["fit"]`; NaN for a fit that failed.
         With one fold it has every row, in order. With several it has each fold's test rows. Where choices were made out
         of fold, the train and validation rows were pooled, and each of them has its out-of-fold probability.
     class_counts : DataFrame
@@ -78,8 +78,6 @@ class Findings:
         How the run was set up, as JSON values to show by name: the split, seed, device, versions and so on.
     out_of_fold : bool
         Whether the train and validation rows were pooled, and choices made on their out-of-fold probabilities.
-    grouped : bool
-        Whether rows came in groups, or had copies, that the split kept together and the intervals allow for.
     recommended : str or None
         The fit to use: the winner, or if there is none the simplest of those that are level with the first.
     saved_model : str or None
@@ -99,6 +97,5 @@ class Findings:
     costs: dict[str, float | None] | None
     settings: dict[str, Any]
     out_of_fold: bool = False
-    grouped: bool = False
     recommended: str | None = None
     saved_model: str | None = None

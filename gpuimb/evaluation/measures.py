@@ -109,6 +109,7 @@ def _likelihood_ratio(name: str, direction: int, top: Measure, bottom: Measure, 
 def _mcc(c: Counts) -> Values:
     # In this form no product of counts can overflow. Where nobody or everybody is flagged, Youden's J is 0.
     spread = ratio(FLAGGED(c), c.positives) * ratio(c.tn + c.fn, c.negatives)
+    spread = spread * (spread > 0)  # Weights that cancel may round to just under 0.
     return YOUDEN(c) / (spread + (spread == 0)) ** 0.5
 
 

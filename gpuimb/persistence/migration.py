@@ -15,7 +15,6 @@ def upgrade_results(archive: Archive) -> dict[str, Any]:
         return content
     return content | {
         "out_of_fold": content["settings"]["out of fold"],
-        "grouped": False,
         "recommended": None,
         "saved_model": None,
     }

@@ -16,7 +16,7 @@ _TABLES = {
 }
 """The tables of a results file, with columns that each must have."""
 _FIELDS: tuple[str, ...] = ("target", "positive", "negative", "ranked_by", "verdict", "notes", "costs", "settings")
-_FIELDS += ("out_of_fold", "grouped", "recommended", "saved_model")
+_FIELDS += ("out_of_fold", "recommended", "saved_model")
 
 
 def pack_results(findings: Findings) -> Archive:

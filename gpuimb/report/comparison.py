@@ -40,6 +40,8 @@ class _Scored:
         }
         masks = ClassMasks.read(predictions["truth"], True, predictions.get("weight"), "cpu")
         groups = {split: (positions, masks.take(positions)) for split, positions in rows.items() if len(positions)}
+        grouped = groups if "group" in predictions else {}
+        self.clusters = {split: predictions["group"].to_numpy()[rows[split]] for split in grouped}
         self.missing = {fit: int(predictions[fit].isna().sum()) for fit in findings.summary["fit"]}
         self.fits = findings.summary[[not self.missing[fit] for fit in findings.summary["fit"]]]
         self.sweeps = [
@@ -110,7 +112,10 @@ def _panel(findings: Findings, scored: _Scored, axis: ScoreAxis) -> dict[str, An
     room = _STOPS_IN_ALL // (len(scored.sweeps) * len(groups)) - len(scored.sweeps[0]["test"].hull())
     per_group = int(np.clip(room, 30, MAX_PER_GROUP))
     stops = Stops({}, groups[0], 0, axis, (0.05,), per_group, prevalence=(findings.costs or {}).get("prevalence"))
-    fits = [replace(stops, sweeps=s, start=t) for s, t in zip(scored.sweeps, scored.fits["threshold"], strict=True)]
+    fits = [
+        replace(stops, sweeps=s, start=t, clusters=scored.clusters)
+        for s, t in zip(scored.sweeps, scored.fits["threshold"], strict=True)
+    ]
     costs = findings.costs and Costs(**{name: findings.costs[name] for name in ("fp", "fn", "tp", "tn", "prevalence")})
     return panel(fits, "test", costs or None, "general") | {"means": bool((findings.costs or {}).get("per_row"))}
 

@@ -49,6 +49,8 @@ class Stops:
     """Each group's costs, for when the page cannot work them out."""
     prevalence: float | None = None
     """The prevalence in use, at which the criteria choose their cutoffs."""
+    clusters: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """For each sweep whose rows are not independent, the codes of those that go together."""
 
     @cached_property
     def best(self) -> dict[str, float]:
@@ -96,12 +98,18 @@ class Stops:
     def intervals(self, group: str, alpha: float) -> Columns:
         """A row per stop, with the ends of each measure's interval."""
         ends = self.sweeps[group].at(self.thresholds).to_dict(MEASURE_FORMATS, alpha)
+        for name in MEASURE_FORMATS if group in self.clusters else ():
+            if f"{name}_low" in ends:
+                wider = self.sweeps[group].intervals_near(
+                    name, self.thresholds, self.start, alpha, self.clusters[group]
+                )
+                ends[f"{name}_low"], ends[f"{name}_high"] = wider
         return {name: as_shown(name, values) for name, values in ends.items() if name.endswith(("_low", "_high"))}
 
     def facts(self, group: str, alpha: float) -> dict[str, str]:
         """What does not depend on the threshold, as text."""
         sweep = self.sweeps[group]
-        low, high = sweep.roc_auc_interval(alpha)
+        low, high = sweep.roc_auc_interval(alpha, groups=self.clusters.get(group))
         interval = "" if np.isnan(low) else f" ({confidence(alpha)} CI {low:.3f} to {high:.3f})"
         auc, ap = decimal(sweep.roc_auc), decimal(sweep.average_precision)
         return {"auc": auc, "ap": ap, "roc": f"AUC {auc}{interval}", "pr": f"AP {ap}"}

@@ -15,9 +15,9 @@ from gpuimb.backends.draws import Draws, host_generator
 from gpuimb.backends.threads import thread_count
 from gpuimb.errors import InputError, Parameter
 from gpuimb.models.concurrency import run_fits
+from gpuimb.models.copies import find_copies
 from gpuimb.models.fitting import fit_model
 from gpuimb.models.folds import PreparedFold
-from gpuimb.models.groups import find_copies
 from gpuimb.models.model import Model
 from gpuimb.models.rows import LabelledRows, encode_table
 from gpuimb.models.scoring import score_model

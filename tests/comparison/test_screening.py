@@ -50,8 +50,23 @@ def test_a_column_given_a_kind_is_kept():
         FRAUD & (np.arange(N) % 4 == 0),
         np.where(FRAUD & (np.arange(N) % 4 == 0), RANDOM.random(N), 0),
         np.where(FRAUD & (np.arange(N) % 4 == 0), "chargeback", RANDOM.choice(["paid", "open"], N)),
+        np.where(FRAUD & (np.arange(N) % 4 == 0), RANDOM.random(N), RANDOM.choice([0, np.nan], N)),
+        np.where(FRAUD & (np.arange(N) % 4 == 0), "chargeback", RANDOM.choice([f"s{i}" for i in range(40)], N)),
+        (FRAUD & (np.arange(N) % 3 == 0)) | (np.arange(N) == np.flatnonzero(~FRAUD)[0]),
     ],
-    ids=["number", "level", "missing", "middle value", "missing in half", "flag", "refund", "status"],
+    ids=[
+        "number",
+        "level",
+        "missing",
+        "middle value",
+        "missing in half",
+        "flag",
+        "refund",
+        "status",
+        "refund or blank",
+        "one of many",
+        "one exception",
+    ],
 )
 def test_a_column_that_gives_the_answer_away_is_named(values):
     assert [note.partition(":")[0] for note in compare(after=values).notes] == ["Column 'after' is a likely leak"]

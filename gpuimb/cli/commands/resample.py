@@ -159,7 +159,7 @@ def _beside(part: Any, names: list[str], *vectors: Any) -> Any:
 
 def _identifiers(table: Any, settled: list[str]) -> list[str]:
     """A row number would count as a distance, and a new row would get a number from between two real ones."""
-    from gpuimb.comparison.screening import is_identifier
+    from gpuimb.models.identifiers import is_identifier
     from gpuimb.tables import open_table
 
     opened = open_table(table, allow_no_rows=True)

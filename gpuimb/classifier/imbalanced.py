@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -15,6 +16,7 @@ from gpuimb.classifier.training import Trainer
 from gpuimb.errors import InputError, InputWarning, Parameter
 from gpuimb.evaluation import Costs
 from gpuimb.evaluation.goal import Goal
+from gpuimb.models.estimators import input_tags
 from gpuimb.models.grouping import find_groups
 from gpuimb.models.groups import read_groups
 from gpuimb.models.model import Model, Preprocessing
@@ -135,6 +137,8 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
         the name of such a column, each fold is one period, and every row is learned from.
         """
         model = Model.read(self.estimator, self.preprocessing)
+        if self.preprocessing == "auto" and not model.is_built_in and issparse(X):
+            model = replace(model, form="untouched")
         if not self.calibrate and not model.has_probabilities:
             found = f"{self.estimator!r} has no probabilities of its own, so it needs "
             raise InputError(found, Parameter("calibrate", True), ".")
@@ -256,6 +260,7 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.input_tags.sparse = self.preprocessing != "scale" and input_tags(self.estimator).sparse
         return tags
 
 

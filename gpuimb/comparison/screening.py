@@ -7,6 +7,7 @@ import numpy as np
 from gpuimb.backends import Array, backend_of, to_host
 from gpuimb.backends.draws import host_generator
 from gpuimb.evaluation import sweep
+from gpuimb.models.categories import FEW_LEVELS
 from gpuimb.models.features import is_nominal
 from gpuimb.tables import Encoded
 
@@ -15,6 +16,8 @@ _SAMPLE = 5_000
 _MIN_MISSING = 20
 _MIN_FLAGGED = 5
 _PURE = 0.95
+_TELLING_LEVEL = 0.05
+"""One of many levels must hold this share of the positives."""
 
 
 def find_leaks(encoded: Encoded, names: Sequence[Hashable], truth: np.ndarray, seed: int) -> list[str]:
@@ -32,7 +35,7 @@ def find_leaks(encoded: Encoded, names: Sequence[Hashable], truth: np.ndarray, s
             found = (
                 f"it is missing in {missing[sampled_truth].mean():.0%} of the positive rows, and in hardly any others"
             )
-        elif share := _flag_on_positives(encoded.values[:, j], positive, values, sampled_truth):
+        elif share := _flag_on_positives(encoded.values[:, j], positive, values, sampled_truth, is_nominal(column)):
             found = f"in {share:.0%} of the positive rows it has a value that hardly any other row has"
         else:
             continue
@@ -43,7 +46,9 @@ def find_leaks(encoded: Encoded, names: Sequence[Hashable], truth: np.ndarray, s
     return notes
 
 
-def _flag_on_positives(column: Array, positive: Array, sample: np.ndarray, sampled_truth: np.ndarray) -> float:
+def _flag_on_positives(
+    column: Array, positive: Array, sample: np.ndarray, sampled_truth: np.ndarray, nominal: bool
+) -> float:
     """The share of positives on which a flag is set, if it is set on hardly any other row; or else 0.
 
     A flag is one value, or any departure from the negatives' two usual values, such as 0 and a missing value.
@@ -51,7 +56,9 @@ def _flag_on_positives(column: Array, positive: Array, sample: np.ndarray, sampl
     values, codes = np.unique(np.nan_to_num(sample, nan=np.inf), return_inverse=True)
     hits, others = (np.bincount(codes[side], minlength=len(values)) for side in (sampled_truth, ~sampled_truth))
     usual = [code for code in np.argsort(-others, kind="stable")[:2] if others[code] > hits[code] * (1 - _PURE)]
-    pure_hits = hits * (others <= hits * (1 - _PURE))
+    pure_hits = hits * ((others <= hits * (1 - _PURE)) & (hits >= _TELLING_LEVEL * hits.sum()))
+    if not nominal and len(values) > FEW_LEVELS:  # A measurement's extremes may well all be positive.
+        pure_hits[:] = 0
     departs = (
         bool(usual) and others[usual].sum() >= 0.99 * others.sum() and hits.sum() - hits[usual].sum() >= _MIN_FLAGGED
     )
@@ -59,7 +66,7 @@ def _flag_on_positives(column: Array, positive: Array, sample: np.ndarray, sampl
         return 0.0
     xp = backend_of(column).xp
     column = xp.where(xp.isnan(column), np.inf, column)
-    flags = [column == float(values[pure_hits.argmax()])]
+    flags = [column == float(values[pure_hits.argmax()])] if pure_hits.any() else []
     if departs:
         flags.insert(0, (column != float(values[usual[0]])) & (column != float(values[usual[-1]])))
     n_positive = int(positive.sum())

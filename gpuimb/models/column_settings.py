@@ -40,14 +40,14 @@ def _refers_to_columns(value: Any) -> bool:
     return hasattr(value, "__len__") and len(value) > 0
 
 
-def column_settings(estimator: Any) -> dict[str, Any]:
-    """Each setting that refers to particular columns, by its parameter's name."""
-    found: dict[str, Any] = {}
+def column_settings(estimator: Any) -> list[tuple[str, Any]]:
+    """Each setting that refers to particular columns, with its parameter's name."""
+    found = []
     for inner in walk(estimator):
         given = parameters(inner)
-        found |= {name: given[name] for name in _PER_COLUMN if _refers_to_columns(given.get(name))}
+        found += [(name, given[name]) for name in _PER_COLUMN if _refers_to_columns(given.get(name))]
         if is_a(inner, COLUMN_TRANSFORMER):
-            found["transformers"] = [columns for _, _, columns in inner.transformers if not callable(columns)]
+            found.append(("transformers", [columns for _, _, columns in inner.transformers if not callable(columns)]))
     return found
 
 
@@ -62,7 +62,7 @@ def _mentions(value: Any) -> list[Any]:
 
 def positional_setting(estimator: Any) -> str | None:
     """The name of a setting that counts columns off, if there is one."""
-    for name, value in column_settings(estimator).items():
+    for name, value in column_settings(estimator):
         if isinstance(value, str) or any(isinstance(item, int | float | np.generic) for item in _mentions(value)):
             return name
     return None
@@ -72,7 +72,7 @@ def columns_named_by(estimator: Any) -> list[Hashable]:
     """The columns that a frozen model was fitted on, or that an estimator's settings name."""
     if is_a(estimator, FROZEN):
         return list(getattr(estimator, "feature_names_in_", ()))
-    return [name for name in _mentions(list(column_settings(estimator).values())) if isinstance(name, str)]
+    return [name for name in _mentions([value for _, value in column_settings(estimator)]) if isinstance(name, str)]
 
 
 def setting_in_units(estimator: Any) -> str | None:
@@ -90,7 +90,7 @@ def setting_in_units(estimator: Any) -> str | None:
                     return name
             elif callable(value) or (isinstance(value, str) and value in _METRICS_IN_UNITS):
                 return name
-    return next(iter(column_settings(estimator)), None)
+    return next((name for name, _ in column_settings(estimator)), None)
 
 
 def _per_column(value: Any, names: Sequence[Hashable]) -> list[Any]:
@@ -103,14 +103,14 @@ def _per_column(value: Any, names: Sequence[Hashable]) -> list[Any]:
 
 def monotone_columns(estimator: Any, names: Sequence[Hashable]) -> set[int]:
     """The positions of the columns that have a monotone constraint."""
-    settings = [value for name, value in column_settings(estimator).items() if name in _MONOTONE]
+    settings = [value for name, value in column_settings(estimator) if name in _MONOTONE]
     return {j for value in settings for j, sign in enumerate(_per_column(value, names)) if sign}
 
 
 def declared_categorical(estimator: Any, names: Sequence[Hashable]) -> set[int]:
     """The positions of the columns that the estimator was told are categorical."""
     listed: list[Any] = []
-    for name, value in column_settings(estimator).items():
+    for name, value in column_settings(estimator):
         if name == "feature_types":
             listed += [j for j, kind in enumerate(value) if kind == "c"]
         elif name in _CATEGORICAL and isinstance(value, str):

@@ -9,7 +9,16 @@ from gpuimb.backends import Array, backend_of, to_host
 from gpuimb.errors import InputError, Parameter
 from gpuimb.models import column_settings as settings
 from gpuimb.models.categories import FEW_LEVELS, MAX_LEVELS, CategoryEncoding, count_levels
-from gpuimb.models.estimators import backend_for, input_tags, is_cuml, receivers
+from gpuimb.models.estimators import (
+    HISTOGRAM_BOOSTING,
+    LIGHTGBM,
+    XGBOOST,
+    backend_for,
+    input_tags,
+    is_a,
+    is_cuml,
+    receivers,
+)
 from gpuimb.models.features import Features, as_number, is_nominal, with_measured
 from gpuimb.models.rows import LabelledRows, Rows, evenly_spaced, look_up, values_under
 from gpuimb.tables import Column, Schema
@@ -17,6 +26,7 @@ from gpuimb.tables.levels import Levels
 from gpuimb.tables.opening import is_instance
 
 _MEDIAN_ROWS = 10_000
+_OTHER_LEVEL = "(any other)"
 
 
 @dataclass(frozen=True)
@@ -29,7 +39,7 @@ class Conversion:
     dtype: str = "float64"
     """For a number, the type that it had, which it keeps while it has no missing or fractional values."""
     fill: float | None = None
-    """What stands in for a missing number, if anything must."""
+    """What stands in for a missing number, or the code for a missing or unknown category, if anything must."""
     lookup: list[float] | None = None
     """For each level, then for any other, then for a missing value."""
 
@@ -44,7 +54,9 @@ class Conversion:
             levels = column.levels.keys if column.levels else []
             if {type(level) for level in levels} not in ({str}, {int}):  # XGBoost takes no others.
                 levels = list(map(str, range(len(levels))))
-            codes = np.where(cells < len(levels), cells, -1).astype(np.int64)
+            codes = np.where(cells < len(levels), cells, -1 if self.fill is None else self.fill).astype(np.int64)
+            if self.fill is not None:
+                levels = [*map(str, levels), _OTHER_LEVEL]
             return pd.Categorical.from_codes(codes, levels, ordered=column.storage == "ordered")
         if column.storage == "number" and column.origin is not None:
             cells = cells + float(column.origin)
@@ -100,7 +112,8 @@ class ConvertedColumns:
                 )  # fmt: skip
             if seen is not None and j not in monotone and (j in declared or 0 < len(seen) <= min(limit, MAX_LEVELS)):
                 column = replace(source, levels=Levels.of(seen.values)) if encoding else source
-                conversion = Conversion(name, "category")
+                known = all(is_a(reader, HISTOGRAM_BOOSTING | LIGHTGBM | XGBOOST) or limit for reader in readers)
+                conversion = Conversion(name, "category", fill=None if known else len(column.levels or ()))
             elif seen is not None and encoding is not None:
                 conversion = Conversion(name, "lookup", lookup=_target_encoding(encoding, counts_only))
             else:
@@ -201,7 +214,15 @@ class UntouchedRows:
         schema = rows.encoded.schema
         parsed = getattr(rows.table, "formats", ())
         by_name = {column.name: _as_given(column, str(column.name) in parsed) for column in schema.columns}
-        chosen = by_name if names is None else [name for name in names if name in by_name]
+        # LightGBM writes "_" for a space in the names that it keeps, and makes up names for columns that have none.
+        spelled = {str(name).replace(" ", "_"): name for name in by_name} | {name: name for name in by_name}
+        chosen = [spelled[name] for name in names if name in spelled] if names else []
+        if not chosen:
+            chosen = list(by_name)
+        elif absent := [name for name in names or () if name not in spelled]:
+            raise InputError(
+                f"The model was fitted on the columns {absent}, which it is not given here.", column=absent[0]
+            )
         types = [_type_name(rows.table.column(name)) for name in chosen]
         return cls(replace(schema, columns=tuple(by_name[name] for name in chosen)), _library(rows.table.native), types)
 

@@ -8,6 +8,8 @@ from gpuimb.models.groups import join_groups, renumber
 
 _MIN_SHARE = 0.05
 """Copies among fewer of a class's rows than this hardly move a figure, and rows may well repeat so by nature."""
+_MIN_SHARE_BUT_ONE = 0.25
+"""With a column left out, rows repeat by nature more readily."""
 _MIN_DISTINCT = 5
 _MANY_CELLS = 30
 _COMMON_PATTERN = 0.05
@@ -21,9 +23,9 @@ def find_copies(values: Array, codes: np.ndarray) -> np.ndarray | None:
     Copies may differ in one column, such as the date of the export, and beyond float32's precision.
     """
     columns = np.arange(values.shape[1])
-    groups = _copies_in(values, columns, codes)
+    groups = _copies_in(values, columns, codes, _MIN_SHARE)
     if groups is None and (odd_one := _most_distinguishing(values)) is not None:
-        groups = _copies_in(values, np.delete(columns, odd_one), codes)
+        groups = _copies_in(values, np.delete(columns, odd_one), codes, _MIN_SHARE_BUT_ONE)
     return groups
 
 
@@ -54,7 +56,7 @@ def _most_distinguishing(values: Array) -> int | None:
     return int(gained.argmax()) if gained.max() >= 3 else None
 
 
-def _copies_in(values: Array, columns: np.ndarray, codes: np.ndarray) -> np.ndarray | None:
+def _copies_in(values: Array, columns: np.ndarray, codes: np.ndarray, min_share: float) -> np.ndarray | None:
     backend, class_sizes = backend_of(values), np.bincount(codes)
     hashes, chosen = backend.xp.empty(len(values), dtype=np.uint64), backend.asarray(columns)
 
@@ -63,7 +65,7 @@ def _copies_in(values: Array, columns: np.ndarray, codes: np.ndarray) -> np.ndar
         hashes[batch] = (terms if len(columns) == values.shape[1] else terms[:, chosen]).sum(axis=1)
 
     backend.for_batches(mix, len(values), 8 * values.shape[1])
-    if int(_repeats(hashes)) < max(2, _MIN_SHARE / 2 * class_sizes.min()):
+    if int(_repeats(hashes)) < max(2, min_share / 2 * class_sizes.min()):
         return None
     _, first, pattern, sizes = np.unique(to_host(hashes), return_index=True, return_inverse=True, return_counts=True)
     # A cell is one pattern of values with one label.
@@ -82,7 +84,7 @@ def _copies_in(values: Array, columns: np.ndarray, codes: np.ndarray) -> np.ndar
     # Among patterns that chance would hardly repeat, copies show as a surplus of repeats, whose labels all agree.
     surplus = unlikely[cell_pattern] * cell_sizes * ((cell_sizes > 1) + 2 * np.expm1(-expected_in_cell))
     counted = np.bincount(cell_class, unlikely[cell_pattern] * cell_sizes)
-    copied = np.bincount(cell_class, surplus) >= np.maximum(3, _MIN_SHARE * np.maximum(counted, class_sizes / 5))
+    copied = np.bincount(cell_class, surplus) >= np.maximum(3, min_share * np.maximum(counted, class_sizes / 5))
     repeated = unlikely & (sizes > 1)
     mixed = (np.bincount(cell_pattern)[repeated] > 1).sum()
     mixed_if_independent = (1 - (shares ** sizes[repeated, None]).sum(axis=1)).sum()

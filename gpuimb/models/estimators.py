@@ -1,7 +1,9 @@
 """What a user's estimator is made of, and what it can take. All of it goes by type and by tags, never by name."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from copy import deepcopy
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -32,6 +34,10 @@ _HANDS_ROWS_ON: Types = {
     "sklearn.calibration": ("CalibratedClassifierCV",),
     "sklearn.ensemble": ("VotingClassifier", "StackingClassifier"),
     "sklearn.multiclass": ("OneVsRestClassifier",),
+}
+_NUMBERS_LABELS: Types = {
+    "sklearn.ensemble": ("VotingClassifier", "StackingClassifier", "BaggingClassifier"),
+    "sklearn.multiclass": ("OneVsRestClassifier", "OneVsOneClassifier"),
 }
 _NEEDS_SCALING: Types = {
     "sklearn.linear_model": (
@@ -74,7 +80,33 @@ def children(estimator: Any) -> list[Any]:
         elif hasattr(value, "fit") and not isinstance(value, type):
             yield value
 
-    return list(within(list(parameters(estimator).values())))
+    return _candidates(estimator) if is_a(estimator, SEARCH) else list(within(list(parameters(estimator).values())))
+
+
+def _candidates(search: Any) -> list[Any]:
+    """A search's estimator, in enough forms to show each value in its grid that is more than a number."""
+    grids = getattr(search, "param_grid", None) or getattr(search, "param_distributions", None) or {}
+    found = []
+    for grid in [grids] if isinstance(grids, Mapping) else grids:
+        listed = {key: list(values) for key, values in grid.items() if not hasattr(values, "rvs")}
+        telling = {key: values for key, values in listed.items() if not all(map(_is_number, values))}
+        for i in range(max(map(len, telling.values()), default=0)):
+            chosen = {key: _copy(values[i % len(values)]) for key, values in telling.items()}
+            found.append(_copy(search.estimator).set_params(**chosen))
+    return found or [search.estimator]
+
+
+def _is_number(value: Any) -> bool:
+    return value is None or (isinstance(value, Real) and not isinstance(value, bool))
+
+
+def _copy(estimator: Any) -> Any:
+    from sklearn.base import clone
+
+    try:
+        return clone(estimator, safe=False)
+    except RuntimeError:  # CatBoost copies a list that it is given, which clone takes for a fault.
+        return deepcopy(estimator)
 
 
 def walk(estimator: Any) -> Iterator[Any]:
@@ -90,6 +122,20 @@ def receivers(estimator: Any) -> list[Any]:
         return [estimator]
     inner = [child for child in children(estimator) if child is not getattr(estimator, "final_estimator", None)]
     return [receiver for child in inner for receiver in receivers(child)] or [estimator]
+
+
+def label_receivers(estimator: Any) -> Iterator[Any]:
+    """The estimators that get the labels as they are. An ensemble numbers them for its members."""
+    yield estimator
+    if not is_a(estimator, _NUMBERS_LABELS):
+        for child in children(estimator):
+            yield from label_receivers(child)
+
+
+def has_method(estimator: Any, name: str) -> bool:
+    """A stack of models, or a search that fills in a step, cannot tell until it is fitted."""
+    undecided = is_a(estimator, SEARCH | {"sklearn.ensemble": ("StackingClassifier",)})
+    return hasattr(estimator, name) or (undecided and any(has_method(child, name) for child in children(estimator)))
 
 
 def needs_scaling(estimator: Any) -> bool:
@@ -129,9 +175,7 @@ def parameters_named(estimator: Any, name: str) -> dict[str, Any]:
 
 def clone_with(template: Any, **defaults: Any) -> Any:
     """An unfitted copy of an estimator or sampler, with these values for the parameters that it leaves as None."""
-    from sklearn.base import clone
-
-    copy = clone(template, safe=False)
+    copy = _copy(template)
     unset = {
         key: new for name, new in defaults.items() for key, old in parameters_named(copy, name).items() if old is None
     }

@@ -8,7 +8,7 @@ from gpuimb.models.estimators import backend_for, clone_with
 from gpuimb.models.fold_model import FoldModel
 from gpuimb.models.folds import TrainingSet
 from gpuimb.models.model import Model
-from gpuimb.models.own_estimator import fit_own, labels_for, score_columns
+from gpuimb.models.own_estimator import fit_own, labels_for, refuse_failed_search, score_columns
 from gpuimb.models.predictors import export
 
 
@@ -24,6 +24,7 @@ def fit_model(
         estimator = clone_with(model.estimator, random_state=seed)
         names = labels_for(estimator, labels)
         fit_own(estimator, training, names)
+        refuse_failed_search(estimator)
         own_order = getattr(estimator, "classes_", np.sort(names))
         classes = [int(columns[names.tolist().index(label)]) for label in to_host(own_order).tolist()]
         return FoldModel(preprocessor, estimator, None, classes)

@@ -9,7 +9,7 @@ from gpuimb.backends import to_host
 from gpuimb.errors import InputError, Parameter
 from gpuimb.models.built_in import MODELS, Specification
 from gpuimb.models.column_settings import setting_in_units
-from gpuimb.models.estimators import FROZEN, PIPELINE, is_a, needs_scaling, walk
+from gpuimb.models.estimators import FROZEN, PIPELINE, has_method, is_a, needs_scaling, walk
 from gpuimb.tables import Labels
 
 Preprocessing: TypeAlias = Literal["auto", "none", "scale"]
@@ -37,7 +37,7 @@ class Model:
         if isinstance(estimator, type):
             raise TypeError(f"A model must be an instance, not a class. Use {estimator.__name__}().")
         methods = ("predict_proba", "decision_function") if needs_scores else ("predict",)
-        if not hasattr(estimator, "fit") or not any(hasattr(estimator, method) for method in methods):
+        if not hasattr(estimator, "fit") or not any(has_method(estimator, method) for method in methods):
             raise TypeError(f"A model needs fit, and {' or '.join(methods)}, which {estimator!r} lacks.")
         columns = list(getattr(estimator, "feature_names_in_", ())) if is_a(estimator, FROZEN) else None
         return cls(estimator, _form_for(estimator, preprocessing), columns=columns or None)
@@ -69,7 +69,7 @@ class Model:
     @property
     def has_probabilities(self) -> bool:
         """Whether it gives probabilities without calibration."""
-        return self.estimator.has_probabilities if self.is_built_in else hasattr(self.estimator, "predict_proba")
+        return self.estimator.has_probabilities if self.is_built_in else has_method(self.estimator, "predict_proba")
 
     def frozen_classes(self, labels: Labels) -> list[int]:
         """For each class of a frozen model, the column of scores that it counts toward."""

@@ -8,7 +8,7 @@ from sklearn import get_config
 from sklearn.utils.validation import has_fit_parameter
 
 from gpuimb.backends import Array, backend_of, to_host
-from gpuimb.errors import InputError, Parameter
+from gpuimb.errors import InputError
 from gpuimb.models.estimators import (
     HISTOGRAM_BOOSTING,
     LIGHTGBM,
@@ -18,15 +18,16 @@ from gpuimb.models.estimators import (
     Types,
     is_a,
     is_cuml,
+    label_receivers,
     on_its_device,
     parameters,
-    parameters_named,
     walk,
 )
 from gpuimb.models.folds import TrainingSet
 from gpuimb.tables import Labels
 
 _LIGHTGBM_PATIENCE = ("early_stopping_round", "early_stopping_rounds", "early_stopping", "n_iter_no_change")
+_BY_CLASS = ("class_weight", "sampling_strategy")
 _AUTO_STOPPING_ROWS = 10_000
 """Past this, histogram boosting stops early unless it is told not to."""
 _GROUP_SPLITTERS: Types = {
@@ -42,34 +43,47 @@ def score_columns(labels: Labels) -> np.ndarray:
 
 
 def labels_for(estimator: Any, labels: Labels) -> np.ndarray:
-    """What the estimator is to call each class: its own label, unless it takes none such."""
-    classes, nested = labels.classes, list(walk(estimator))
+    """What the estimator is to call each class: its own label, unless it would refuse that."""
+    classes, nested = labels.classes, list(label_receivers(estimator))
     in_order = np.arange(len(classes))
-    if classes.tolist() == in_order.tolist() and not any(map(is_cuml, nested)):
-        return classes
-    if any(is_a(inner, XGBOOST) for inner in nested):
-        names = score_columns(labels)  # So that scale_pos_weight weighs the positives.
-    elif any(map(is_cuml, nested)):
+    if any(map(is_cuml, nested)):
         names = classes if classes.dtype.kind in "iuf" else in_order
-    elif needs_held_rows(estimator):
-        names = in_order  # LightGBM does not encode the labels of the rows that it watches.
+    elif any(is_a(inner, XGBOOST) for inner in nested) and classes.tolist() != in_order.tolist():
+        names = score_columns(labels)  # So that scale_pos_weight weighs the positives.
     else:
-        names = (
-            classes if classes.dtype.kind in "biuf" or all(isinstance(label, str) for label in classes) else in_order
-        )
+        is_plain = classes.dtype.kind in "biuf" or all(isinstance(label, str) for label in classes)
+        names = classes if is_plain else in_order
     if names is not classes:
-        rename_class_weights(estimator, classes, names)
+        rename_classes(estimator, classes, names)
     return names
 
 
-def rename_class_weights(estimator: Any, classes: np.ndarray, names: np.ndarray) -> None:
-    """Put each `class_weight` dict in terms of other names for the classes."""
-    for key, by_class in parameters_named(estimator, "class_weight").items():
-        if isinstance(by_class, dict):
-            if unknown := [label for label in by_class if label not in classes.tolist()]:
-                raise ValueError(f"class_weight names {unknown[0]!r}, but the classes are {classes.tolist()}.")
-            pairs = zip(classes.tolist(), names.tolist(), strict=True)
-            estimator.set_params(**{key: {name: by_class.get(label, 1) for label, name in pairs}})
+def rename_classes(estimator: Any, classes: np.ndarray, names: np.ndarray) -> None:
+    """Put each setting that is a dict by class in terms of other names for the classes, in a search's grid too."""
+    new_name = dict(zip(classes.tolist(), names.tolist(), strict=True))
+
+    def renamed(key: str, value: Any) -> Any:
+        if key.rpartition("__")[2] not in _BY_CLASS or not isinstance(value, dict):
+            return value
+        if unknown := [label for label in value if label not in new_name]:
+            raise ValueError(f"{key} names {unknown[0]!r}, but the classes are {classes.tolist()}.")
+        return {new_name[label]: setting for label, setting in value.items()}
+
+    changed = {}
+    for key, value in parameters(estimator, deep=True).items():
+        if key.endswith(("param_grid", "param_distributions")):
+            grids = [value] if isinstance(value, dict) else value
+            changed[key] = [
+                {
+                    name: [renamed(name, one) for one in own] if isinstance(own, list) else own
+                    for name, own in grid.items()
+                }
+                for grid in grids
+            ]
+        elif isinstance(value, dict) and key.endswith(_BY_CLASS):
+            changed[key] = renamed(key, value)
+    if changed:
+        estimator.set_params(**changed)
 
 
 def _last_step(estimator: Any) -> tuple[str, Any]:
@@ -121,16 +135,21 @@ def fit_own(estimator: Any, training: TrainingSet, names: np.ndarray) -> None:
         accepted = signature(last.fit).parameters.values()
         if not any(p.name == "sample_weight" or p.kind == p.VAR_KEYWORD for p in accepted):
             raise TypeError(f"{type(last).__name__} takes no sample weights. Resample the rows instead.")
+        if inner := next((step for step in walk(estimator) if hasattr(step, "fit_resample")), None):
+            advice = "Give the sampler as sampler=, or among the techniques, and not as a step."
+            raise TypeError(
+                f"Sample weights cannot follow the rows through {type(inner).__name__} in a pipeline. {advice}"
+            )
         options["sample_weight"] = backend_of(X).asarray(training.weights)
 
     held = training.held
     can_watch = held is not None and not (is_a(estimator, SEARCH) and prefix)
-    if needs_held_rows(estimator) and not can_watch:
+    stopping = next((inner for inner in walk(estimator) if needs_held_rows(inner)), None)
+    if stopping is not None and not (can_watch and needs_held_rows(estimator)):
         raise InputError(
-            f"{type(last).__name__} is set to stop early, but no held-out rows can reach it here. Turn that off. For a "
-            "search over a pipeline, you may instead search over the ", Parameter("estimator"),
-            " of an ImbalancedClassifier.",
-        )  # fmt: skip
+            f"{type(_last_step(stopping)[1]).__name__} is set to stop early, but held-out rows reach it only alone, "
+            "in a pipeline or in a search. Turn that off, or put the search outside the ImbalancedClassifier."
+        )
     watches = needs_held_rows(estimator) or (len(y) != training.n_real and stops_on_own_split(estimator, len(y)))
     if held is not None and can_watch and watches:
         held_X = on_its_device(estimator, training.preprocessor.transform(held.rows))
@@ -142,8 +161,23 @@ def fit_own(estimator: Any, training: TrainingSet, names: np.ndarray) -> None:
 
 
 def _groups_for(estimator: Any, groups: np.ndarray | None) -> dict[str, Any]:
+    """The argument that takes the groups to a search with a group splitter, which may be a pipeline's last step."""
+    if is_a(estimator, PIPELINE):
+        name, step = estimator.steps[-1]
+        return {f"{name}__{key}": value for key, value in _groups_for(step, groups).items()}
     splits_by_group = is_a(estimator, SEARCH) and is_a(estimator.cv, _GROUP_SPLITTERS)
     return {"groups": groups} if splits_by_group and groups is not None else {}
+
+
+def refuse_failed_search(estimator: Any) -> None:
+    """scikit-learn only warns of a search that could score nothing, and takes its first candidate."""
+    while is_a(estimator, PIPELINE):
+        estimator = estimator.steps[-1][1]
+    if is_a(estimator, SEARCH) and np.isnan(getattr(estimator, "best_score_", 0)):
+        raise ValueError(
+            f"{type(estimator).__name__} could score none of its candidates. It gets your labels as they are, so a "
+            "scorer such as 'f1' may need make_scorer(..., pos_label=...), or gi.scorer('f1')."
+        )
 
 
 def _fit_watching(
@@ -165,10 +199,15 @@ def _fit_watching(
     watched: dict[str, Any]
     if is_a(last, XGBOOST):
         watched = {"eval_set": [(held_X, held_y)], "sample_weight_eval_set": weights, "verbose": False}
-    elif is_a(last, LIGHTGBM) and has_fit_parameter(last, "eval_X"):
+    elif is_a(last, LIGHTGBM) and has_fit_parameter(last, "eval_X") and _needs_no_encoding(y):
         watched = {"eval_X": (held_X,), "eval_y": (held_y,), "eval_sample_weight": weights}
-    elif is_a(last, LIGHTGBM):
+    elif is_a(last, LIGHTGBM):  # It encodes the labels in eval_set, and not those in eval_y.
         watched = {"eval_set": [(held_X, held_y)], "eval_sample_weight": weights}
     else:
         watched = {"X_val": held_X, "y_val": held_y, "sample_weight_val": held_weights}
     estimator.fit(X, y, **options, **watched, **_groups_for(estimator, groups))
+
+
+def _needs_no_encoding(y: np.ndarray) -> bool:
+    classes = np.unique(y).tolist()
+    return classes == list(range(len(classes)))

@@ -11,6 +11,8 @@ from gpuimb.backends import Array, backend_of, to_host
 from gpuimb.errors import InputWarning
 from gpuimb.models.categories import FEW_LEVELS, count_levels
 from gpuimb.models.features import is_nominal
+from gpuimb.models.rows import evenly_spaced
+from gpuimb.models.scaling import core_of
 from gpuimb.tables import Column, Encoded, Schema, Table
 from gpuimb.tables.bounds import find_bounds
 
@@ -18,6 +20,8 @@ _SAMPLE_ROWS = 2_000
 _MIN_ROWS = 5
 _BLANK = 0.9
 _EXAMPLES = 3
+_MOST = 0.75
+_FEW_VALUES = 10
 
 
 @dataclass(frozen=True)
@@ -33,8 +37,13 @@ class ColumnProfile:
 _NO_PROFILE = ColumnProfile()
 
 
-def _sample(encoded: Encoded) -> Encoded:
-    return Encoded(encoded.values[:: max(1, len(encoded.values) // _SAMPLE_ROWS)], encoded.schema)
+def _without_outliers(sample: np.ndarray, low: float, high: float) -> tuple[float, float]:
+    """A column's range, less a few values far from the rest: one mistyped value would hide a change of unit."""
+    present = sample[~np.isnan(sample)]
+    distinct = np.unique(np.append(present.astype(np.float64), [low, high]))
+    core = distinct[core_of(distinct)]
+    is_most = ((present >= core[0]) & (present <= core[-1])).sum() >= _MOST * len(present)
+    return (float(core[0]), float(core[-1])) if is_most and len(core) > _FEW_VALUES else (low, high)
 
 
 def profile_columns(encoded: Encoded) -> dict[Hashable, ColumnProfile]:
@@ -42,7 +51,8 @@ def profile_columns(encoded: Encoded) -> dict[Hashable, ColumnProfile]:
     found = {}
     # Its own bounds would refuse infinite values, which a user's pipeline may take.
     bounds = vars(encoded).get("bounds") or find_bounds(values)
-    missing = to_host(backend_of(values).xp.isnan(_sample(encoded).values).mean(axis=0)).tolist()
+    sample = to_host(values[backend_of(values).asarray(evenly_spaced(len(values), _SAMPLE_ROWS))])
+    missing = np.isnan(sample).mean(axis=0).tolist()
     for j, column in enumerate(encoded.schema.measured):
         low, high = float(bounds.low[j]), float(bounds.high[j])
         if column.levels is not None:
@@ -53,6 +63,7 @@ def profile_columns(encoded: Encoded) -> dict[Hashable, ColumnProfile]:
         elif not np.isfinite(high - low):
             found[column.name] = ColumnProfile(missing[j])
         else:
+            low, high = _without_outliers(sample[:, j], low, high)
             step = 10 ** (np.floor(np.log10(high - low or abs(high) or 1)) - 2)
             found[column.name] = ColumnProfile(missing[j], (low // step - 1) * step, (high // step + 2) * step)
     return found
@@ -120,10 +131,11 @@ class Drift:
         chance = usual ** (missing * min(self._n_rows, _SAMPLE_ROWS))
         if missing >= _BLANK and missing > (1 + usual) / 2 and chance < 1e-3:
             return f"is missing in {missing:.0%} of these rows, against {usual:.0%} in training."
-        outside = int(self._outside[j]) / self._n_rows
-        if profile.low is not None and outside > 0.5:
+        present = self._n_rows - int(self._missing[j])
+        outside = int(self._outside[j]) / max(present, 1)
+        if profile.low is not None and outside > 0.5 and present >= _MIN_ROWS:
             return (
-                f"lies outside its training range in {outside:.0%} of these rows. The model has learned nothing there."
+                f"lies outside its training range in {outside:.0%} of its values. The model has learned nothing there."
             )
         return None
 

@@ -1,7 +1,7 @@
 """The rows that models are fitted on and score. They are encoded once, and picked by position from then on."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -64,7 +64,14 @@ class Rows:
     def __reduce__(self) -> tuple[Any, ...]:
         """A worker is sent the user's own rows only if they have been asked for here."""
         table = vars(self).get("table")
-        return Rows, (self._encoded, partial(_reopen, table and table.native, getattr(table, "formats", None)))
+        return _received, (self._encoded, table and table.native, getattr(table, "formats", None))
+
+
+def _received(encoded: Encoded | None, native: Any, formats: Any) -> Rows:
+    rows = Rows(encoded, partial(_reopen, native, formats))
+    if native is not None:
+        _ = rows.table  # So that they are sent on in turn.
+    return rows
 
 
 def read_text_columns(table: Table, column_kinds: Any, skip: Sequence[Hashable] = ()) -> ParsedTable:
@@ -81,9 +88,20 @@ def encode_table(table: Table, column_kinds: Any) -> Rows:
     """
     if not isinstance(table, ParsedTable):
         table = read_text_columns(table, column_kinds)
-    encoded = Schema.fit(table, column_kinds).encode(table)
+    schema = Schema.fit(table, column_kinds)
+    columns = tuple(_with_usual_origin(table, j, column) for j, column in enumerate(schema.columns))
+    encoded = replace(schema, columns=columns).encode(table)
     _ = encoded.bounds  # Refuses infinite values.
     return Rows.of(table, encoded)
+
+
+def _with_usual_origin(table: Table, j: int, column: Column) -> Column:
+    """Huge integers count from the lowest. If that is a placeholder, the ordinary ones would be rounded together."""
+    if column.storage != "number" or column.origin is None:
+        return column
+    values = table.numbers(j).values
+    is_ordinary = abs(values.astype(np.float64)) < 2**53
+    return replace(column, origin=None) if len(table.backend.xp.unique(values[is_ordinary])) > 1 else column
 
 
 @dataclass(frozen=True, eq=False)

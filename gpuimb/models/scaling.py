@@ -66,7 +66,7 @@ def _fit(values: np.ndarray, weights: np.ndarray, has_missing: bool, span: float
     starts = np.flatnonzero(np.r_[True, values[1:] != values[:-1]])
     distinct, counts = values[starts], np.diff(starts, append=len(values))
     weights = np.add.reduceat(weights, starts)
-    core = _core(distinct)
+    core = core_of(distinct)
     counts[core] = 0
     repeated = np.argsort(-counts, kind="stable")[:_MAX_PLACEHOLDERS] if counts.any() else starts[:0]
     placeholders = distinct[repeated[counts[repeated] >= _PLACEHOLDER_ROWS]].tolist()
@@ -82,7 +82,7 @@ def _fit(values: np.ndarray, weights: np.ndarray, has_missing: bool, span: float
     return Scaling(centre, scale or 1.0, has_missing, placeholders, quantiles.tolist(), scores.tolist())
 
 
-def _core(distinct: np.ndarray) -> slice:
+def core_of(distinct: np.ndarray) -> slice:
     """The run of distinct values that holds the middle ones, and has no wide gap on either side of those."""
     n, gaps = len(distinct), np.diff(distinct)
     if n < 3:

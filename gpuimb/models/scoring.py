@@ -10,7 +10,7 @@ from gpuimb.evaluation import Confusion, sweep
 from gpuimb.models.estimators import clone_with, on_its_device
 from gpuimb.models.fold_model import FoldModel
 from gpuimb.models.model import Model
-from gpuimb.models.own_estimator import rename_class_weights, score_columns
+from gpuimb.models.own_estimator import rename_classes, score_columns
 from gpuimb.tables import Labels, read_labels
 
 SCORINGS = ("auc", "cba", "accuracy")
@@ -21,7 +21,7 @@ def with_numbered_classes(model: Model, labels: Labels) -> tuple[Model, Labels]:
     numbers = np.arange(len(labels.classes))
     if not model.is_built_in:
         model = replace(model, estimator=clone_with(model.estimator))
-        rename_class_weights(model.estimator, labels.classes, numbers)
+        rename_classes(model.estimator, labels.classes, numbers)
     return model, replace(labels, classes=numbers, positives=(1,) if labels.positives else ())
 
 

@@ -83,7 +83,11 @@ class TrainedModel:
     def _read(self, table: Table, schema: Schema, drift: Drift) -> Rows:
         if self.own_types is None:
             table = parse_text(table, formats=self.table.text_formats) if self.table.text_formats else table
-            encoded = schema.encode(table)
+            try:
+                encoded = schema.encode(table)
+            except TypeError:  # Numbers or dates may have come as text.
+                table = _parsed_where_needed(table, schema)
+                encoded = schema.encode(table)
             encoded.refuse_infinite()
             drift.count(table, encoded)
             return Rows.of(table, encoded)
@@ -92,3 +96,10 @@ class TrainedModel:
         with suppress(TypeError, ValueError):
             drift.count(table, schema.encode(table))
         return Rows.of(table, None)
+
+
+def _parsed_where_needed(table: Table, schema: Schema) -> Table:
+    positions = zip(schema.measured, schema.positions(table), strict=True)
+    needed = {j for column, j in positions if column.storage in ("number", "time") and table.storage(j) == "text"}
+    found = parse_text(table, skip=[name for j, name in enumerate(table.names) if j not in needed])
+    return parse_text(table, formats=found.formats | getattr(table, "formats", {}))

@@ -111,3 +111,25 @@ def test_probabilities_floors_and_decisions_follow_the_prevalence_in_use():
     assert (costs.flag(model.positive_probability(new)) == model.predict(new)).mean() > 0.98
     model.set_params(min_precision=0.5).fit(*draw(30_000, 0.2))
     assert truth[model.predict(new)].mean() == pytest.approx(0.5, abs=0.07)
+
+
+def test_a_mistyped_value_in_training_does_not_hide_a_change_of_unit():
+    celsius = pd.DataFrame({"temperature": np.r_[370, 37 + SIGNAL[1:]]}).mask(
+        CHANCE[:, None] < 0.6 * np.sign(range(6_000))[:, None]
+    )
+    model = gi.ImbalancedClassifier().fit(celsius, RARE)
+    with pytest.warns(UserWarning, match="'temperature' lies outside its training range in 100% of its values"):
+        model.predict(celsius * 1.8 + 32)
+
+
+def test_the_lowest_integer_as_a_placeholder_does_not_erase_a_column():
+    rows = pd.DataFrame({"n": np.where(CHANCE < 0.01, np.iinfo(np.int64).min, (10 * SIGNAL).astype(np.int64))})
+    assert gi.sweep(RARE, gi.ImbalancedClassifier().fit(rows, RARE).positive_probability(rows)).roc_auc > 0.94
+
+
+def test_numbers_and_dates_may_come_as_text_when_scoring():
+    model = gi.ImbalancedClassifier(random_state=0).fit(X, y)
+    as_text = X.astype({"amount": str, "day": str})
+    assert_allclose(model.predict_proba(as_text), model.predict_proba(X))
+    with pytest.raises(TypeError, match="'amount' held number values before"):
+        model.predict(X.assign(amount="high"))

@@ -1,5 +1,6 @@
 """Whatever is set on a user's estimator means what it means in scikit-learn."""
 
+import pickle
 from typing import ClassVar
 
 import numpy as np
@@ -10,7 +11,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import BaggingClassifier, HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.dummy import DummyClassifier
+from sklearn.ensemble import (
+    BaggingClassifier,
+    HistGradientBoostingClassifier,
+    RandomForestClassifier,
+    StackingClassifier,
+    VotingClassifier,
+)
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
@@ -18,13 +26,15 @@ from sklearn.model_selection import GridSearchCV, GroupKFold, LeaveOneGroupOut, 
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.naive_bayes import CategoricalNB, GaussianNB, MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 from sklearn.utils.validation import has_fit_parameter
 
 import gpuimb as gi
 from gpuimb.models.model import Model
+from gpuimb.models.rows import encode_table
+from gpuimb.tables import open_table
 from tests.classifier.made_up import claims, split_off
 
 X, y = split_off(claims())
@@ -279,3 +289,84 @@ def test_preprocessing_overrides_the_rule():
 def test_a_frozen_model_must_know_the_labels():
     with pytest.raises(ValueError, match=r"knows the classes \[0, 1\], but the labels are 'fraud'"):
         fit(FrozenEstimator(GaussianNB().fit(NUMBERS, FRAUD * 1)), NUMBERS)
+
+
+def test_labels_are_not_renumbered_for_a_booster_that_can_do_without():
+    bayes = GaussianNB(priors=[0.1, 0.9])
+    voting = VotingClassifier([("bayes", bayes), ("trees", booster("xgboost", n_estimators=5))], voting="soft")
+    assert_allclose(
+        fit(voting, NUMBERS, calibrate=False).predict_proba(NUMBERS),
+        voting.fit(NUMBERS, y).predict_proba(NUMBERS),
+        atol=1e-6,
+    )
+    stopping = fit(booster("lightgbm", n_estimators=20, early_stopping_rounds=3), NUMBERS, FRAUD + 1)
+    assert stopping.estimators_[0].classes_.tolist() == [1, 2]
+
+
+def test_settings_by_class_follow_labels_that_xgboost_needs_renumbered():
+    under_sampling, pipeline = map(pytest.importorskip, ("imblearn.under_sampling", "imblearn.pipeline"))
+    steps = pipeline.make_pipeline(under_sampling.RandomUnderSampler(), booster("xgboost", n_estimators=3))
+    search = GridSearchCV(steps, {"randomundersampler__sampling_strategy": [{"ok": 100}]}, cv=2, error_score="raise")
+    assert (
+        len(fit(search, NUMBERS, calibrate=False).estimators_[0].best_estimator_[0].sample_indices_)
+        == 100 + FRAUD.sum()
+    )
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_search_that_can_score_nothing_is_an_error():
+    with pytest.raises(ValueError, match="could score none of its candidates"):
+        fit(GridSearchCV(LogisticRegression(), {"C": [1e-6, 1]}, scoring="f1", cv=2))
+    search = GridSearchCV(LogisticRegression(), {"C": [1e-6, 1]}, scoring=gi.scorer("f1"), cv=2)
+    assert fit(search).estimators_[0].best_params_ == {"C": 1}
+
+
+def test_settings_in_a_searchs_grid_count():
+    with pytest.raises(gi.InputError, match="its metric would then not mean"):
+        fit(GridSearchCV(KNeighborsClassifier(), {"metric": ["euclidean", "haversine"]}))
+    with pytest.raises(gi.InputError, match="its categories have no order"):
+        fit(GridSearchCV(booster("lightgbm"), {"monotone_constraints": [[1, 0, 0, 0], [0, 0, 1, 0]]}))
+    filled = GridSearchCV(Pipeline([("last", "passthrough")]), {"last": [GaussianNB()]}, cv=2, scoring="roc_auc")
+    assert Model.read(filled).form == "untouched"
+
+
+def test_a_stack_with_its_default_final_estimator_is_taken():
+    stack = StackingClassifier([("bayes", GaussianNB()), ("trees", RandomForestClassifier(3))], cv=2)
+    assert gi.sweep(y, fit(stack).positive_probability(X)).roc_auc > 0.8
+
+
+@pytest.mark.parametrize("names", [["an amount", "my age"], [10, 20]])
+def test_a_frozen_lightgbm_gets_the_columns_whose_names_it_respelled(names):
+    rows = NUMBERS.set_axis(names, axis=1)
+    live = booster("lightgbm", n_estimators=5).fit(rows, FRAUD)
+    found = fit(FrozenEstimator(live), rows, FRAUD).positive_probability(rows)
+    assert gi.sweep(FRAUD, found).roc_auc == pytest.approx(gi.sweep(FRAUD, live.predict_proba(rows)[:, 1]).roc_auc)
+
+
+def test_a_declared_category_is_never_missing_for_an_estimator_that_is_not_known_to_take_that():
+    class Strict(DummyClassifier):
+        def __init__(self, cat_features=None):
+            super().__init__()
+            self.cat_features = cat_features
+
+        def predict_proba(self, X):
+            Watcher.seen.append(X["channel"].tolist())
+            return super().predict_proba(X)
+
+        def __sklearn_tags__(self):
+            return GaussianNB().__sklearn_tags__()
+
+    with pytest.warns(UserWarning, match="'channel' has values"):
+        fit(Strict(["channel"]), calibrate=False).predict(X[:3].assign(channel=["web", "post", None]))
+    assert Watcher.seen[-1] == ["web", "(any other)", "(any other)"]
+
+
+def test_sparse_rows_go_to_an_estimator_as_they_are():
+    rows = sparse.csr_array(FRAUD[:, None] * [1.0, 0])
+    assert_array_equal(fit(LogisticRegression(), rows).predict(rows), y)
+
+
+def test_a_pipelines_rows_survive_being_sent_from_worker_to_worker():
+    rows = encode_table(open_table(X), None).take(np.arange(9))
+    assert rows.table.n_rows == 9
+    pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(pickle.loads(pickle.dumps(rows)))).table.native, X[:9])

@@ -2,9 +2,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.metrics import average_precision_score, roc_auc_score
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 
 import gpuimb as gi
 from tests.classifier.made_up import Spy, claims
@@ -162,6 +165,8 @@ def test_a_cluster_gives_the_same_result():
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster) as client:
         spread = compare(client=client, costs=gi.Costs(fp=10, fn="amount"))
+        own = make_pipeline(make_column_transformer((OneHotEncoder(), ["channel"])), Spy())
+        assert not compare(client=client, models=[own]).summary["error"].any()
         ran = client.run(lambda dask_worker: dask_worker.state.executed_count)
     here = compare(costs=gi.Costs(fp=10, fn="amount"))
     assert sum(ran.values()) >= 4

@@ -56,9 +56,12 @@ def parse_columns(
     # A workbook's numeric cells come with a point, whatever was typed in its text cells.
     if separator is None or (separator == "," and "," not in conventions):
         conventions.add(".")
+    # A year of four digits at the end says nothing of where another column has a year of two.
+    short_years = {c.convention for c in parsed.values() if c.format and "%y" in "".join(c.format.layouts[:1])}
     for name, ways in choices.items():
         if len(ways) > 1:
-            fitting = [way for way in ways if way.convention in conventions]
+            known = {*short_years, *earlier} if any(way.convention == "ymd" for way in ways) else conventions
+            fitting = [way for way in ways if way.convention in known]
             parsed[name] = fitting[0] if len(fitting) == 1 else _ambiguous(columns[name], ways, options)
     return {name: parsed[name] for name in columns}
 

@@ -180,7 +180,7 @@ def _infer(table: Table, candidates: list[int]) -> ParsedTable:
     for name, column in parse_columns(cells, dict.fromkeys(cells, INFER), ReadOptions()).items():
         found = column.format
         if column.problem:
-            advice = "It is read as categories. Convert the column if it holds numbers or dates."
+            advice = "It stays text. Convert the column if it holds numbers or dates."
             notes.append(message(f"Column {name!r} ", *column.problem, f". {advice}"))
         elif column.note:
             notes.append(message(f"Column {name!r} ", *column.note, "."))

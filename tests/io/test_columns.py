@@ -239,7 +239,7 @@ def test_a_year_of_two_digits_may_come_first(mark):
         parse(cells)
     assert values(cells, date_order="ymd") == [date(2024, 1, 31), date(2024, 2, 13)]
     assert values([*cells, f"99{mark}12{mark}01"])[0] == date(2024, 1, 31)
-    assert values(cells, beside=["31/01/2024"] * 2)[0] == date(2031, 1, 24)
+    assert values(cells, beside=["28/01/99"] * 2)[0] == date(2031, 1, 24)
 
 
 def test_durations_are_read_and_written_back():

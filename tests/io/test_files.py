@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import gpuimb as gi
 from gpuimb.io import delimited, raw
 from gpuimb.io.options import ReadOptions
 from gpuimb.io.reading import read_raw
@@ -269,3 +270,9 @@ def test_opendocument_times_and_durations_are_read(tmp_path):
 def test_small_files_in_common_encodings(read, encoding, word, n_rows):
     text = "id,value,y\n" + "".join(f"{7 * i},{word},{'yes' if i % 3 else 'no'}\n" for i in range(n_rows))
     assert read(text.encode(encoding))["value"] == [word] * n_rows
+
+
+def test_a_column_with_long_years_does_not_settle_where_another_has_its_short_ones(tmp_path):
+    (tmp_path / "t.csv").write_text("born,seen,y\n25/03/1980,21/10/19,no\n26/03/1981,24/01/30,yes\n")
+    with pytest.raises(gi.InputError, match="Column 'seen'"):
+        gi.read_table(tmp_path / "t.csv")

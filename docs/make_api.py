@@ -72,8 +72,8 @@ def reference():
     parts = ["# API reference", "Every name is in `gpuimb`. `python docs/make_api.py` builds this page."]
     topic_of = {name: thing.__module__.split(".")[1] for name, thing in public.items()}
     names = {topic: sorted((n for n in public if topic_of[n] == topic), key=str.lower) for topic in TOPICS}
-    if strays := set(topic_of.values()) - set(TOPICS):
-        raise ValueError(f"Add {strays} to TOPICS.")
+    if unlisted := set(topic_of.values()) - set(TOPICS):
+        raise ValueError(f"Add {unlisted} to TOPICS.")
     links = (f"| {TOPICS[t]} | {', '.join(f'[{n}](#{n.lower()})' for n in names[t])} |" for t in TOPICS)
     parts.append("\n".join(["| Topic | Names |", "| --- | --- |", *links]))
     for topic, title in TOPICS.items():

@@ -203,11 +203,13 @@ def compare(
         assert kept.ensemble is not None
         trained = TrainedModel.of(kept.ensemble, labels, kept.figures["threshold"], study.facts)
         classifiers[fit_name(*key)] = problem.classifier(trained, study, *contenders.settings(key))
-    return Comparison(findings, classifiers, partial(_refit, problem, contenders))
+    return Comparison(
+        findings, classifiers, partial(_refit, problem, {key: contenders.settings(key) for key in results.fitted})
+    )
 
 
-def _refit(problem: Problem, contenders: Contenders, table: Any, key: Key) -> ImbalancedClassifier:
-    return problem.fit(table, *contenders.settings(key)).classifier
+def _refit(problem: Problem, settings: dict[Key, tuple[Any, Any, Any]], table: Any, key: Key) -> ImbalancedClassifier:
+    return problem.fit(table, *settings[key]).classifier
 
 
 def _notes_on_split(folds: list[OuterFold]) -> list[str]:

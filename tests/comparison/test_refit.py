@@ -1,5 +1,7 @@
 """The model that is handed over learns from every row."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -52,6 +54,11 @@ def test_with_time_each_fold_is_one_period(as_name):
     for trained, _, _ in Spy.seen[1:-1]:
         days = np.unique(trained[:, 0])
         assert np.diff(days).max() > 20 * np.diff(days).min()
+
+
+def test_a_comparison_can_be_pickled_and_then_refitted():
+    c = pickle.loads(pickle.dumps(gi.compare(TABLE, "outcome", models=["logistic"], techniques=["smote"])))
+    assert gi.sweep(TABLE["outcome"], c.refit(TABLE).positive_probability(TABLE)).roc_auc > 0.8
 
 
 def test_a_results_file_cannot_be_refitted(tmp_path):

@@ -13,6 +13,8 @@ from gpuimb.tables.table import Decimals, Numbers, Storage
 
 _TICKS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 _PLAIN_TEXT = (pa.string(), pa.large_string())
+_FEW_CELLS = 16
+"""Up to this many, a call to Arrow costs more than the work."""
 
 
 def _plain_type(dtype: pa.DataType) -> pa.DataType:
@@ -86,6 +88,8 @@ def from_decimals(cells: Decimals, column: Any) -> pa.Array:
 
 
 def factors(column: Any) -> Factors:
+    if len(column) <= _FEW_CELLS and column.type in _PLAIN_TEXT:
+        return _factors_of_few(column.to_pylist())
     if isinstance(column, pa.ChunkedArray) and column.num_chunks > 1 and column.type in _PLAIN_TEXT:
         column = column.dictionary_encode()  # To join the codes is far less to copy.
     array = _plain(column)
@@ -98,7 +102,8 @@ def factors(column: Any) -> Factors:
         unique = pc.dictionary_encode(array.dictionary)
         levels = unique.dictionary
         codes = array.indices if len(levels) == len(unique) else unique.indices.take(array.indices)
-        codes = codes.cast(pa.int32())
+        if codes.null_count:
+            codes = codes.cast(pa.int32())  # Which has room for -1.
     elif types.is_decimal(array.type):
         array = array.cast(pa.decimal256(76, array.type.scale))  # The narrow types lack these functions.
         levels = pc.unique(array).drop_null().sort()
@@ -106,8 +111,14 @@ def factors(column: Any) -> Factors:
     else:
         encoded = pc.dictionary_encode(array)
         codes, levels = encoded.indices, encoded.dictionary
+    found = (codes.fill_null(-1) if codes.null_count else codes).to_numpy().astype(np.int32, copy=False)
+    return Factors(found, Levels(len(levels), levels.to_pylist))
+
+
+def _factors_of_few(cells: list[str | None]) -> Factors:
+    levels = list(dict.fromkeys(cell for cell in cells if cell is not None))
     return Factors(
-        (codes.fill_null(-1) if codes.null_count else codes).to_numpy(), Levels(len(levels), levels.to_pylist)
+        np.array([-1 if cell is None else levels.index(cell) for cell in cells], np.int32), Levels.of(levels)
     )
 
 

@@ -4,7 +4,6 @@ from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
 import pyarrow as pa
 
@@ -13,11 +12,16 @@ from gpuimb.tables import arrow
 from gpuimb.tables.levels import Factors
 from gpuimb.tables.table import Decimals, Numbers, Storage, Table
 
+_POLARS_STORAGE: dict[str, Storage] = {"Object": "other", "Int128": "other", "UInt128": "other", "Enum": "ordered"}
+"""The types whose Arrow form does not show what they hold."""
+
 
 def _without_views(native: Any) -> Any:
     """Arrow cannot gather from its view types."""
+    if not isinstance(native, pa.Table):
+        return native
     plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
-    if not isinstance(native, pa.Table) or not plain.keys() & set(native.schema.types):
+    if not plain.keys() & set(native.schema.types):
         return native
     return native.cast(pa.schema(field.with_type(plain.get(field.type, field.type)) for field in native.schema))
 
@@ -29,9 +33,8 @@ class FrameTable(Table):
         # Repeated names get our message rather than narwhals'.
         super().__init__(native, getattr(native, "column_names", None) or native.columns, len(native), backend_of(None))
         self._is_arrow = isinstance(native, pa.Table)
-        plain = _without_views(native)
-        self._frame = nw.from_native(plain, eager_only=True)
-        self._series = plain.columns if self._is_arrow else plain.get_columns()
+        self._plain = _without_views(native)
+        self._series = self._plain.columns if self._is_arrow else self._plain.get_columns()
         self._arrows: dict[int, Any] = {}
 
     def _arrow(self, j: int) -> Any:
@@ -47,13 +50,14 @@ class FrameTable(Table):
         return made if made.dtype == like.dtype else made.cast(like.dtype)
 
     @cached_property
-    def _dtypes(self) -> list[Any]:
-        return self._frame.schema.dtypes()
+    def _frame(self) -> Any:
+        import narwhals.stable.v2 as nw
+
+        return nw.from_native(self._plain, eager_only=True)
 
     def storage(self, j: int) -> Storage:
-        if isinstance(self._dtypes[j], nw.Object | nw.Int128 | nw.UInt128):
-            return "other"
-        return "ordered" if isinstance(self._dtypes[j], nw.Enum) else arrow.storage(self._arrow(j).type)
+        special = None if self._is_arrow else _POLARS_STORAGE.get(self._series[j].dtype.base_type().__name__)
+        return special or arrow.storage(self._arrow(j).type)
 
     def time_zone(self, j: int) -> str | None:
         return getattr(self._arrow(j).type, "tz", None)
@@ -71,6 +75,8 @@ class FrameTable(Table):
         return self._series[self.position(name)]
 
     def with_columns(self, columns: Mapping[str, Any]) -> Any:
+        import narwhals.stable.v2 as nw
+
         self._refuse_clash(columns)
         added = pa.table({name: arrow.array_of(vector) for name, vector in columns.items()})
         return self._frame.with_columns(

@@ -16,6 +16,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from gpuimb.backends import backend_of, optional, to_host
+from gpuimb.backends.threads import thread_limit
 from gpuimb.models import batches
 from gpuimb.models.predictors import export, margins_from_probabilities, trees
 from gpuimb.models.svm import NystroemSVM
@@ -116,6 +117,29 @@ def test_trees_give_the_same_bits_on_every_path_and_in_any_company(backend, monk
         monkeypatch.setattr(trees, "KERNEL_WALKS_TO_IMPORT", walks)
         for rows in (slice(None), slice(7, 8), slice(None, None, -13)):
             assert_array_equal(to_host(score(backend.asarray(X)[rows])), expected[rows])
+
+
+@pytest.mark.parametrize(
+    ("leaves", "n_trees", "n_values"),
+    [(2, 1, 9), (9, 7, 3), (200, 5, 200), (256, 2, 9_000), (257, 3, 9), (700, 2, 9_000)],
+)
+def test_trees_of_any_size_score_as_their_library_does_on_any_number_of_threads(leaves, n_trees, n_values):
+    rng = np.random.default_rng(leaves)
+    X = rng.integers(0, n_values, (45_000, 4)).astype(np.float32) / 2
+    forest = RandomForestClassifier(n_trees, max_leaf_nodes=leaves, random_state=0)
+    forest.fit(X[:3_000] * 2 // 2, rng.integers(0, 3, 3_000))
+    for threads in (1, 3):
+        with thread_limit(threads):
+            assert_array_equal(export(forest).probabilities(X), forest.predict_proba(X))
+
+
+def test_trees_are_pickled_without_their_compiled_layout():
+    X, y = made_up(2)
+    predictor = export(RandomForestClassifier(200, max_depth=2, random_state=0).fit(X, y))
+    before = pickle.dumps(predictor)
+    expected = predictor.probabilities(np.tile(X, (30, 1)))
+    assert pickle.dumps(predictor) == before
+    assert_array_equal(pickle.loads(before).probabilities(X[:1]), expected[:1])
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])

@@ -30,6 +30,11 @@ _ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
 }
 
 
+def _dot_each(rows: Array, vector: Array) -> Array:
+    """`rows @ vector`, but without BLAS, in which a row's last bit depends on the rows around it."""
+    return backend_of(rows).xp.einsum("ij,j->i", rows, vector)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Linear(ProbabilisticPredictor):
     """Logistic regression: the log-odds are `X @ weights + intercepts`."""
@@ -42,8 +47,13 @@ class Linear(ProbabilisticPredictor):
         check_array("intercepts", self.intercepts, np.float64, self.n_columns)
 
     def _margins(self, X: Array) -> Array:
-        weights, intercepts = map(backend_of(X).asarray, (self.weights, self.intercepts))
-        return in_batches(lambda rows: rows @ weights + intercepts, X, self.n_columns, self.n_features)
+        backend = backend_of(X)
+        weights, intercepts = map(backend.asarray, (self.weights.T.copy(), self.intercepts))
+
+        def score(rows: Array) -> Array:
+            return backend.xp.stack([_dot_each(rows, own) for own in weights], axis=1) + intercepts
+
+        return in_batches(score, X, self.n_columns, self.n_features, uses_blas=False)
 
     def _probabilities(self, X: Array) -> Array:
         return probabilities_from_log_odds(self._margins(X))
@@ -74,10 +84,10 @@ class NaiveBayes(ProbabilisticPredictor):
         means, scales, constants = map(backend.asarray, (self.means, -0.5 / self.variances, constants))
 
         def score(rows: Array) -> Array:
-            exponents = [(rows - means[code]) ** 2 @ scales[code] for code in range(self.n_classes)]
+            exponents = [_dot_each((rows - means[code]) ** 2, scales[code]) for code in range(self.n_classes)]
             return backend.xp.stack(exponents, axis=1) + constants
 
-        return in_batches(score, X, self.n_classes, 2 * self.n_features)
+        return in_batches(score, X, self.n_classes, 2 * self.n_features, uses_blas=False)
 
     def _margins(self, X: Array) -> Array:
         # No floor: the probabilities round to 0 and 1, and their logarithms do not.

@@ -151,7 +151,7 @@ class TreeEnsemble(ProbabilisticPredictor):
                 return terms.cumsum(axis=1)[:, -1]
             return sum(terms[:, i] for i in range(terms.shape[1]))
 
-        return in_batches(score, X, n_sums, self.n_features + n_trees * (2 * leaf_width + 8))
+        return in_batches(score, X, n_sums, self.n_features + n_trees * (2 * leaf_width + 8), uses_blas=False)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

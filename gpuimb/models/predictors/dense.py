@@ -31,8 +31,8 @@ _ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
 
 
 def _dot_each(rows: Array, vector: Array) -> Array:
-    """`rows @ vector`, but without BLAS, in which a row's last bit depends on the rows around it."""
-    return backend_of(rows).xp.einsum("ij,j->i", rows, vector)
+    """`rows @ vector`. On the host it avoids BLAS, in which a row's last bit depends on the rows around it."""
+    return np.einsum("ij,j->i", rows, vector) if backend_of(rows).name == "cpu" else rows @ vector
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -4,10 +4,11 @@ import gpuimb as gi
 from benchmarks import inputs
 from benchmarks.harness import header, once, row, seconds, wanted
 from benchmarks.plain_loop import plain_loop
+from gpuimb.comparison import DEFAULT_MODELS
 
 
 def run(name, table):
-    ours = once(lambda: gi.compare(table, "target", random_state=0))
+    ours = once(lambda: gi.compare(table, "target", models=DEFAULT_MODELS, random_state=0))
     split = ours.result.predictions.sort_values("row")["split"].tolist()
     theirs = once(lambda: plain_loop(table, "target", split=split))
     precision = [ours.result.summary["average_precision"], theirs.result["average_precision"]]

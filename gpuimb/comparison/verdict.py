@@ -63,13 +63,17 @@ def _rivals(keys: list[Key]) -> dict[Key, str]:
 def _tied(results: Results, ranked: pd.DataFrame, gains: dict[Key, Estimate]) -> list[Key]:
     """The fits that the first does not clearly beat.
 
-    With few positives that is nearly all of them, so another model must also be within one standard error of it on
-    validation rows. That keeps a poor one from being chosen.
+    With few positives that is nearly all of them, so another model must also be within one standard error of it, on
+    validation rows and on test rows. That keeps a poor one from being chosen.
     """
     first = ranked["model"].iloc[0], ranked["technique"].iloc[0]
-    figures, error = ranked[f"validation_{results.ranking.measure}"].to_numpy(), results.validation_error(first)
-    shortfalls = zip(gains, abs(figures[1:] - figures[0]), strict=True)
-    return [key for key, short in shortfalls if not gains[key].low > 0 and (key[0] == first[0] or short <= error)]
+    figures = ranked[f"validation_{results.ranking.measure}"].to_numpy()
+    is_close = abs(figures[1:] - figures[0]) <= results.validation_error(first)
+    return [
+        key
+        for (key, gain), close in zip(gains.items(), is_close, strict=True)
+        if not gain.low > 0 and (key[0] == first[0] or (close and gain.value <= (gain.value - gain.low) / 2))
+    ]
 
 
 def _settled(first: Key, gains: dict[Key, Estimate], recommended: Key) -> str:

@@ -16,7 +16,7 @@ def drifting(n_rows, seed, start=0.0):
     """A new way to commit fraud appears in the last fifth of the time."""
     random = np.random.default_rng(seed)
     table = pd.DataFrame({"when": random.uniform(start, 1, n_rows), "old": random.normal(size=n_rows)})
-    table["new"] = random.normal(size=n_rows) + 6 * ((table["when"] > 0.8) & (random.random(n_rows) < 0.1))
+    table["new"] = 6 * ((table["when"] > 0.8) & (random.random(n_rows) < 0.1))
     return table.assign(fraud=(table["old"] > 1.8) | (table["new"] > 4))
 
 

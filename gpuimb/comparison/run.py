@@ -167,7 +167,7 @@ def compare(
         raise ValueError(f"Every fit failed. The first, {fit_name(*key)}, with {error}")
 
     summary = results.summary()
-    found = verdict(results, summary, contenders.complexity)
+    found = verdict(results, summary, contenders)
     is_pooled = len(outer[0].splits) > 1
     settings = {
         "rows": len(data),

@@ -1,11 +1,11 @@
 """What a comparison shows, in plain words, and which fit to use."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from gpuimb.comparison.contenders import Contenders
 from gpuimb.comparison.fitting import Key
 from gpuimb.comparison.summary import ALPHA, Estimate, Results
 from gpuimb.evaluation.findings import fit_name, measure_title
@@ -20,8 +20,7 @@ class Verdict(NamedTuple):
     recommended: Key
 
 
-def verdict(results: Results, summary: pd.DataFrame, complexity: Callable[[Key], Any]) -> Verdict:
-    """`complexity` is a key that sorts fits from the simplest up."""
+def verdict(results: Results, summary: pd.DataFrame, contenders: Contenders) -> Verdict:
     ranked = summary[summary["rank"].notna()]
     keys = list(zip(ranked["model"], ranked["technique"], strict=True))
     first, best = keys[0], ranked.iloc[0]
@@ -39,7 +38,9 @@ def verdict(results: Results, summary: pd.DataFrame, complexity: Callable[[Key],
         rival = fit_name(*unbeaten[0])
         doubt = f"the test rows favour {rival}" if gains[unbeaten[0]].high < 0 else f"{rival} may be as good"
         headline = f"There is no clear winner: {best['fit']} ranks first, but {doubt}."
-        recommended = min([first, *_tied(results, ranked, gains)], key=complexity)
+        recommended = min(
+            [first, *_tied(results, ranked, gains, contenders.models[first[0]].is_blend)], key=contenders.complexity
+        )
         settled = [_settled(first, gains, recommended)]
     if _like_chance(results, first):
         headline = f"There is no clear winner: even {best['fit']}, which ranks first, may be no better than chance."
@@ -60,19 +61,22 @@ def _rivals(keys: list[Key]) -> dict[Key, str]:
     return rivals
 
 
-def _tied(results: Results, ranked: pd.DataFrame, gains: dict[Key, Estimate]) -> list[Key]:
+def _tied(results: Results, ranked: pd.DataFrame, gains: dict[Key, Estimate], is_blend: bool) -> list[Key]:
     """The fits that the first does not clearly beat.
 
     With few positives that is nearly all of them, so another model must also be within one standard error of it, on
-    validation rows and on test rows. That keeps a poor one from being chosen.
+    validation rows and on test rows. That keeps a poor one from being chosen. A blend holds the simpler models
+    already, and is seldom first by luck, so it gives way only to one that does no worse on test rows.
     """
     first = ranked["model"].iloc[0], ranked["technique"].iloc[0]
     figures = ranked[f"validation_{results.ranking.measure}"].to_numpy()
     is_close = abs(figures[1:] - figures[0]) <= results.validation_error(first)
+    standard_errors = 0 if is_blend else 1
     return [
         key
         for (key, gain), close in zip(gains.items(), is_close, strict=True)
-        if not gain.low > 0 and (key[0] == first[0] or (close and gain.value <= (gain.value - gain.low) / 2))
+        if not gain.low > 0
+        and (key[0] == first[0] or (close and gain.value <= standard_errors * (gain.value - gain.low) / 2))
     ]
 
 

@@ -83,7 +83,7 @@ def _plain_numbers(columns: dict[str, pa.ChunkedArray], options: ReadOptions) ->
     """The quick way, for the columns that hold nothing but numbers as a program writes them, and missing values."""
     if options.decimal == "," or any(re.fullmatch(POINT.pattern, word, re.I) for word in options.missing_markers):
         return {}
-    heads = _as_floats({name: cells[:SAMPLE] for name, cells in columns.items()})
+    heads = _as_floats({name: _head(cells) for name, cells in columns.items()})
     likely = {name: columns[name] for name, head in heads.items() if head.null_count < len(head)}
     parsed = {}
     for name, values in _as_floats(likely).items():
@@ -92,8 +92,7 @@ def _plain_numbers(columns: dict[str, pa.ChunkedArray], options: ReadOptions) ->
         markers = frozenset(pc.utf8_trim_whitespace(unread).to_pylist())
         if not markers <= options.missing_markers or pc.max(pc.abs(values)).as_py() >= EXACT_IN_FLOAT64:
             continue
-        head = cells[:SAMPLE].filter(values[:SAMPLE].is_valid()).to_pylist()
-        if all(map(_COULD_BE_THOUSANDS.fullmatch, head)) and b"." in text_bytes(cells):
+        if _could_be_thousands(cells):
             continue
         values = narrowed(values)
         if pa.types.is_floating(values.type):
@@ -101,6 +100,20 @@ def _plain_numbers(columns: dict[str, pa.ChunkedArray], options: ReadOptions) ->
         elif not has_leading_zeros(cells):
             parsed[name] = ParsedColumn(values, None, markers)
     return parsed
+
+
+def _head(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    head = cells[:SAMPLE]
+    return cells.drop_null()[:SAMPLE] if head.null_count == len(head) else head
+
+
+def _could_be_thousands(cells: pa.ChunkedArray) -> bool:
+    """Whether some cells have a point, and the first of those all read as well as 1.234 does for 1234."""
+    head = [cell for cell in cells[:SAMPLE].to_pylist() if cell and "." in cell]
+    if not all(map(_COULD_BE_THOUSANDS.fullmatch, head)) or b"." not in text_bytes(cells):
+        return False
+    dotted = cells.filter(pc.match_substring(cells, "."))[:SAMPLE].to_pylist()
+    return all(map(_COULD_BE_THOUSANDS.fullmatch, dotted))
 
 
 def _as_floats(columns: dict[str, pa.ChunkedArray]) -> dict[str, pa.Array]:

@@ -8,16 +8,32 @@ gone through again. A reading changes only a few times, so the evidence does not
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from gpuimb.errors import Part, Row
 from gpuimb.io.inference import ParsedColumn
 from gpuimb.io.raw import RawTable
 
 Parsed: TypeAlias = dict[str, ParsedColumn]
+
+
+class _Evidence(NamedTuple):
+    """Cells of one column of one chunk, and their rows in the file. Text that repeats is kept once."""
+
+    cells: pa.ChunkedArray
+    rows: np.ndarray
+
+    @classmethod
+    def of(cls, chunk: RawTable, name: str) -> "_Evidence":
+        cells = chunk.column(name)
+        if cells.type not in (pa.string(), pa.large_string()):
+            return cls(cells, chunk.first_row + np.arange(len(cells)))
+        distinct = cells.unique().drop_null()
+        return cls(pa.chunked_array([distinct]), chunk.first_row + pc.index_in(distinct, cells).to_numpy().astype(int))
 
 
 class ChunkParser:
@@ -36,7 +52,7 @@ class ChunkParser:
         self._parse = parse
         self._first: RawTable | None = None
         self._readings: dict[str, Any] = {}
-        self._evidence: dict[str, dict[int, pa.ChunkedArray]] = {}
+        self._evidence: dict[str, dict[int, _Evidence]] = {}
         self.whole: Parsed = {}
         self.is_revised = False
 
@@ -54,7 +70,7 @@ class ChunkParser:
         while names := self._disputed(chunk, parsed):
             for name in names:
                 evidence = self._evidence.setdefault(name, {})
-                evidence |= {source.first_row: source.column(name) for source in (self._first, chunk)}
+                evidence |= {source.first_row: _Evidence.of(source, name) for source in (self._first, chunk)}
             kept_any = True
             parsed = self._parse_with_evidence(chunk)
         if kept_any and (readings := _readings_of(parsed)) != self._readings:
@@ -70,8 +86,8 @@ class ChunkParser:
 
     def _parse_with_evidence(self, chunk: RawTable) -> Parsed:
         """Each column's evidence is put above its cells, and filled up to one length with missing values."""
-        evidence = {name: sorted(found.items()) for name, found in self._evidence.items()}
-        n_above = max((sum(len(cells) for _, cells in found) for found in evidence.values()), default=0)
+        evidence = {name: [found[row] for row in sorted(found)] for name, found in self._evidence.items()}
+        n_above = max((sum(len(part.rows) for part in found) for found in evidence.values()), default=0)
         table = chunk.cells
         if n_above:
             columns = [_below(evidence.get(name, []), n_above, chunk.column(name)) for name in chunk.names]
@@ -81,8 +97,7 @@ class ChunkParser:
         def in_file(name: str, position: int) -> int:
             if position >= n_above:
                 return chunk.first_row + position - n_above
-            rows = [np.arange(first, first + len(cells)) for first, cells in evidence[name]]
-            return int(np.concatenate(rows)[position])
+            return int(np.concatenate([part.rows for part in evidence[name]])[position])
 
         def located(name: str, parts: Iterable[Part]) -> tuple[Part, ...]:
             return tuple(Row(in_file(name, part.position)) if isinstance(part, Row) else part for part in parts)
@@ -98,8 +113,8 @@ class ChunkParser:
         }
 
 
-def _below(evidence: list[tuple[int, pa.ChunkedArray]], n_above: int, cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    above = [part for _, found in evidence for part in found.chunks]
+def _below(evidence: list[_Evidence], n_above: int, cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    above = [part for found in evidence for part in found.cells.chunks]
     filler = pa.nulls(n_above - sum(map(len, above)), cells.type)
     return pa.chunked_array([*above, filler, *cells.chunks], cells.type)
 

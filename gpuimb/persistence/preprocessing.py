@@ -4,7 +4,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from gpuimb.models.auto.features import AutoFeatures, Derived, Terms
+from gpuimb.models.auto.features import AutoFeatures, Derived, Limit, Terms
 from gpuimb.models.categories import CategoryEncoding
 from gpuimb.models.columns import Conversion, ConvertedColumns, UntouchedRows
 from gpuimb.models.features import Features
@@ -22,6 +22,7 @@ _NUMBER = {"mean": "centre", "deviation": "scale", "missing_indicator": "has_mis
 _NUMBER |= {"quantile_inputs": "quantiles", "quantile_outputs": "normal_scores"}
 _CATEGORY = {"target_encoding": "log_lift", "one_hot_column": "indicator"}
 _DERIVED = {"column": "column", "part": "part", "time_zone": "zone", "since_column": "other"}
+_LIMIT = {"number": "number", "low": "low", "high": "high"}
 _TERMS = {"column": "column", "read_as": "kind", "vocabulary": "vocabulary", "length": "length"}
 _TERMS |= {"one_hot_codes": "indicators"}
 _CONVERSION = {"given_name": "name", "given_as": "form", "dtype": "dtype", "imputed": "fill", "values": "lookup"}
@@ -88,6 +89,7 @@ def pack_preprocessor(preprocessor: Preprocessor) -> Record:
             "form": "auto",
             "numeric_columns": preprocessor.numeric,
             "derived": [to_record(derived, _DERIVED) for derived in preprocessor.derived],
+            "limits": [to_record(limit, _LIMIT) for limit in preprocessor.limits],
             "numbers": [to_record(scaling, _NUMBER) for scaling in preprocessor.scalings],
             "terms": list(map(_pack_terms, preprocessor.terms)),
         } | record
@@ -112,6 +114,7 @@ def unpack_preprocessor(record: Record) -> Preprocessor:
             schema,
             record["numeric_columns"],
             [Derived(**from_record(saved, _DERIVED)) for saved in record["derived"]],
+            [Limit(**from_record(saved, _LIMIT)) for saved in record["limits"]],
             [Scaling(**from_record(saved, _NUMBER)) for saved in record["numbers"]],
             list(map(_unpack_terms, record["terms"])),
         )

@@ -9,7 +9,7 @@ import numpy as np
 
 from gpuimb.backends import Array, backend_of, to_host
 from gpuimb.models.auto.dates import PARTS, periods_of
-from gpuimb.models.auto.features import AutoFeatures, Derived, Terms, derive
+from gpuimb.models.auto.features import AutoFeatures, Derived, Limit, Terms, derive
 from gpuimb.models.auto.target_encoding import Counts, count_codes, fit_lifts, target_classes
 from gpuimb.models.auto.text import frequent_terms
 from gpuimb.models.categories import FEW_LEVELS, count_levels
@@ -31,7 +31,7 @@ _INDICATOR_BUDGET = 256
 _ALL_ONE_HOT = 64
 _SOME_ONE_HOT = 24
 """A column of up to `_ALL_ONE_HOT` terms has a one-hot column for each. One of more has this many."""
-_MIN_COUNTER_ROWS = 50
+_EXPECTED_REPEATS = 15
 _SIGNIFICANT = 3.0
 """In standard deviations. Many terms that tell less than this about the class would only add noise."""
 
@@ -49,23 +49,26 @@ def select_features(train: LabelledRows) -> AutoFeatures:
     bounds = Encoded(values, schema).bounds
     spans = np.maximum(bounds.high - bounds.low, 0)
     numeric = [j for j, c in enumerate(columns) if not is_nominal(c) and (spans[j] or bounds.has_missing[j])]
-    counters = [j for j in numeric if _is_counter(columns[j], sample[:, j], spans[j], len(train))]
+    counters = [j for j in numeric if _is_counter(columns[j], values[:, j], spans[j])]
     if len(counters) < len(columns):
         numeric = [j for j in numeric if j not in counters]
     derived, numbers = _derived_numbers(schema, [j for j in numeric if columns[j].storage == "time"], sample)
     has_missing = [bounds.has_missing[j] for j in numeric] + [False] * len(derived)
-    scalings = fit_scalings(
-        np.column_stack([sample[:, numeric], *numbers]),
-        weights,
-        np.array(has_missing, dtype=bool),
-        np.r_[spans[numeric], np.ones(len(derived))],
-    )
+    every_number = np.column_stack([sample[:, numeric], *numbers])
+    every_span = np.r_[spans[numeric], np.ones(len(derived))]
+    scalings = fit_scalings(every_number, weights, np.array(has_missing, dtype=bool), every_span)
+    is_date = [columns[j].storage == "time" for j in numeric] + [own.other is None for own in derived]
+    limits = [
+        Limit(i, float(np.nanmin(cells)), float(np.nanmax(cells)))
+        for i, cells in enumerate(every_number.T)
+        if is_date[i] and not np.isnan(cells).all()
+    ]
 
     candidates = [
         terms for j, column in enumerate(columns) if is_nominal(column) for terms in _of_levels(train, j, column)
     ]
     candidates += [terms for j in numeric for terms in _of_numbers(j, columns[j], values[:, j], sample[:, j])]
-    return AutoFeatures(schema, numeric, derived, scalings, list(_fit_terms(candidates, train, values, schema)))
+    return AutoFeatures(schema, numeric, derived, limits, scalings, list(_fit_terms(candidates, train, values, schema)))
 
 
 def _as_kept(column: Column, cells: Array) -> Column:
@@ -81,11 +84,14 @@ def _as_kept(column: Column, cells: Array) -> Column:
     return replace(column, levels=Levels.of([levels.values[code] for code in known[:MAX_TERMS]]))
 
 
-def _is_counter(column: Column, sample: np.ndarray, span: float, n_rows: int) -> bool:
+def _is_counter(column: Column, cells: Array, span: float) -> bool:
     """Whole numbers, too close together to be all distinct by chance. In a sorted file they give the class away."""
-    if column.storage != "number" or n_rows < _MIN_COUNTER_ROWS or not n_rows - 1 <= span < 10 * n_rows:
+    n_rows = len(cells)
+    widest = min(10 * n_rows, n_rows**2 / (2 * _EXPECTED_REPEATS))
+    if (column.kind, column.storage) != ("numeric", "number") or not n_rows - 1 <= span <= widest:
         return False
-    return bool((sample == np.floor(sample)).all()) and len(np.unique(sample)) == len(sample)
+    xp = backend_of(cells).xp
+    return bool((cells == xp.floor(cells)).all()) and len(xp.unique(cells)) == n_rows
 
 
 def _derived_numbers(schema: Schema, times: list[int], sample: np.ndarray) -> tuple[list[Derived], list[np.ndarray]]:
@@ -154,9 +160,9 @@ def _fit_terms(candidates: list[Terms], train: LabelledRows, values: Array, sche
     tell of the class, there is a target encoding too. For few levels it would only add the noise of its cross-fitting.
     """
     targets = target_classes(train)
-    every_codes = (terms.codes(train.rows, values, schema) for terms in candidates)
     counted, wanted = [], []
-    for terms, codes in zip(candidates, every_codes, strict=True):
+    for terms in candidates:
+        codes = terms.codes(train.rows, values, schema)
         counted.append(count_codes(codes, len(terms.lifts), train, targets))
         wanted.append(_indicator_rows(terms, to_host(backend_of(codes).xp.bincount(codes.ravel()))))
     ranked = np.sort(np.concatenate([*wanted, np.zeros(_INDICATOR_BUDGET + 1)]))

@@ -28,6 +28,15 @@ class Derived(NamedTuple):
     other: int | None = None
 
 
+class Limit(NamedTuple):
+    """The range of a date, or a part of one, in training. It is held to that, or a trend would be followed for ever."""
+
+    number: int
+    """Its position among the numeric columns and then the derived numbers."""
+    low: float
+    high: float
+
+
 @dataclass(frozen=True, eq=False)
 class Terms:
     """One way to read a column as categories, and the features of each.
@@ -140,6 +149,7 @@ class AutoFeatures:
     numeric: list[int]
     """The columns that are read as numbers."""
     derived: list[Derived]
+    limits: list[Limit]
     scalings: list[Scaling]
     """For the numeric columns, and then the derived numbers."""
     terms: list[Terms]
@@ -173,6 +183,8 @@ class AutoFeatures:
         step = max(256, _BATCH_CELLS // max(1, n_scores)) * (1 if backend.name == "cpu" else 256)
         for batch in slices(len(values) if n_scores else 0, step):
             numbers = xp.concatenate([values[batch][:, numeric], *(own[batch, None] for own in derived)], axis=1)
+            for i, low, high in self.limits:
+                numbers[:, i] = numbers[:, i].clip(low, high)
             scores = standardise(numbers, self.scalings)
             missing = xp.isnan(scores)
             out[batch, :n_scores] = xp.where(missing, 0, scores)

@@ -13,7 +13,7 @@ from gpuimb.models.auto.blending import blend_weights
 from gpuimb.models.auto.feature_selection import select_features
 from gpuimb.models.auto.features import AutoFeatures
 from gpuimb.models.auto.fold_features import fit_fold_features
-from gpuimb.models.auto.learners import Learner, learners_for
+from gpuimb.models.auto.learners import PILOT, learners_for
 from gpuimb.models.auto.target_encoding import target_classes
 from gpuimb.models.built_in import Validation
 from gpuimb.models.concurrency import run_fits, single_threaded
@@ -55,14 +55,15 @@ def fit_blend(folds: Sequence[PreparedFold], seed: int, gpu: bool) -> BlendFit:
     every_row = _joined(max(folds, key=lambda fold: len(fold.real) + len(fold.held or ())))
     features = select_features(every_row)
     targets = target_classes(every_row)
-    learners = learners_for(every_row.labels.counts, features.width)
+    class_counts = every_row.labels.counts
+    learners = learners_for(class_counts, features.width)
     columns = score_columns(every_row.labels)
     sample = every_row.take(evenly_spaced(len(every_row), _SAMPLE_ROWS))
     del every_row
     found: dict[int, _FoldFit] = {}
 
     def fit_fold(i: int) -> None:
-        found[i] = _fit_fold(folds[i], features, targets, learners, seed + i, len(folds), gpu)
+        found[i] = _fit_fold(folds[i], features, targets, class_counts, seed + i, len(folds), gpu)
 
     run_fits(fit_fold, range(len(folds)), thread_count(None))
     fits = [found[i] for i in range(len(folds))]
@@ -124,7 +125,7 @@ def _fit_fold(
     fold: PreparedFold,
     features: AutoFeatures,
     targets: list[int],
-    learners: dict[str, Learner],
+    class_counts: np.ndarray,
     seed: int,
     n_folds: int,
     gpu: bool,
@@ -156,7 +157,12 @@ def _fit_fold(
             if held_X is not None:
                 held_out[name] = to_host(log_odds_of(members[name], held_X))
 
-    run_fits(fit_learner, list(learners), thread_count(None))
+    learners = learners_for(class_counts, features.width)
+    fit_learner(PILOT)
+    pilot = members[PILOT]
+    assert isinstance(pilot, BoostedTrees)
+    learners = learners_for(class_counts, features.width, len(pilot.sizes) // pilot.n_columns)
+    run_fits(fit_learner, [name for name in learners if name != PILOT], thread_count(None))
     return _FoldFit(members, held_out, len(training.labels.codes), "gpu" in devices)
 
 

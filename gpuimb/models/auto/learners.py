@@ -10,6 +10,8 @@ from gpuimb.models.auto.boosting import Booster, Boosting, fit_booster, on_gpu
 from gpuimb.models.auto.network import QuickNetwork
 from gpuimb.models.built_in import Specification
 
+PILOT = "trees"
+_MANY_ROUNDS = 180
 MEDIUM_ROWS = 3_000
 LARGE_ROWS = 15_000
 """From here boosted trees do nearly all the good, and deep trees or wide networks would only slow the scoring."""
@@ -36,33 +38,46 @@ def _on_cpu(estimator: Any) -> Specification:
     return Specification(lambda size: estimator)
 
 
-def learners_for(class_counts: np.ndarray, n_features: int) -> dict[str, Learner]:
+def _logistic(strength: float) -> Specification:
+    def fit(model: LogisticRegression, X: np.ndarray, y: np.ndarray, weights: np.ndarray | None) -> None:
+        model.fit(X.astype(np.float64), y, sample_weight=weights)  # In float32, BLAS raises false warnings.
+
+    return Specification(lambda size: LogisticRegression(C=1 / strength, max_iter=1_000, tol=1e-3), fit=fit)
+
+
+def _network(layers: tuple[int, ...], steps: int) -> Specification:
+    if len(layers) == 1:
+        return _on_cpu(QuickNetwork(layers, steps, learning_rate=0.04, weight_decay=0.03))
+    return _on_cpu(QuickNetwork(layers, steps, learning_rate=0.02, weight_decay=0.1))
+
+
+def learners_for(class_counts: np.ndarray, n_features: int, rounds: int = 0) -> dict[str, Learner]:
+    """`PILOT` is fitted first, and `rounds` are those that it kept. If they are few, the others need less time too."""
     n_rows = int(class_counts.sum())
     minority = n_rows - int(class_counts.max())
-    steps = int(np.clip(min(n_rows / 4, 200 + 2.4 * minority), 100, 2_000))
-    logistic = LogisticRegression(C=np.clip(minority / (5 * n_features), 0.02, 3), max_iter=1_000, tol=1e-3)
+    effort = float(np.clip(rounds / _MANY_ROUNDS, 0.25, 1))
+    steps = int(np.clip(n_rows / 4, 100, 200 + effort * min(2.4 * minority, 1_800)))
+    logistic = _logistic(float(np.clip(5 * n_features / minority, 0.3, 50)))
     randomised = Boosting(leaves=31, learning_rate=0.1, column_share=0.8, min_leaf=5, l2=2, random_thresholds=True)
     if n_rows >= LARGE_ROWS:
-        large = Boosting(leaves=31, learning_rate=0.05, column_share=0.5, min_leaf=20, l2=5, rounds=1_500, patience=30)
-        small = Boosting(leaves=6, learning_rate=0.15, column_share=0.5, min_leaf=20, l2=5, rounds=500)
+        trees = Boosting(leaves=31, learning_rate=0.05, column_share=0.5, min_leaf=20, l2=5, rounds=1_500, patience=30)
         return {
-            "large_trees": Learner(_booster(large), 2, max(300_000, 5 * minority)),
+            PILOT: Learner(_booster(trees), 2, max(300_000, 5 * minority)),
             "randomised_trees": Learner(_booster(randomised), 1, 200_000),
-            "small_trees": Learner(_booster(small), 1, 100_000),
-            "network": Learner(_on_cpu(QuickNetwork((32,), steps)), 1, 200_000),
-            "logistic": Learner(_on_cpu(logistic), 0.25, 30_000),
+            "network": Learner(_network((48, 32), max(steps, min(n_rows // 25, 8_000))), 1, 200_000),
+            "logistic": Learner(logistic, 0.25, 30_000),
         }
-    leaves = int(np.clip(minority**0.5 * 0.7, 6, 31))
+    leaves = int(np.clip(0.7 * minority**0.5, 6, 31))
     trees = Boosting(leaves, learning_rate=0.08, column_share=0.5, min_leaf=int(np.clip(n_rows // 20, 2, 10)), l2=3)
-    forest = ExtraTreesClassifier(20 if n_rows >= MEDIUM_ROWS else 12, criterion="entropy", max_features=0.5)
+    forest = ExtraTreesClassifier(max(8, round(24 * effort)), criterion="entropy", max_features=0.5)
     learners = {
-        "trees": Learner(_booster(trees), 1, 2 * LARGE_ROWS),
-        "extra_trees": Learner(_on_cpu(forest), 1, LARGE_ROWS),
-        "network": Learner(_on_cpu(QuickNetwork((128,), steps)), 1, 2 * LARGE_ROWS),
-        "logistic": Learner(_on_cpu(logistic), 0.7, LARGE_ROWS),
+        PILOT: Learner(_booster(trees), 1, 2 * LARGE_ROWS),
+        "extra_trees": Learner(_on_cpu(forest), 1, int(effort * LARGE_ROWS)),
+        "network": Learner(_network((128,), steps), 1, 2 * LARGE_ROWS),
+        "logistic": Learner(logistic, 0.7, LARGE_ROWS),
     }
     if n_rows >= MEDIUM_ROWS:
-        deep = QuickNetwork((48, 32, 32), steps, learning_rate=0.02, weight_decay=0.1)
-        learners["deep_network"] = Learner(_on_cpu(deep), 0.7, 2 * LARGE_ROWS)
-        learners["randomised_trees"] = Learner(_booster(randomised), 0.5, 2 * LARGE_ROWS)
+        randomised = randomised._replace(leaves=min(31, 3 * leaves // 2), learning_rate=0.12, patience=15)
+        learners["deep_network"] = Learner(_network((48, 32, 32), int(effort * steps)), 0.7, 2 * LARGE_ROWS)
+        learners["randomised_trees"] = Learner(_booster(randomised), 0.7, 2 * LARGE_ROWS)
     return learners

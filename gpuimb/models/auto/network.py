@@ -21,10 +21,10 @@ class QuickNetwork(BaseEstimator):
 
     def __init__(
         self,
-        layers: tuple[int, ...] = (128,),
-        steps: int = 300,
-        learning_rate: float = 0.04,
-        weight_decay: float = 0.03,
+        layers: tuple[int, ...],
+        steps: int,
+        learning_rate: float,
+        weight_decay: float,
         random_state: int | None = None,
     ) -> None:
         self.layers = layers

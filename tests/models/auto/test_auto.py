@@ -75,6 +75,13 @@ def test_a_row_scores_the_same_alone_and_in_any_frame_type(fitted):
     assert_allclose(fitted.positive_probability(pytest.importorskip("polars").from_pandas(X)), expected, rtol=1e-9)
 
 
+@pytest.mark.filterwarnings("ignore:Column 'paid'")
+def test_a_trend_is_not_followed_beyond_the_training_dates(fitted):
+    X = mixed(100, seed=1)[0]
+    soon, much_later = (X.assign(paid=X["paid"] + pd.Timedelta(days=cycles * 10_227)) for cycles in (1, 2))
+    assert_allclose(fitted.positive_probability(soon), fitted.positive_probability(much_later))  # 28 years apart.
+
+
 def test_threads_change_nothing():
     X, y, _ = mixed(600)
     found = []

@@ -93,7 +93,7 @@ def test_the_network_finds_the_true_probabilities_of_rare_classes(n_classes):
     X = rng.normal(size=(20_000, 2)).astype(np.float32)
     truth = softmax(np.c_[np.full(20_000, 4), X[:, 0] * X[:, 1], 1.5 * X[:, 0]][:, :n_classes], axis=1)
     y = (rng.random((20_000, 1)) > truth.cumsum(axis=1)[:, :-1]).sum(axis=1)
-    found = QuickNetwork((32,), 600, random_state=0).fit(X, y).predictor_.predict_proba(X)
+    found = QuickNetwork((32,), 600, 0.04, 0.03, random_state=0).fit(X, y).predictor_.predict_proba(X)
     assert_allclose(found.mean(axis=0), truth.mean(axis=0), rtol=0.1)
     assert abs(found - truth).mean() < 0.01
 

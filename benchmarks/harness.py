@@ -7,7 +7,7 @@ import re
 import time
 import warnings
 from argparse import Namespace
-from importlib.metadata import version
+from importlib.metadata import distributions, version
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -110,7 +110,8 @@ def describe_machine():
     info = Path("/proc/cpuinfo")
     model = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
     kernels = {pool.get("architecture") for pool in threadpoolctl.threadpool_info() if pool["user_api"] == "blas"}
-    libraries = ["numpy", "numba", "scikit-learn", "imbalanced-learn", "faiss-cpu", "rapidstats"]
+    libraries = ["numpy", "numba", "scikit-learn", "imbalanced-learn", "faiss-cpu", "rapidstats", "lightgbm"]
+    libraries = [name for name in libraries if any(distributions(name=name))]
     return (
         f"{model[1] if model else platform.machine()}, {joblib.cpu_count()} cores, "
         f"BLAS kernel {', '.join(map(str, kernels))}; "

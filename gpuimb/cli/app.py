@@ -9,6 +9,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -57,7 +58,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 2
     try:
         with _interruptible(), worded_by(in_flags), warnings.catch_warnings():
-            warnings.showwarning = _show_warning
+            warnings.showwarning = partial(_show_warning, set())
             command(*given.args, **given.kwargs)
     except KeyboardInterrupt:
         note("Interrupted.")
@@ -93,10 +94,14 @@ def _interruptible() -> Iterator[None]:
             signal.signal(number, handler)
 
 
-def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+def _show_warning(shown: set[str], message: Warning | str, *_: object, **__: object) -> None:
     # It may come from a thread, which does not inherit the wording.
     with worded_by(in_flags):
-        note(f"Warning: {message}")
+        text = f"Warning: {message}"
+    # A library may say the same of every chunk of a file.
+    if text not in shown:
+        shown.add(text)
+        note(text)
 
 
 def _cause(error: Exception) -> str:

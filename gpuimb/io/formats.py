@@ -44,7 +44,9 @@ class CellFormat:
 
     def write(self, values: pa.Array | pa.ChunkedArray) -> pa.ChunkedArray:
         if self.storage == "number" and not self.padded:
-            cells = pc.replace_substring(values.cast(pa.string()), ".", self.convention or ".")
+            cells = values.cast(pa.string())
+            if self.convention == ",":
+                cells = pc.replace_substring(cells, ".", ",")
         else:
             cells = engine.evaluate(self.write_sql, [values])[0]
         if any(self.unit):

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Hashable
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -166,8 +167,10 @@ def _count_missing_and_outside(values: Array, ranges: np.ndarray) -> np.ndarray:
 
     def count(batch: slice) -> None:
         columns = values[batch].T.astype(np.float64, order="C")
-        marks = backend.xp.isnan(columns), (columns < limits[:, :1]) | (columns > limits[:, 1:])
-        counts.append([to_host(marked.sum(axis=1, dtype=np.int32)) for marked in marks])
+        marks = backend.xp.empty((2, *columns.shape), bool)
+        marks[0] = backend.xp.isnan(columns)
+        marks[1] = (columns < limits[:, :1]) | (columns > limits[:, 1:])
+        counts.append(backend.to_host(marks.sum(axis=2, dtype=np.int32)))
 
     backend.for_batches(count, len(values), values.shape[1] * (2 if backend.name == "cpu" else 16))
-    return np.sum(counts, axis=0)
+    return reduce(np.add, counts)

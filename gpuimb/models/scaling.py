@@ -43,7 +43,8 @@ class Scaling:
     def normalise(self, values: Array) -> Array:
         """Apply the quantile transform, which goes on in a straight line past its ends."""
         backend = backend_of(values)
-        xp, low, high = backend.xp, self.quantiles[0], self.quantiles[-1]
+        xp = backend.xp
+        low, high = self.quantiles[0], self.quantiles[-1]
         inner = xp.clip(xp.nan_to_num(values), low, high)
         points = (backend.asarray(side, np.float64) for side in (self.quantiles, self.normal_scores))
         return xp.interp(inner, *points) + (values - inner) / (high - low)
@@ -84,7 +85,8 @@ def _fit(values: np.ndarray, weights: np.ndarray, has_missing: bool, span: float
 
 def core_of(distinct: np.ndarray) -> slice:
     """The run of distinct values that holds the middle ones, and has no wide gap on either side of those."""
-    n, gaps = len(distinct), np.diff(distinct)
+    n = len(distinct)
+    gaps = np.diff(distinct)
     if n < 3:
         return slice(0, n)
     low = int(gaps.argmin()) if n < 6 else (n + 2) // 4

@@ -11,7 +11,7 @@ from gpuimb.backends import backend_of, to_host
 from gpuimb.tables.levels import Factors, Levels
 from gpuimb.tables.table import Decimals, Numbers, Storage
 
-_TICKS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
+TICKS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 _PLAIN_TEXT = (pa.string(), pa.large_string())
 _FEW_CELLS = 16
 """Up to this many, a call to Arrow costs more than the work."""
@@ -56,7 +56,7 @@ def numbers(column: Any) -> Numbers:
             return Numbers(array.cast(pa.float64()).to_numpy(zero_copy_only=False), digits=dtype.scale)
         array = array.cast(pa.int64())  # A warehouse's long IDs.
     if types.is_temporal(dtype):
-        tick = 86_400 * 10**9 if types.is_date32(dtype) else _TICKS[getattr(dtype, "unit", "ms")]
+        tick = 86_400 * 10**9 if types.is_date32(dtype) else TICKS[getattr(dtype, "unit", "ms")]
         array = array.view(_ticks_type(dtype))
     if types.is_floating(dtype) or not array.null_count:
         return Numbers(array.to_numpy(zero_copy_only=False), tick=tick)

@@ -85,6 +85,9 @@ class PandasTable(Table):
     def _is_plain(self, j: int) -> bool:
         return isinstance(self._dtypes[j], np.dtype) and self._dtypes[j].kind in "biuf"
 
+    def _is_plain_time(self, j: int) -> bool:
+        return isinstance(self._dtypes[j], np.dtype) and self._dtypes[j].kind in "mM"
+
     def _holds_objects(self, j: int) -> bool:
         return isinstance(self._dtypes[j], np.dtype) and self._dtypes[j].kind == "O"
 
@@ -114,6 +117,8 @@ class PandasTable(Table):
         dtype = self._dtypes[j]
         if self._is_plain(j):
             return "boolean" if dtype.kind == "b" else "number"
+        if self._is_plain_time(j):
+            return "time"
         if isinstance(dtype, pd.CategoricalDtype):
             return "ordered" if dtype.ordered else "text"
         if isinstance(dtype, pd.StringDtype):
@@ -134,7 +139,11 @@ class PandasTable(Table):
         return not self._is_plain(j) and pa.types.is_decimal(self._arrow(j).type)
 
     def numbers(self, j: int) -> Numbers:
-        return Numbers(self._series[j].to_numpy()) if self._is_plain(j) else arrow.numbers(self._arrow(j))
+        if self._is_plain(j):
+            return Numbers(self._series[j].values)
+        if self._is_plain_time(j) and not np.isnat(times := self._series[j].values).any():
+            return Numbers(times.view(np.int64), tick=arrow.TICKS[np.datetime_data(times.dtype)[0]])
+        return arrow.numbers(self._arrow(j))
 
     @cached_property
     def matrix(self) -> np.ndarray | None:

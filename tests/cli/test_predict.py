@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -111,6 +112,15 @@ def test_a_file_is_gone_through_again_only_if_its_reading_changes(run, monkeypat
         table_of(CASES[case][0]).to_csv("a.csv", index=False)
         run("predict", model, "a.csv", "--out", "b.csv")
         assert len(passes) == expected
+
+
+@pytest.mark.filterwarnings("always")
+def test_what_an_estimator_says_of_every_chunk_is_shown_once(run, monkeypatch, model):
+    use_small_chunks(monkeypatch)
+    scores_of = FoldModel.scores_of
+    monkeypatch.setattr(FoldModel, "scores_of", lambda *given: warnings.warn("Old.", stacklevel=1) or scores_of(*given))
+    table_of({}).to_csv("a.csv", index=False)
+    assert run("predict", model, "a.csv", "--out", "b.csv").err.count("Warning: Old.") == 1
 
 
 def test_a_bad_last_line_leaves_the_earlier_output(run, monkeypatch, model):

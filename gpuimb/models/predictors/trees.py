@@ -139,9 +139,12 @@ class TreeEnsemble(ProbabilisticPredictor):
         def score(rows: Array) -> Array:
             cells = rows.ravel()
             offsets = xp.arange(0, len(cells), self.n_features).repeat(n_trees)
-            nodes = xp.broadcast_to(roots, (len(rows), n_trees)).ravel()
+            nodes = roots[None].repeat(len(rows), axis=0).ravel()
             for _ in range(self._depth):
-                nodes = children[nodes + (cells[offsets + features[nodes]] > thresholds[nodes])]
+                places = features[nodes]
+                if len(rows) > 1:
+                    places += offsets
+                nodes = children[nodes + (cells[places] > thresholds[nodes])]
             found = leaves[nodes // 2 - len(self.features)].reshape(len(rows), -1)
             terms = xp.zeros((len(rows), 1 + -(-n_trees // round_trees), n_sums))
             terms[:, 0] = start

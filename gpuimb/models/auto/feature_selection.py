@@ -68,7 +68,8 @@ def select_features(train: LabelledRows) -> AutoFeatures:
         terms for j, column in enumerate(columns) if is_nominal(column) for terms in _of_levels(train, j, column)
     ]
     candidates += [terms for j in numeric for terms in _of_numbers(j, columns[j], values[:, j], sample[:, j])]
-    return AutoFeatures(schema, numeric, derived, limits, scalings, list(_fit_terms(candidates, train, values, schema)))
+    fitted = list(_fit_terms(candidates, train, values, schema))
+    return _without_unused_levels(AutoFeatures(schema, numeric, derived, limits, scalings, fitted))
 
 
 def _as_kept(column: Column, cells: Array) -> Column:
@@ -122,7 +123,7 @@ def _of_levels(train: LabelledRows, j: int, kept: Column) -> Iterator[Terms]:
     cells = to_host(encoded.values[:, j])
     cells = cells[~np.isnan(cells)]
     codes = cells[evenly_spaced(len(cells), _SAMPLE_TEXTS)].astype(np.int64)
-    texts = [levels.keys[code] for code in np.unique(codes).tolist()]
+    texts = [levels.values[code] for code in np.unique(codes).tolist()]
     # The start of an identifier tells where its row was in the file, and so perhaps its class.
     prefixes = _PREFIXES if 2 * len(seen) <= len(cells) else ()
     for prefix in (0, *prefixes):
@@ -165,9 +166,11 @@ def _fit_terms(candidates: list[Terms], train: LabelledRows, values: Array, sche
         codes = terms.codes(train.rows, values, schema)
         counted.append(count_codes(codes, len(terms.lifts), train, targets))
         wanted.append(_indicator_rows(terms, to_host(backend_of(codes).xp.bincount(codes.ravel()))))
-    ranked = np.sort(np.concatenate([*wanted, np.zeros(_INDICATOR_BUDGET + 1)]))
-    too_few = ranked[-_INDICATOR_BUDGET - 1]
+    # A column of two levels stays one column, so it is outside the budget.
+    widening = [rows for rows in wanted if np.count_nonzero(rows) > 1]
+    over_budget = np.sort(np.concatenate([*widening, np.zeros(_INDICATOR_BUDGET + 1)]))[-_INDICATOR_BUDGET - 1]
     for terms, counts, rows in zip(candidates, counted, wanted, strict=True):
+        too_few = over_budget if np.count_nonzero(rows) > 1 else 0
         is_left_out = terms.kind != "levels" or len(terms.lifts) > _ALL_ONE_HOT + 2 or rows[rows <= too_few].any()
         is_encoded = is_left_out and _evidence(counts, terms.kind) >= _SIGNIFICANT
         terms = replace(terms, indicators=np.flatnonzero(rows > too_few).tolist())
@@ -192,6 +195,26 @@ def _indicator_rows(terms: Terms, rows: np.ndarray) -> np.ndarray:
     if n_terms > _ALL_ONE_HOT:
         least = max(least, np.sort(rows)[-_SOME_ONE_HOT:][0], rows.sum() // 200)
     return np.where(rows >= least, rows, 0)
+
+
+def _without_unused_levels(features: AutoFeatures) -> AutoFeatures:
+    """Of many levels with no target encoding, forget all but the commonest, which have one-hot columns."""
+    columns = list(features.schema.measured)
+    by_levels = {terms.column: terms for terms in features.terms if terms.kind == "levels"}
+    for j, column in enumerate(columns):
+        terms = by_levels.get(j)
+        if not is_nominal(column) or column.levels is None or len(column.levels) <= _ALL_ONE_HOT:
+            continue
+        if terms is not None and terms.lifts.size:
+            continue
+        n_levels = len(column.levels)
+        indicators = [] if terms is None else terms.indicators
+        n_kept = sum(code < n_levels for code in indicators)
+        columns[j] = replace(column, levels=Levels.of(column.levels.values[:n_kept]))
+        indicators = [code if code < n_levels else code - n_levels + n_kept for code in indicators]
+        by_levels[j] = replace(_unfitted(j, "levels", [], n_kept), indicators=indicators)
+    every_terms = [by_levels[terms.column] if terms.kind == "levels" else terms for terms in features.terms]
+    return replace(features, schema=with_measured(features.schema, columns), terms=every_terms)
 
 
 def _frequencies(rows: np.ndarray) -> np.ndarray:

@@ -123,8 +123,8 @@ def _texts(rows: Rows, j: int) -> tuple[Array, list[Any]]:
     else:  # A model's schema holds only frequent texts, so new rows are read again.
         codes, levels = rows.table.factors(schema.positions(rows.table)[j])
     present = xp.bincount(codes.astype(np.int64) + 1, minlength=len(levels) + 1)[1:] > 0
-    keys = levels.keys
-    texts = [keys[code] for code in backend.to_host(xp.flatnonzero(present)).tolist()]
+    every_text = levels.values
+    texts = [every_text[code] for code in backend.to_host(xp.flatnonzero(present)).tolist()]
     places = xp.concatenate([xp.cumsum(present) - 1, backend.asarray([len(texts)], np.int64)])
     return places[xp.where(codes < 0, len(levels), codes.astype(np.int64))], texts
 

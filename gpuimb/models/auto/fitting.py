@@ -52,6 +52,7 @@ class _FoldFit(NamedTuple):
 
 
 def fit_blend(folds: Sequence[PreparedFold], seed: int, gpu: bool) -> BlendFit:
+    """All folds share one layout of features. New rows get the target encodings of all rows, and so one matrix."""
     every_row = _joined(max(folds, key=lambda fold: len(fold.real) + len(fold.held or ())))
     features = select_features(every_row)
     targets = target_classes(every_row)
@@ -60,6 +61,7 @@ def fit_blend(folds: Sequence[PreparedFold], seed: int, gpu: bool) -> BlendFit:
     columns = score_columns(every_row.labels)
     sample = every_row.take(evenly_spaced(len(every_row), _SAMPLE_ROWS))
     del every_row
+
     found: dict[int, _FoldFit] = {}
 
     def fit_fold(i: int) -> None:
@@ -76,7 +78,7 @@ def fit_blend(folds: Sequence[PreparedFold], seed: int, gpu: bool) -> BlendFit:
         log_odds = np.array([np.concatenate([fit.held_out[name] for fit in fits if fit.held_out]) for name in learners])
         y = columns[np.concatenate([to_host(own.labels.codes) for own in held])]
         weights = None if held[0].weights is None else np.concatenate([to_host(own.weights) for own in held])
-        rows, weights = thin(y, weights, _BLENDED_ROWS, seed)
+        rows, weights = subsample(y, weights, _BLENDED_ROWS, seed)
         with single_threaded():
             shares, intercepts = blend_weights(log_odds[:, rows], y[rows], weights, prior)
         held_out = backend_of(held[0].labels.codes).asarray((shares[:, None, None] * log_odds).sum(axis=0) + intercepts)
@@ -108,7 +110,7 @@ def _no_table() -> Any:
     raise AssertionError("The table's own encoding knows every level.")
 
 
-def thin(y: np.ndarray, weights: np.ndarray | None, most: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+def subsample(y: np.ndarray, weights: np.ndarray | None, most: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """About `most` rows, by sampling the largest classes, and weights that make up for it. A whole row has about 1."""
     weights = np.ones(len(y)) if weights is None else weights / weights.mean()
     if len(y) <= most:
@@ -140,7 +142,7 @@ def _fit_fold(
     if held is not None:
         held_X = features.transform(held.rows)
         y = score_columns(held.labels)[to_host(held.labels.codes)]
-        rows, weights = thin(y, None if held.weights is None else to_host(held.weights), _WATCHED_ROWS, seed)
+        rows, weights = subsample(y, None if held.weights is None else to_host(held.weights), _WATCHED_ROWS, seed)
         watched = Validation(held_X[backend.asarray(rows)], y[rows], weights)
     members: dict[str, Member] = {}
     devices: set[str] = set()
@@ -169,7 +171,7 @@ def _fit_fold(
 def _sampled(training: TrainingSet, most: int, seed: int) -> TrainingSet:
     backend = backend_of(training.X)
     weights = None if training.weights is None else to_host(training.weights)
-    rows, weights = thin(to_host(training.labels.codes), weights, most, seed)
+    rows, weights = subsample(to_host(training.labels.codes), weights, most, seed)
     X = training.X if len(rows) == len(training.X) else training.X[backend.asarray(rows)]
     return replace(training, X=X, labels=training.labels.take(rows), weights=weights if np.ptp(weights) else None)
 

@@ -151,8 +151,8 @@ def test_a_column_that_only_names_the_group_is_not_trusted():
     patient = np.repeat(np.arange(200), 8)
     signal = rng.normal(size=200)
     y = (rng.random(200) < expit(2 * signal - 2))[patient]
-    X = pd.DataFrame({"patient": [f"p{i}" for i in patient], "signal": signal[patient] + rng.normal(0, 0.3, 1_600)})
-    new = pd.DataFrame({"patient": "somebody else", "signal": [-2.0, 2.0]})
+    X = pd.DataFrame({"bed": [f"b{i}" for i in patient], "signal": signal[patient] + rng.normal(0, 0.3, 1_600)})
+    new = pd.DataFrame({"bed": "another", "signal": [-2.0, 2.0]})
     low, high = auto().fit(X, y, groups=patient).positive_probability(new)
     assert low < 0.1 < 0.5 < high
 
@@ -194,3 +194,12 @@ def test_on_a_gpu_table_the_boosters_train_there(emulated_cudf, emulated_xgboost
     assert roc_auc_score(truth, found) > 0.78
     model.save(tmp_path / "model.gpuimb")
     assert_allclose(gi.load(tmp_path / "model.gpuimb").positive_probability(new), found, atol=1e-6)
+
+
+def test_a_gpu_table_takes_several_classes_weights_and_groups(emulated_cudf, emulated_xgboost, monkeypatch):
+    monkeypatch.setattr(learners, "LARGE_ROWS", 500)
+    X, y, _ = mixed(800)
+    labels = np.where(y, 2, X["channel"] == "web")
+    on_device = emulated_cudf.from_pandas(X.assign(till=np.arange(800) % 100))
+    model = auto(cv=2).fit(on_device, labels, sample_weight=1.0 + y, groups=np.arange(800) // 2)
+    assert (model.predict(on_device).get() == labels).mean() > 0.8

@@ -12,7 +12,7 @@ from scipy.special import expit, softmax
 from gpuimb.models.auto.blending import blend_weights
 from gpuimb.models.auto.feature_selection import select_features
 from gpuimb.models.auto.features import derive
-from gpuimb.models.auto.fitting import thin
+from gpuimb.models.auto.fitting import subsample
 from gpuimb.models.auto.fold_features import fit_fold_features
 from gpuimb.models.auto.network import QuickNetwork
 from gpuimb.models.auto.text import frequent_terms, term_codes
@@ -58,9 +58,19 @@ def test_only_codes_that_tell_of_the_class_are_target_encoded():
     y = rng.random(6_000) < expit(-3 + rng.normal(0, 1.5, 300)[telling] + trend / 100)
     X = pd.DataFrame({"text": telling, "number": telling, "useless": useless, "trend": trend})
     X[["text", "useless"]] = "c" + X[["text", "useless"]].astype(str)
-    encoded = {(X.columns[t.column], t.kind) for t in select_features(labelled(X, y)).terms if t.lifts.size}
+    features = select_features(labelled(X, y))
+    encoded = {(X.columns[terms.column], terms.kind) for terms in features.terms if terms.lifts.size}
     assert {("text", "levels"), ("number", "values")} <= encoded
     assert not {name for name, _ in encoded} & {"useless", "trend"}
+    kept = features.schema.measured[2].levels.values
+    assert len(kept) < 30
+    assert set(kept) == set(X["useless"].value_counts().index[: len(kept)])
+
+
+def test_every_flag_of_a_wide_table_keeps_its_column():
+    flags = np.random.default_rng(0).random((400, 300)) < 0.1
+    data = labelled(pd.DataFrame(flags).add_prefix("flag"), np.arange(400) < 50)
+    assert_array_equal(select_features(data).transform(data.rows), flags)
 
 
 def test_a_training_rows_encoding_hardly_depends_on_its_own_class():
@@ -108,7 +118,7 @@ def test_the_blend_finds_the_true_weights_and_drops_noise():
 
 def test_a_sample_keeps_the_rare_rows_and_each_classes_weight():
     y = np.repeat([0, 1, 2], [900, 20, 300])
-    rows, weights = thin(y, None, 220, seed=0)
+    rows, weights = subsample(y, None, 220, seed=0)
     assert_array_equal(np.bincount(y[rows]), [100, 20, 100])
     assert_allclose(np.bincount(y[rows], weights), [900, 20, 300])
 

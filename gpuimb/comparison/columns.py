@@ -10,7 +10,7 @@ from gpuimb.backends import to_host
 from gpuimb.errors import InputError, Parameter
 from gpuimb.io.parsed import ParsedTable, parse_text
 from gpuimb.models.column_settings import columns_named_by, positional_setting
-from gpuimb.models.identifiers import has_identifier_name, is_identifier
+from gpuimb.models.identifiers import has_identifier_name, is_free_text, is_identifier
 from gpuimb.models.model import Model
 from gpuimb.models.rows import Rows, encode_table
 from gpuimb.tables import Labels, Table, open_table, read_labels, read_weights
@@ -41,9 +41,8 @@ def read_sample_weight(table: Table, sample_weight: Any) -> tuple[np.ndarray | N
         return None, []
     if not np.isscalar(sample_weight):
         return to_host(read_weights(sample_weight, table.n_rows)), []
-    return to_host(read_weights(table.column(sample_weight), table.n_rows, f"Column {sample_weight!r}")), [
-        sample_weight
-    ]
+    weights = read_weights(table.column(sample_weight), table.n_rows, f"Column {sample_weight!r}")
+    return to_host(weights), [sample_weight]
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +74,8 @@ class Predictors:
         ignored = [name for name, kind in kinds.items() if isinstance(kind, str) and kind == "ignore"]
         candidates = [name for name in table.names if name not in {*dropped, *split_columns, *ignored}]
         set_aside = [name for name in candidates if kinds[name] is None and is_identifier(table, name)]
+        if any(model.is_blend for model in models.values()):  # It reads words.
+            set_aside = [name for name in set_aside if not is_free_text(table, name)]
         names = [name for name in candidates if name not in set_aside]
         notes = []
         if set_aside:

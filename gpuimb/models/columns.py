@@ -1,12 +1,12 @@
 """The user's own columns, for an estimator of their own: converted where it cannot take them, or untouched."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from gpuimb.backends import Array, backend_of, to_host
-from gpuimb.errors import InputError, Parameter
+from gpuimb.errors import InputError, Parameter, Part
 from gpuimb.models import column_settings as settings
 from gpuimb.models.categories import FEW_LEVELS, MAX_LEVELS, CategoryEncoding, count_levels
 from gpuimb.models.estimators import (
@@ -20,7 +20,7 @@ from gpuimb.models.estimators import (
     receivers,
 )
 from gpuimb.models.features import Features, as_number, is_nominal, with_measured
-from gpuimb.models.rows import LabelledRows, Rows, evenly_spaced, look_up, values_under
+from gpuimb.models.rows import LabelledRows, Rows, encodes_alike, evenly_spaced, look_up, recoder, values_under
 from gpuimb.tables import Column, Schema
 from gpuimb.tables.levels import Levels
 from gpuimb.tables.opening import is_instance
@@ -67,6 +67,48 @@ class Conversion:
         return cells
 
 
+class _Accepted(NamedTuple):
+    """What an estimator, and another library's sampler before it, can both take. Columns go by position."""
+
+    most_categories: float
+    missing: bool
+    missing_category: bool
+    counts_only: bool
+    declared_categorical: set[int]
+    monotone: set[int]
+    sampler: Any
+
+    @classmethod
+    def by(cls, estimator: Any, sampler: Any, names: list[Any]) -> "_Accepted":
+        readers = receivers(estimator) + ([] if sampler is None else [sampler])
+        most = 0 if is_cuml(estimator) else min(map(settings.most_categories, readers))
+        return cls(
+            most_categories=most,
+            missing=all(map(settings.takes_missing, readers)),
+            missing_category=most > 0 or all(is_a(one, HISTOGRAM_BOOSTING | LIGHTGBM | XGBOOST) for one in readers),
+            counts_only=any(input_tags(reader).positive_only for reader in readers),
+            declared_categorical=settings.declared_categorical(estimator, names),
+            monotone=settings.monotone_columns(estimator, names),
+            sampler=sampler,
+        )
+
+    def as_category(self, j: int, column: Column, n_levels: int) -> bool:
+        """Whether a categorical column goes as it is. If its settings could keep no meaning, that is an error."""
+        advice: tuple[Part, ...] = ("or encode it yourself and use ", Parameter("preprocessing", "none"), ".")
+        if j in self.monotone and is_nominal(column):
+            found = f"Column {column.name!r} has a monotone constraint, but its categories have no order."
+            raise InputError(
+                f"{found} Give their order in ", Parameter("column_kinds"), ", ", *advice, column=column.name
+            )
+        if j in self.declared_categorical and self.sampler is not None and not self.most_categories:
+            found = (
+                f"Column {column.name!r} is declared categorical, but {type(self.sampler).__name__} takes only numbers."
+            )
+            raise InputError(f"{found} Use one of gpuimb's samplers, ", *advice, column=column.name)
+        fits = 0 < n_levels <= min(self.most_categories, MAX_LEVELS)
+        return j not in self.monotone and (j in self.declared_categorical or fits)
+
+
 @dataclass(frozen=True)
 class ConvertedColumns:
     """The columns one for one, in their order, names and units. Only what the estimator cannot take is converted."""
@@ -79,52 +121,32 @@ class ConvertedColumns:
     def fit(cls, estimator: Any, sampler: Any, train: LabelledRows, features: Features) -> "ConvertedColumns":
         """`sampler` is another library's, or None. It gets the same columns, so it too must be able to take them."""
         encoded = train.rows.encoded
-        own_names = [column.name for column in encoded.schema.measured]
-        readers = receivers(estimator) + ([] if sampler is None else [sampler])
-        # cuML, and an estimator on a GPU that has no use for names, take a matrix that stays there.
-        on_gpu = backend_for(estimator).name == "gpu"
-        limit = 0 if is_cuml(estimator) else min(map(settings.most_categories, readers))
-        declared = settings.declared_categorical(estimator, own_names)
-        monotone = settings.monotone_columns(estimator, own_names)
-        takes_missing = all(map(settings.takes_missing, readers))
-        counts_only = any(input_tags(reader).positive_only for reader in readers)
+        names = [column.name for column in encoded.schema.measured]
+        accepted = _Accepted.by(estimator, sampler, names)
+        sample = train.rows.take(evenly_spaced(len(train), _MEDIAN_ROWS)).encoded
         encodings = iter(features.encodings)
-        sample = values_under(features.schema, train.rows.take(evenly_spaced(len(train), _MEDIAN_ROWS)).encoded)
-
         columns, conversions = [], []
-        for j, name in enumerate(settings.acceptable_names(estimator, own_names)):
+        for j, name in enumerate(settings.acceptable_names(estimator, names)):
             source, column = encoded.schema.measured[j], features.schema.measured[j]
             encoding = next(encodings) if is_nominal(column) else None
             seen = _levels_seen(source, encoded.values[:, j]) if _is_categorical(source) else None
-            if seen is not None and j in monotone and encoding is not None:
-                raise InputError(
-                    f"Column {source.name!r} has a monotone constraint, but its categories have no order. Give their "
-                    "order in ", Parameter("column_kinds"), ", or encode it yourself and use ",
-                    Parameter("preprocessing", "none"), ".",
-                    column=source.name,
-                )  # fmt: skip
-            if seen is not None and j in declared and sampler is not None and not limit:
-                raise InputError(
-                    f"Column {source.name!r} is declared categorical, but {type(sampler).__name__} takes only numbers. "
-                    "Use one of gpuimb's samplers, or encode it yourself and use ",
-                    Parameter("preprocessing", "none"), ".",
-                    column=source.name,
-                )  # fmt: skip
-            if seen is not None and j not in monotone and (j in declared or 0 < len(seen) <= min(limit, MAX_LEVELS)):
+            if seen is not None and accepted.as_category(j, source, len(seen)):
                 column = replace(source, levels=Levels.of(seen.values)) if encoding else source
-                known = all(is_a(reader, HISTOGRAM_BOOSTING | LIGHTGBM | XGBOOST) or limit for reader in readers)
-                conversion = Conversion(name, "category", fill=None if known else len(column.levels or ()))
+                other = None if accepted.missing_category else len(column.levels or ())
+                conversion = Conversion(name, "category", fill=other)
             elif seen is not None and encoding is not None:
-                conversion = Conversion(name, "lookup", lookup=_target_encoding(encoding, counts_only))
+                conversion = Conversion(name, "lookup", lookup=_target_encoding(encoding, accepted.counts_only))
             else:
-                cells = sample[:, j]
-                if encoding is not None:
-                    column, cells = as_number(source), _as_numbers(source, train.rows, j)
-                fill = None if takes_missing else _median(cells) + _offset(column)
+                column = column if encoding is None else as_number(source)
+                cells = sample.values[:, j]
+                cells = cells if encodes_alike(source, column) else recoder(source, column)(cells)
+                fill = None if accepted.missing else _median(cells) + _offset(column)
                 conversion = Conversion(name, "number", _dtype(source), fill)
             columns.append(column)
             conversions.append(conversion)
 
+        # An estimator on a GPU that has no use for names takes a matrix that stays there.
+        on_gpu = backend_for(estimator).name == "gpu"
         has_categories = any(conversion.form == "category" for conversion in conversions)
         uses_names = not on_gpu or bool(settings.columns_named_by(estimator))
         as_frame = has_categories or (encoded.schema.named and uses_names)
@@ -169,11 +191,6 @@ def _target_encoding(encoding: CategoryEncoding, as_counts: bool) -> list[float]
         return encoding.log_lift
     known = np.unique(encoding.log_lift[:-2] or [0])
     return np.searchsorted(known, encoding.log_lift).clip(max=len(known) - 1).astype(float).tolist()
-
-
-def _as_numbers(column: Column, rows: Rows, j: int) -> Array:
-    lookup = np.array([*(column.levels.values if column.levels else []), np.nan], dtype=np.float64)
-    return look_up(backend_of(rows.encoded.values).asarray(lookup), rows.encoded.values[:, j])
 
 
 def _offset(column: Column) -> float:

@@ -10,6 +10,7 @@ from gpuimb.backends import to_host
 from gpuimb.backends.draws import host_generator
 from gpuimb.models.categories import FEW_LEVELS
 from gpuimb.models.groups import renumber
+from gpuimb.models.rows import evenly_spaced
 from gpuimb.tables import Table, open_table
 from gpuimb.tables.opening import is_instance
 
@@ -25,6 +26,8 @@ _PERSON_NAME = re.compile(
 _ID_NAME = re.compile(rf"\b(id|uuid|guid|nbr)$|^id |^(index|row|unnamed 0)$|\b({_THING}) ?({_NUMBER})$")
 _CATEGORY_LEVELS = 100
 """A column such as shop_id with no more values than this, and many rows to each, is a category."""
+_TEXT_SAMPLE = 200
+_PHRASE_WORDS = 3
 _PERMUTATIONS = 199
 _PERMUTED_ROWS = 20_000
 _STAND_IN = 0.02, 20
@@ -62,6 +65,15 @@ def is_identifier(table: Table, name: Hashable) -> bool:
     if named_so:
         return distinct > _CATEGORY_LEVELS or distinct >= present / 10 or bool(_PERSON_NAME.search(_words(name)))
     return distinct >= (0.9 if storage == "text" else 0.99) * present
+
+
+def is_free_text(table: Table, name: Hashable) -> bool:
+    """Whether a column holds phrases, which differ from row to row but share their words."""
+    j = table.position(name)
+    if table.storage(j) != "text" or has_identifier_name(name):
+        return False
+    sample = open_table(table.take(evenly_spaced(table.n_rows, _TEXT_SAMPLE))).factors(j).levels.keys
+    return bool(sample) and bool(np.median([len(str(text).split()) for text in sample]) >= _PHRASE_WORDS)
 
 
 def identifier_groups(table: Table, name: Hashable) -> np.ndarray:

@@ -135,7 +135,8 @@ def fit_own(estimator: Any, training: TrainingSet, names: np.ndarray) -> None:
         accepted = signature(last.fit).parameters.values()
         if not any(p.name == "sample_weight" or p.kind == p.VAR_KEYWORD for p in accepted):
             raise TypeError(f"{type(last).__name__} takes no sample weights. Resample the rows instead.")
-        if inner := next((step for step in walk(estimator) if hasattr(step, "fit_resample")), None):
+        steps = (step for inner in walk(estimator) if is_a(inner, PIPELINE) for _, step in inner.steps)
+        if inner := next((step for step in steps if hasattr(step, "fit_resample")), None):
             advice = "Give the sampler as sampler=, or among the techniques, and not as a step."
             raise TypeError(
                 f"Sample weights cannot follow the rows through {type(inner).__name__} in a pipeline. {advice}"

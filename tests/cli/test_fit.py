@@ -66,3 +66,10 @@ def test_a_split_follows_an_identifier_that_is_dropped_and_says_how_to_stop_it(r
     quick = ["fit", "t.csv", "--target", "outcome", "--model", "logistic", "--out", "m"]
     assert "To turn that off, use --kind customer_id=ignore" in run(*quick, "--drop", "customer_id").out
     assert "Note" not in run(*quick, "--kind", "customer_id=ignore").out
+
+
+def test_free_text_reaches_auto_although_it_differs_in_every_row(run, tmp_path):
+    words = np.where(TABLE["outcome"] == "fraud", "stolen", "usual")
+    memos = pd.DataFrame({"memo": [f"card {word} at till n{i}" for i, word in enumerate(words)]})
+    memos.assign(age=TABLE["age"], outcome=TABLE["outcome"]).to_csv(tmp_path / "t.csv", index=False)
+    assert "ROC AUC of 1.000" in run("fit", "t.csv", "--target", "outcome", "--out", "m").out

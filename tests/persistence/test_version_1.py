@@ -40,7 +40,7 @@ def test_a_built_in_model_becomes_the_predictor_that_it_exports(name, n_classes)
 
 
 def test_saved_files_become_predictors_without_scikit_learn_or_skops():
-    paths = [str(path) for path in DATA.rglob("*.gpuimb") if not path.name.startswith("own_")]
+    paths = [str(path) for path in DATA.rglob("*-sklearn-*.gpuimb") if not path.name.startswith("own_")]
     assert len(paths) == 11
     program = (
         "import sys, zipfile; sys.modules.update(sklearn=None, skops=None)\n"

@@ -14,6 +14,7 @@ from gpuimb.backends import Device, to_host
 from gpuimb.backends.draws import read_seed
 from gpuimb.backends.threads import thread_count
 from gpuimb.classifier import ImbalancedClassifier
+from gpuimb.comparison.columns import read_target
 from gpuimb.comparison.contenders import Contenders
 from gpuimb.comparison.fitting import Grid, Key, Outcome, representative
 from gpuimb.comparison.problem import Problem
@@ -28,6 +29,7 @@ from gpuimb.models.rows import LabelledRows
 from gpuimb.models.splits import PROPORTIONS, UNUSED, OuterFold, SplitScheme
 from gpuimb.models.trained import TrainedModel
 from gpuimb.progress import progress
+from gpuimb.tables import open_table
 
 _MAX_WARNINGS = 10
 
@@ -204,11 +206,23 @@ def compare(
         trained = TrainedModel.of(kept.ensemble, labels, kept.figures["threshold"], study.facts)
         classifiers[fit_name(*key)] = problem.classifier(trained, study, *contenders.settings(key))
     return Comparison(
-        findings, classifiers, partial(_refit, problem, {key: contenders.settings(key) for key in results.fitted})
+        findings,
+        classifiers,
+        partial(_refit, problem, truth, {key: contenders.settings(key) for key in results.fitted}),
     )
 
 
-def _refit(problem: Problem, settings: dict[Key, tuple[Any, Any, Any]], table: Any, key: Key) -> ImbalancedClassifier:
+def _refit(
+    problem: Problem, truth: np.ndarray, settings: dict[Key, tuple[Any, Any, Any]], table: Any, key: Key
+) -> ImbalancedClassifier:
+    costs = () if problem.costs is None else problem.costs.cells.values()
+    if not all(given is None or np.isscalar(given) for given in (problem.sample_weight, *costs)):
+        labels, _ = read_target(open_table(table, "table"), problem.target, problem.positive, needs_two=True)
+        if not np.array_equal(to_host(labels.is_positive), truth):
+            raise ValueError(
+                "The weights or costs were given as a value for each row, so refit needs the same rows in the same "
+                "order. For other rows, give compare the name of a column instead."
+            )
     return problem.fit(table, *settings[key]).classifier
 
 

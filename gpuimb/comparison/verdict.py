@@ -89,6 +89,8 @@ def _settled(first: Key, gains: dict[Key, Estimate], recommended: Key) -> str:
     )
     if out:
         text += f", among them every fit of {', '.join(out)}"
+    if recommended == first:
+        return f"{text}. No simpler fit comes close enough to take its place, so {fit_name(*first)} is recommended."
     return f"{text}. Of those that are level with it, the simplest is {fit_name(*recommended)}, which is recommended."
 
 

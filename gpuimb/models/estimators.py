@@ -58,7 +58,7 @@ _NEEDS_SCALING: Types = {
 
 def is_a(value: Any, types: Types) -> bool:
     """`isinstance`, for classes of modules that may not be loaded."""
-    loaded = ((vars(sys.modules[module]), names) for module, names in types.items() if module in sys.modules)
+    loaded = ((vars(sys.modules[module]), names) for module, names in types.items() if sys.modules.get(module))
     return any(isinstance(value, module[name]) for module, names in loaded for name in names if name in module)
 
 

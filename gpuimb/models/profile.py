@@ -130,7 +130,7 @@ class Drift:
         usual = 1.0 if profile.missing is None else profile.missing
         # The usual share is known only from a sample, so more rows than that are no stronger evidence.
         chance = usual ** (missing * min(self._n_rows, _SAMPLE_ROWS))
-        if missing >= _BLANK and missing > (1 + usual) / 2 and chance < 1e-3:
+        if missing >= _BLANK > usual and missing > (1 + usual) / 2 and chance < 1e-3:
             return f"is missing in {missing:.0%} of these rows, against {usual:.0%} in training."
         present = self._n_rows - int(self._missing[j])
         outside = int(self._outside[j]) / max(present, 1)

@@ -61,6 +61,13 @@ def test_a_comparison_can_be_pickled_and_then_refitted():
     assert gi.sweep(TABLE["outcome"], c.refit(TABLE).positive_probability(TABLE)).roc_auc > 0.8
 
 
+def test_a_vector_of_weights_is_not_applied_to_other_rows():
+    c = gi.compare(TABLE, "outcome", models=["logistic"], techniques=["none"], sample_weight=1 + TABLE.index % 2)
+    assert c.refit(TABLE).threshold_ > 0
+    with pytest.raises(ValueError, match="the same rows in the same order"):
+        c.refit(TABLE[::-1])
+
+
 def test_a_results_file_cannot_be_refitted(tmp_path):
     gi.compare(TABLE, "outcome", models=["logistic"], techniques=["none"]).save(tmp_path / "results")
     with pytest.raises(ValueError, match="holds no models to fit again"):

@@ -14,6 +14,7 @@ from gpuimb.models.auto.target_encoding import Counts, count_codes, fit_lifts, t
 from gpuimb.models.auto.text import frequent_terms
 from gpuimb.models.categories import FEW_LEVELS, count_levels
 from gpuimb.models.features import as_number, is_nominal, with_measured
+from gpuimb.models.identifiers import has_identifier_name
 from gpuimb.models.rows import LabelledRows, evenly_spaced, values_under
 from gpuimb.models.scaling import fit_scalings
 from gpuimb.tables import Column, Encoded, Schema
@@ -32,6 +33,7 @@ _ALL_ONE_HOT = 64
 _SOME_ONE_HOT = 24
 """A column of up to `_ALL_ONE_HOT` terms has a one-hot column for each. One of more has this many."""
 _EXPECTED_REPEATS = 15
+_NEARLY_ALL = 0.99
 _SIGNIFICANT = 3.0
 """In standard deviations. Many terms that tell less than this about the class would only add noise."""
 
@@ -39,7 +41,7 @@ _SIGNIFICANT = 3.0
 def select_features(train: LabelledRows) -> AutoFeatures:
     encoded = train.rows.encoded
     backend = backend_of(encoded.values)
-    columns = [_as_kept(column, encoded.values[:, j]) for j, column in enumerate(encoded.schema.measured)]
+    columns = [_as_kept(column, encoded.values[:, j], train.groups) for j, column in enumerate(encoded.schema.measured)]
     schema = with_measured(encoded.schema, columns)
     values = values_under(schema, encoded)
     positions = backend.asarray(evenly_spaced(len(train), _SAMPLE_ROWS))
@@ -72,7 +74,7 @@ def select_features(train: LabelledRows) -> AutoFeatures:
     return _without_unused_levels(AutoFeatures(schema, numeric, derived, limits, scalings, fitted))
 
 
-def _as_kept(column: Column, cells: Array) -> Column:
+def _as_kept(column: Column, cells: Array, groups: np.ndarray | None) -> Column:
     """The column as the model knows it, with its frequent levels in an order that no frame type changes."""
     if column.kind == "ordinal" and column.storage in ("number", "time"):
         return as_number(column)
@@ -80,19 +82,34 @@ def _as_kept(column: Column, cells: Array) -> Column:
         return column
     levels = column.levels
     rows = count_levels(cells, len(levels))[: len(levels)]
-    few = np.count_nonzero(rows) <= FEW_LEVELS
+    # A few texts that each occur once are notes, and no categories.
+    few = 0 < np.count_nonzero(rows) <= FEW_LEVELS and np.median(rows[rows > 0]) > 1
+    if not few and groups is not None:
+        rows = rows * _spans_groups(to_host(cells), groups, len(levels))
     known = sorted(np.flatnonzero(rows >= (1 if few else MIN_ROWS)), key=lambda c: (-rows[c], str(levels.keys[c])))
     return replace(column, levels=Levels.of([levels.values[code] for code in known[:MAX_TERMS]]))
 
 
+def _spans_groups(codes: np.ndarray, groups: np.ndarray, n_levels: int) -> np.ndarray:
+    """Whether each level occurs in more than one group. One that does not says nothing of a new group."""
+    present = ~np.isnan(codes)
+    pairs = np.unique(groups[present] * n_levels + codes[present].astype(np.int64))
+    return np.bincount(pairs % max(n_levels, 1), minlength=n_levels) > 1
+
+
 def _is_counter(column: Column, cells: Array, span: float) -> bool:
-    """Whole numbers, too close together to be all distinct by chance. In a sorted file they give the class away."""
+    """Whole numbers that are nearly all distinct, and named as an identifier or too close together for that to be
+    chance. In a sorted file they give the class away."""
     n_rows = len(cells)
     widest = min(10 * n_rows, n_rows**2 / (2 * _EXPECTED_REPEATS))
-    if (column.kind, column.storage) != ("numeric", "number") or not n_rows - 1 <= span <= widest:
+    is_named = has_identifier_name(column.name)
+    if (column.kind, column.storage) != ("numeric", "number") or not (
+        is_named or _NEARLY_ALL * n_rows <= span <= widest
+    ):
         return False
     xp = backend_of(cells).xp
-    return bool((cells == xp.floor(cells)).all()) and len(xp.unique(cells)) == n_rows
+    cells = cells[~xp.isnan(cells)]
+    return bool((cells == xp.floor(cells)).all()) and len(xp.unique(cells)) >= _NEARLY_ALL * n_rows
 
 
 def _derived_numbers(schema: Schema, times: list[int], sample: np.ndarray) -> tuple[list[Derived], list[np.ndarray]]:
@@ -165,7 +182,10 @@ def _fit_terms(candidates: list[Terms], train: LabelledRows, values: Array, sche
     for terms in candidates:
         codes = terms.codes(train.rows, values, schema)
         counted.append(count_codes(codes, len(terms.lifts), train, targets))
-        wanted.append(_indicator_rows(terms, to_host(backend_of(codes).xp.bincount(codes.ravel()))))
+        rows = to_host(backend_of(codes).xp.bincount(codes.ravel(), minlength=len(terms.lifts)))
+        if counted[-1].has_scarce_other:
+            rows[-2] = 0
+        wanted.append(_indicator_rows(terms, rows))
     # A column of two levels stays one column, so it is outside the budget.
     widening = [rows for rows in wanted if np.count_nonzero(rows) > 1]
     over_budget = np.sort(np.concatenate([*widening, np.zeros(_INDICATOR_BUDGET + 1)]))[-_INDICATOR_BUDGET - 1]
@@ -177,7 +197,7 @@ def _fit_terms(candidates: list[Terms], train: LabelledRows, values: Array, sche
         if is_encoded:
             terms = replace(terms, lifts=fit_lifts(counts, pads=terms.kind == "words"))
         if is_encoded and terms.kind == "levels":
-            terms = replace(terms, frequencies=_frequencies(counts.rows[:, 0]))
+            terms = replace(terms, frequencies=_frequencies(counts))
         if terms.width:
             yield terms
 
@@ -217,12 +237,16 @@ def _without_unused_levels(features: AutoFeatures) -> AutoFeatures:
     return replace(features, schema=with_measured(features.schema, columns), terms=every_terms)
 
 
-def _frequencies(rows: np.ndarray) -> np.ndarray:
-    """Any other level counts as a rare one, and a code with no rows as the rarest that was seen."""
+def _frequencies(counts: Counts) -> np.ndarray:
+    """Any other level counts as a rare one, if enough were seen to learn of, and a code with no rows as the rarest."""
+    rows = counts.rows[:, 0]
     logs = np.log(np.maximum(rows, 1))
     logs[-2] = 0
     logs[rows == 0] = logs[rows > 0].min()
-    return (logs - np.average(logs, weights=rows))[:, None] / 2
+    logs -= np.average(logs, weights=rows)
+    if counts.has_scarce_other:
+        logs[-2] = 0
+    return logs[:, None] / 2
 
 
 def _evidence(counts: Counts, kind: str) -> float:

@@ -103,7 +103,8 @@ def _joined(fold: PreparedFold) -> LabelledRows:
     codes = join([side.labels.codes for side in sides])
     labels = replace(fold.real.labels, codes=codes, counts=fold.real.labels.counts + fold.held.labels.counts)
     weights = None if fold.real.weights is None else join([side.weights for side in sides])
-    return LabelledRows(Rows(encoded, _no_table), labels, weights)
+    groups = None if fold.real.groups is None else np.concatenate([np.asarray(side.groups) for side in sides])
+    return LabelledRows(Rows(encoded, _no_table), labels, weights, groups)
 
 
 def _no_table() -> Any:

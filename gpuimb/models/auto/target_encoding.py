@@ -9,6 +9,7 @@ from gpuimb.models.rows import LabelledRows
 
 N_PARTS = 8
 MAX_TARGETS = 8
+_OTHER_HITS = 10
 _VARIANCES = (0.02, 1.0)
 """The bounds on the prior variance of a category's log odds ratio."""
 
@@ -23,6 +24,12 @@ class Counts(NamedTuple):
         """The hits beyond those expected at the overall rate, and their binomial variance."""
         rate = self.hits.sum(axis=0) / max(self.rows.sum(), 1e-9)
         return self.hits - self.rows * rate, self.rows * rate * (1 - rate)
+
+    @property
+    def has_scarce_other(self) -> bool:
+        """Whether too few rows have "any other" term to speak for all the new terms that will share its code."""
+        expected = self.rows[-2, 0] * self.hits.sum(axis=0).min() / max(self.rows.sum(), 1e-9)
+        return bool(expected < _OTHER_HITS)
 
     def prior_variance(self) -> np.ndarray:
         """The variance of the true log odds ratios, by the method of moments."""
@@ -62,20 +69,29 @@ def count_codes(codes: Array, n_codes: int, rows: LabelledRows, targets: list[in
 
 def fit_lifts(counts: Counts, pads: bool) -> np.ndarray:
     """If it `pads`, the code for any other term fills up rows of words, and so must add nothing."""
-    counts = _without_padding(counts) if pads else counts
+    counts = _without(counts, _neutral_codes(counts, pads))
     return counts.lifts(counts.prior_variance())
 
 
 def cross_fitted_lifts(parts: list[Counts], pads: bool) -> tuple[np.ndarray, np.ndarray]:
     """The lifts from all the parts; and for each part in turn, the lifts from the others, end to end."""
-    if pads:
-        parts = [_without_padding(part) for part in parts]
     whole = Counts(*(np.sum(side, axis=0) for side in zip(*parts, strict=True)))
+    neutral = _neutral_codes(whole, pads)
+    whole = _without(whole, neutral)
+    parts = [_without(part, neutral) for part in parts]
     variance = whole.prior_variance()
     others = [Counts(whole.rows - part.rows, np.maximum(whole.hits - part.hits, 0)) for part in parts]
     return whole.lifts(variance), np.concatenate([counts.lifts(variance) for counts in others])
 
 
-def _without_padding(counts: Counts) -> Counts:
-    is_term = np.arange(len(counts.rows))[:, None] < len(counts.rows) - 2
-    return Counts(counts.rows * is_term, counts.hits * is_term)
+def _neutral_codes(counts: Counts, pads: bool) -> list[int]:
+    """Those that are to have the overall rate, of the last two: any other term, and a missing value."""
+    if pads:
+        return [-2, -1]
+    return [-2] if counts.has_scarce_other else []
+
+
+def _without(counts: Counts, codes: list[int]) -> Counts:
+    is_kept = np.ones((len(counts.rows), 1), dtype=bool)
+    is_kept[codes] = False
+    return Counts(counts.rows * is_kept, counts.hits * is_kept)

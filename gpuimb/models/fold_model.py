@@ -33,6 +33,14 @@ class FoldModel:
     """For each of the estimator's classes, in its order, the column of scores that it counts toward."""
     fitted_on: str | None = None
     """The device, where the estimator does not tell it."""
+    had_decision_function: bool | None = None
+    """When it was saved. A library may add the method, as LightGBM 4.7 did, and the calibration fits one scale only."""
+
+    @property
+    def uses_decision_function(self) -> bool:
+        if self.had_decision_function is None:
+            return hasattr(self.estimator, "decision_function")
+        return self.had_decision_function
 
     @property
     def device(self) -> str:
@@ -55,7 +63,7 @@ class FoldModel:
             return self.predictor.margins(X) if as_margins else self.predictor.probabilities(X)
         n_classes, X = max(self.classes) + 1, on_its_device(self.estimator, X)
         if as_margins and len(self.classes) == n_classes:
-            scores = _margins(self.estimator, X)
+            scores = _margins(self.estimator, X, self.uses_decision_function)
             if n_classes == 2:
                 scores = scores if self.classes[1] else -scores
             else:
@@ -75,8 +83,13 @@ def _call(estimator: Any, method: str, X: Any) -> Array:
     return backend_of(scores).asarray(scores, np.float64).reshape(len(scores), -1)
 
 
-def _margins(estimator: Any, X: Any) -> Array:
-    if hasattr(estimator, "decision_function"):
+def _margins(estimator: Any, X: Any, uses_decision_function: bool) -> Array:
+    if uses_decision_function:
+        if not hasattr(estimator, "decision_function"):
+            raise ImportError(
+                f"The model was calibrated on {type(estimator).__name__}'s decision_function, which it lacks here. "
+                "Install the versions of the libraries that saved it, or later ones."
+            )
         scores = _call(estimator, "decision_function", X)
         return scores[:, 1:] if scores.shape[1] == 2 else scores
     # Naive Bayes' probabilities round to 0 and 1, and its logarithms do not.

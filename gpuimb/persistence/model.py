@@ -47,6 +47,8 @@ def pack_model(model: TrainedModel, settings: Mapping[str, Any]) -> Archive:
     for i, fold in enumerate(model.ensemble.models):
         preprocessing = pack_preprocessor(fold.preprocessor)
         estimator, own_parts = dump_estimator(fold.estimator if fold.predictor is None else fold.predictor, f"fold{i}")
+        if fold.predictor is None:
+            estimator["decision_function"] = fold.uses_decision_function
         folds.append({"preprocessing": preprocessing, "estimator": estimator, "class_columns": fold.classes})
         parts |= own_parts
     described = {name: _describe(setting) for name, setting in settings.items()}
@@ -101,6 +103,11 @@ def _unpack_fold(saved: Record, parts: Mapping[str, bytes], warn: bool) -> FoldM
         estimator = load_version_1(record["version_1"], parts[record["part"]], width, record["built_in"], warn=warn)
     else:
         estimator = load_estimator(record, parts, width, warn=warn)
+    predictor = estimator if isinstance(estimator, Predictor) else None
     return FoldModel(
-        preprocessor, estimator, estimator if isinstance(estimator, Predictor) else None, saved["class_columns"]
+        preprocessor,
+        estimator,
+        predictor,
+        saved["class_columns"],
+        had_decision_function=record.get("decision_function"),
     )

@@ -39,6 +39,14 @@ def test_a_version_1_file_still_loads():
     assert old.findings.verdict[0] in repr(old).replace("\n", " ")
 
 
+def test_a_version_2_file_still_loads():
+    old = gi.load(VERSION_1.with_name("results-v2.gpuimb"))
+    assert (len(old.summary), len(old.predictions), old.recommended) == (4, 1000, ("logistic", "none"))
+    assert old.summary.loc[0, ["cost", "tp", "fp", "fn", "tn"]].tolist() == [405, 11, 61, 1, 127]
+    assert old.sweep().average_precision == pytest.approx(0.422156, abs=1e-6)
+    assert "logistic + none is recommended" in old.verdict
+
+
 def test_a_results_file_with_a_part_amiss_is_called_damaged(tmp_path):
     archive = Archive.read(VERSION_1)
     parts = {name: archive.parts["summary.parquet"] for name in archive.parts if name.endswith(".parquet")}

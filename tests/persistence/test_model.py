@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.tree import DecisionTreeClassifier
 
 import gpuimb as gi
 from gpuimb.classifier import MODELS
@@ -87,6 +88,23 @@ def test_a_file_of_any_release_scores_as_it_did_and_can_be_saved_again(file, tmp
     np.testing.assert_allclose(found, expected, atol=1e-6)
     model.save(tmp_path / "again")
     np.testing.assert_array_equal(gi.load(tmp_path / "again").predict_proba(rows), model.predict_proba(rows))
+
+
+def test_an_estimator_that_gains_a_decision_function_scores_as_it_did(path, monkeypatch):
+    model = gi.ImbalancedClassifier(DecisionTreeClassifier(max_depth=3), random_state=0).fit(X, y)
+    expected = model.predict_proba(X)
+    model.save(path)
+    monkeypatch.setattr(DecisionTreeClassifier, "decision_function", lambda _, rows: np.ones(len(rows)), raising=False)
+    gi.load(path).save(path)
+    np.testing.assert_array_equal(gi.load(path).predict_proba(X), expected)
+
+
+def test_an_estimator_that_has_lost_its_decision_function_is_refused(path, monkeypatch):
+    with monkeypatch.context() as later:
+        later.setattr(DecisionTreeClassifier, "decision_function", DecisionTreeClassifier.predict_proba, raising=False)
+        gi.ImbalancedClassifier(DecisionTreeClassifier(max_depth=3), random_state=0).fit(X, y).save(path)
+    with pytest.raises(ImportError, match="calibrated on DecisionTreeClassifier's decision_function"):
+        gi.load(path).predict_proba(X)
 
 
 @pytest.mark.parametrize("name", MODELS)

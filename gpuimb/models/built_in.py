@@ -82,20 +82,23 @@ def _boosted_trees(size: Size) -> Any:
     )
 
 
-def _xgboost(xgboost: Any, size: Size) -> Any:
+def gpu_booster(xgboost: Any, **settings: Any) -> Any:
+    """Trees that grow leaf by leaf, as those on the CPU do. None if this build of XGBoost lacks CUDA."""
     if not xgboost.build_info()["USE_CUDA"]:
         return None
+    return xgboost.XGBClassifier(max_depth=0, grow_policy="lossguide", device="cuda", **settings)
+
+
+def _xgboost(xgboost: Any, size: Size) -> Any:
     like = _boosted_trees(size)
-    return xgboost.XGBClassifier(
+    return gpu_booster(
+        xgboost,
         n_estimators=like.max_iter,
         learning_rate=like.learning_rate,
         max_leaves=like.max_leaf_nodes,
         reg_lambda=like.l2_regularization,
         colsample_bynode=like.max_features,
         max_bin=like.max_bins,
-        max_depth=0,
-        grow_policy="lossguide",
-        device="cuda",
     )
 
 

@@ -9,7 +9,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import log_loss
 
 from gpuimb.backends import Array, optional
-from gpuimb.models.built_in import Validation
+from gpuimb.models.built_in import Validation, gpu_booster
 from gpuimb.models.predictors import BoostedTrees, conversion, export
 
 _UNWATCHED_ROUNDS = 100
@@ -120,9 +120,8 @@ def _first_rounds(model: HistGradientBoostingClassifier, rounds: int) -> Boosted
 
 
 def on_gpu(xgboost: Any, settings: Boosting) -> Any:
-    if not xgboost.build_info()["USE_CUDA"]:
-        return None
-    return xgboost.XGBClassifier(
+    return gpu_booster(
+        xgboost,
         n_estimators=settings.rounds,
         early_stopping_rounds=settings.patience,
         max_leaves=settings.leaves,
@@ -131,9 +130,6 @@ def on_gpu(xgboost: Any, settings: Boosting) -> Any:
         subsample=0.8,
         min_child_weight=0.01 * settings.min_leaf,
         reg_lambda=settings.l2,
-        max_depth=0,
-        grow_policy="lossguide",
-        device="cuda",
     )
 
 

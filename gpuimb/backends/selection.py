@@ -40,7 +40,7 @@ def to_host(array: Array) -> np.ndarray:
     return backend_of(array).to_host(array)
 
 
-def select_backend(device: str, data: Array, work: float) -> Backend:
+def select_backend(device: str, data: Array = None, work: float = 0) -> Backend:
     """Choose where to run a job on `data` that costs one CPU core about `work` distance terms.
 
     Under "auto", device data stays where it is, and host data moves only if the job would gain by it. The CPU is taken

@@ -21,6 +21,10 @@ _BATCH_BYTES = {"cpu": 1 << 27, "gpu": 1 << 32}
 _SMALLEST_BATCH = _SMALLEST_PART = 64
 
 
+class SearchNeedsGpu(Exception):
+    """A search of host rows would run on the GPU, and its caller asked to move the rows there itself."""
+
+
 class Queries(NamedTuple):
     """Rows of a matrix to search for, and for each a reference row to pass over."""
 
@@ -40,6 +44,8 @@ class _Part(NamedTuple):
     searchable: Index
     rows: Array | None
     """If the rows were copied there, which numbers them afresh: their numbers at home."""
+    whole: Array | None = None
+    """If every row was copied there: that copy, from which queries among the rows are taken."""
 
 
 def merge(first: Neighbours, second: Neighbours, farthest: bool) -> Neighbours:
@@ -80,13 +86,15 @@ class Searcher:
     """Searches the rows of `values` that have these keys, which come in the order of their row numbers.
 
     Results and rivals give rows by their keys. They, and the queries, are on the device of `values`: their home.
+    If the caller is `movable`, a search that would copy host rows to the GPU raises `SearchNeedsGpu` instead.
     """
 
-    def __init__(self, values: Array, keys: Array, metric: Metric, device: str) -> None:
+    def __init__(self, values: Array, keys: Array, metric: Metric, device: str, movable: bool = False) -> None:
         self.values = values
         self.keys = keys
         self.metric = metric
         self._device = device
+        self._movable = movable
         self.ran_on: str | None = None
         self._built: tuple[str, int, _Part] | None = None
 
@@ -130,8 +138,11 @@ class Searcher:
         return counts
 
     def _send(self, backend: Backend, part: _Part, queries: Queries, batch: slice) -> tuple[Array, Array]:
-        home, xp = self._home, self._home.xp
-        if queries.rows is None:
+        home = self._home
+        xp = home.xp
+        if part.whole is not None and queries.values is self.values:
+            values = part.whole[batch if queries.rows is None else backend.asarray(queries.rows[batch])]
+        elif queries.rows is None:
             values = queries.values[batch]
         else:
             out = xp.empty((batch.stop - batch.start, queries.values.shape[1]), dtype=queries.values.dtype)
@@ -162,6 +173,8 @@ class Searcher:
         if not n_queries:
             return
         backend = self._choose_backend(n_queries, k)
+        if self._movable and backend.name == "gpu" and self._home.name == "cpu":
+            raise SearchNeedsGpu
         width = self.values.shape[1]
         self.ran_on = backend.name
         part_rows = len(self.keys)
@@ -216,14 +229,18 @@ class Searcher:
             if backend.name == home.name:
                 part = _Part(self._index(backend, self.values, some), None)
             else:
-                rows = row_of(some)
-                values = self.values if len(rows) == len(self.values) else self.values[rows]
-                there = backend.asarray(renumbered(some, home.xp.arange(len(rows))))
-                part = _Part(self._index(backend, backend.asarray(values), there), rows)
+                part = self._copy_part(backend, some)
             if len(some) == len(keys):
                 self._built = backend.name, keep, part
             yield part
             del part
+
+    def _copy_part(self, backend: Backend, keys: Array) -> _Part:
+        rows = row_of(keys)
+        is_whole = len(rows) == len(self.values)
+        values = backend.asarray(self.values if is_whole else self.values[rows])
+        keys_there = backend.asarray(renumbered(keys, self._home.xp.arange(len(rows))))
+        return _Part(self._index(backend, values, keys_there), rows, values if is_whole else None)
 
     def _index(self, backend: Backend, values: Array, keys: Array) -> Index:
         if self.metric.name in FUSED_METRICS:

@@ -3,6 +3,7 @@
 import warnings
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields
+from functools import partial
 from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
 
 import numpy as np
@@ -19,6 +20,7 @@ from gpuimb.sampling.inputs import open_inputs
 from gpuimb.sampling.plan import Plan
 from gpuimb.sampling.result import Resampled
 from gpuimb.sampling.strategy import CLEAN, NONE, resolve
+from gpuimb.sampling.transfer import plan_on_best_device
 from gpuimb.tables.table import record_feature_names
 
 Class = TypeVar("Class", bound=type)
@@ -79,6 +81,8 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator, ABC):
     _sampling_type: ClassVar[str] = NONE  # imbalanced-learn's ensembles read this name.
     _makes_rows: ClassVar[bool] = False
     _distributed: ClassVar[bool] = True
+    _fits_models: ClassVar[bool] = False
+    """Whether it needs the user's own table, so that only its searches can move to a GPU."""
 
     @abstractmethod
     def _plan(self, data: Dataset, targets: dict[int, int], draws: Draws) -> Plan:
@@ -103,6 +107,7 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator, ABC):
         with thread_limit(getattr(self, "n_jobs", None)):
             inputs = self._open(X, y, sample_weight)
             plan = self.plan(inputs.data, y)
+            inputs.data.gpu_copy.clear()
             result = Resampled(inputs, plan)
         self.device_ = result.device
         self.sample_weight_ = result.sample_weight
@@ -163,8 +168,9 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator, ABC):
         seed = getattr(self, "random_state", 0)
         targets = self._targets(data, y)
         self.sampling_strategy_ = {data.labels.name_of(code): count for code, count in targets.items()}
+        make_plan = partial(self._plan, targets=targets, draws=draws if draws and seed is None else Draws.seeded(seed))
         with thread_limit(getattr(self, "n_jobs", None)):
-            plan = self._plan(data, targets, draws if draws and seed is None else Draws.seeded(seed))
+            plan = make_plan(data) if as_step or self._fits_models else plan_on_best_device(self, data, make_plan)
         for code in _emptied_classes(data, plan) if self._sampling_type == CLEAN else ():
             parts: tuple[Part, ...] = (
                 Technique(type(self).__name__),

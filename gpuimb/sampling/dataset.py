@@ -66,6 +66,10 @@ class Dataset(ABC):
         self.weights: Array | None = None
         self.devices: set[str] = set()
         """Where searches ran."""
+        self.movable = False
+        """Whether a search that would run on the GPU raises `SearchNeedsGpu`, so that the whole job can move."""
+        self.gpu_copy: list[LocalDataset] = []
+        """These rows on the GPU, once they were sent. A list, so that the copies that `measured_by` makes share it."""
         self._class_neighbours: dict[tuple[int, bool, Hashable], Neighbours] = {}
 
     def members(self, *classes: int) -> Array:
@@ -119,6 +123,7 @@ class Dataset(ABC):
         grown = self._grown(Labels(self.xp.concatenate([self.labels.codes, added]), self.labels.classes, counts), plan)
         grown.majority, grown.rarest = self.majority, self.rarest
         grown.devices = self.devices
+        grown.movable = self.movable
         return grown
 
     def require_room(self, n_new: int) -> None:
@@ -214,7 +219,8 @@ class LocalDataset(Dataset):
             self._spaces[distance.key] = space, space.place(self.encoded)
         space, values = self._spaces[distance.key]
         rows = self.xp.arange(self.n_rows) if rows is None else rows
-        return _LocalCandidates(Searcher(values, shuffled_keys(rows), space.metric, distance.device), self.devices)
+        searcher = Searcher(values, shuffled_keys(rows), space.metric, distance.device, self.movable)
+        return _LocalCandidates(searcher, self.devices)
 
     def values(self, rows: Array) -> Array:
         return self.encoded.values[rows]

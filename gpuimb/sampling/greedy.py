@@ -171,6 +171,7 @@ class HybridSMOTE(SMOTEThen):
     search: str = "one_pass"
 
     _distributed = False
+    _fits_models = True
 
     def _second(self) -> Sampler:
         names = ("estimator", "preprocessing", "scoring", "n_subsets", "search")

@@ -1,6 +1,6 @@
 """How new rows are to be made."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,10 +18,16 @@ class Interpolations(NamedTuple):
     """Shape (rows, 1), or (rows, encoded columns) for a step of its own in each."""
     donors: Array | None = None
     """Shape (rows, nominal columns): the rows that give those values. If None, the nearer parent does."""
+    values: Array | None = None
+    """The encoded rows themselves, if another device has made them already."""
 
     def take(self, which: Array | slice) -> "Interpolations":
-        source, neighbor, step, donors = self
-        return Interpolations(source[which], neighbor[which], step[which], None if donors is None else donors[which])
+        return self.map(lambda part: part[which])
+
+    def map(self, change: Callable[[Array], Array]) -> "Interpolations":
+        """The same rows, with each array changed."""
+        parts: list[Array] = [None if part is None else change(part) for part in self]
+        return Interpolations(*parts)
 
 
 class SyntheticRows(NamedTuple):
@@ -95,6 +101,8 @@ def interpolations_of(synthetic: Sequence[SyntheticRows], start: int, stop: int)
 def repeat_positions(counts: Array, start: int = 0, stop: int | None = None) -> Array:
     """Each position as many times as its count; or a run of that sequence."""
     xp = backend_of(counts).xp
-    ends = xp.cumsum(counts)
-    length = (int(ends[-1]) if stop is None else stop) - start
-    return xp.cumsum(xp.bincount(xp.clip(ends - start, 0, length), minlength=length + 1)[:length])
+    ends = xp.cumsum(counts, dtype=np.int64)
+    stop = int(ends[-1]) if stop is None else stop
+    if xp is np:
+        return np.repeat(np.arange(len(counts)), np.diff(np.clip(ends, start, stop), prepend=start))
+    return xp.searchsorted(ends, xp.arange(start, stop), side="right")

@@ -18,6 +18,9 @@ def nominal_columns(schema: Schema) -> list[int]:
 
 def interpolate(encoded: Encoded, new: Interpolations, out: Array) -> Array:
     """Fill `out` with the new rows' encoded values, exactly as they would be if the finished rows were encoded."""
+    if new.values is not None:
+        out[...] = new.values
+        return out
     values, bounds, columns = encoded.values, encoded.bounds, encoded.schema.measured
     backend = backend_of(values)
     xp = backend.xp

@@ -52,13 +52,7 @@ def _prepare(
     table = open_table(parents)
     # Which columns are rounded depends on the whole table's bounds, not on the parents'.
     encoded = with_bounds(statistics.schema.encode(table).values, statistics.schema, statistics.bounds)
-    source, neighbor, step, donors = interpolations_for(synthetic, selection)
-    put = table.backend.asarray
-    return (
-        table,
-        encoded,
-        Interpolations(put(source), put(neighbor), put(step), None if donors is None else put(donors)),
-    )
+    return table, encoded, interpolations_for(synthetic, selection).map(table.backend.asarray)
 
 
 def new_values(parents: Any, statistics: Statistics, synthetic: Sequence[SyntheticRows], selection: Selection) -> Array:

@@ -1,6 +1,9 @@
 __version__: str
+from . import combine as combine
 from . import distributed as distributed
+from . import over_sampling as over_sampling
 from . import sampling as sampling
+from . import under_sampling as under_sampling
 from .classifier import ImbalancedClassifier as ImbalancedClassifier
 from .comparison import Comparison as Comparison
 from .comparison import compare as compare
@@ -42,5 +45,6 @@ from .sampling import Sampler as Sampler
 from .sampling import SMOTETomek as SMOTETomek
 from .sampling import TomekLinks as TomekLinks
 from .sampling import Weighting as Weighting
+from .sampling.function import FunctionSampler as FunctionSampler
 from .sampling.tuning import Tuning as Tuning
 from .sampling.tuning import tune_sampler as tune_sampler

@@ -50,6 +50,15 @@ class _SamplerTags(Tags):
     sampler_tags: _SamplerFacts | None = None
 
 
+def sampler_tags(tags: Tags, any_table: bool, sample_indices: bool) -> Tags:
+    """An estimator's tags, as those of a sampler."""
+    tags.estimator_type = "sampler"
+    tags.target_tags.required = True
+    tags.input_tags = _InputTags(allow_nan=any_table, string=any_table)
+    inherited = {field.name: getattr(tags, field.name) for field in fields(tags)}
+    return _SamplerTags(**inherited, sampler_tags=_SamplerFacts(sample_indices))
+
+
 def _emptied_classes(data: Dataset, plan: Plan) -> np.ndarray:
     """Cleaning can take every row of a class, above all where rows of different classes are identical."""
     counts = data.labels.counts
@@ -163,7 +172,7 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator, ABC):
 
     def _decide(self, data: Dataset, y: Any, draws: Draws | None, as_step: bool) -> Plan:
         select_backend(data.distance.device, None, 0)
-        if y is None and callable(getattr(self, "sampling_strategy", None)):
+        if callable(getattr(self, "sampling_strategy", None)) and (y is None or len(getattr(y, "shape", ())) > 1):
             y = data.labels.classes[to_host(data.labels.codes)]
         seed = getattr(self, "random_state", 0)
         targets = self._targets(data, y)
@@ -190,13 +199,8 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator, ABC):
         return one_of(getattr(self, parameter), parameter, *allowed)
 
     def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.estimator_type = "sampler"
-        tags.target_tags.required = True
         any_table = self.distance_settings().metric == "gower"
-        tags.input_tags = _InputTags(allow_nan=any_table, string=any_table)
-        inherited = {field.name: getattr(tags, field.name) for field in fields(tags)}
-        return _SamplerTags(**inherited, sampler_tags=_SamplerFacts(not self._makes_rows))
+        return sampler_tags(super().__sklearn_tags__(), any_table, sample_indices=not self._makes_rows)
 
 
 @parameters

@@ -8,18 +8,31 @@ import numpy as np
 from gpuimb.errors import InputTypeError, PythonOnly, Technique
 from gpuimb.sampling.dataset import Distance, Inputs, LocalDataset
 from gpuimb.sampling.plan import Plan
-from gpuimb.tables import Vector, open_table, open_vector, read_labels, read_weights
+from gpuimb.tables import Labels, Table, Vector, open_table, open_vector, read_labels, read_weights
 from gpuimb.tables.opening import is_dask
 
 
 def _open_target(y: Any) -> tuple[Vector, Any]:
     """The target as a table to take rows from, and as one label per row. The two differ for a one-hot matrix."""
+    if y is None:
+        raise InputTypeError("A sampler requires y to be passed, but the target y is None.")
     if not (isinstance(y, np.ndarray) and y.ndim == 2 and y.shape[1] > 1):
         vector = open_vector(y, "y")
         return vector, vector
     if not (np.isin(y, (0, 1)).all() and (y.sum(axis=1) == 1).all()):
         raise ValueError("Multilabel and multioutput targets are not supported. y must give each row one class.")
     return Vector(open_table(y, "y"), lambda matrix: matrix), y.argmax(axis=1)
+
+
+def open_labelled(X: Any, y: Any) -> tuple[Table, Vector, Labels]:
+    """A table in memory, with its target and the labels that the target holds."""
+    table = open_table(X)
+    target, classes = _open_target(y)
+    if target.table.n_rows != table.n_rows:
+        raise ValueError(f"X has {table.n_rows:,} rows, but y has {target.table.n_rows:,} labels.")
+    labels = read_labels(classes)
+    labels.require_two("y")
+    return table, target, labels
 
 
 def open_inputs(
@@ -37,13 +50,8 @@ def open_inputs(
         from gpuimb.sampling.partitioned.opening import open_partitioned
 
         return open_partitioned(X, y, sample_weight, column_kinds, distance)
-    table = open_table(X)
-    target, classes = _open_target(y)
-    if target.table.n_rows != table.n_rows:
-        raise ValueError(f"X has {table.n_rows:,} rows, but y has {target.table.n_rows:,} labels.")
-    labels = read_labels(classes)
+    table, target, labels = open_labelled(X, y)
     weights = read_weights(sample_weight, table.n_rows)
-    labels.require_two("y")
     data = LocalDataset(table, replace(labels, codes=table.backend.asarray(labels.codes)), column_kinds, distance)
     data.weights = None if weights is None else table.backend.asarray(weights)
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuimb.backends import Array, backend_of
+from gpuimb.errors import InputTypeError
 from gpuimb.tables.arrays import ArrayTable
 from gpuimb.tables.table import Table
 
@@ -17,10 +18,17 @@ def is_instance(value: Any, module: str, *names: str) -> bool:
     return loaded is not None and isinstance(value, tuple(getattr(loaded, name) for name in names))
 
 
+def is_sparse(data: Any) -> bool:
+    """Whether it is one of SciPy's sparse matrices or arrays, or a pandas frame with a sparse column."""
+    if is_instance(data, "pandas", "DataFrame"):
+        return any(isinstance(dtype, sys.modules["pandas"].SparseDtype) for dtype in data.dtypes)
+    return is_instance(data, "scipy.sparse", "spmatrix", "sparray")
+
+
 def _as_array(data: Any, name: str) -> Array:
     if backend_of(data).name == "gpu":
         return data
-    if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(data):
+    if is_sparse(data):
         raise TypeError(f"{name} is sparse, and dense data is needed. Use {name}.toarray() if it fits in memory.")
     if is_instance(data, "numpy.ma", "MaskedArray"):
         raise TypeError(f"{name} is a masked array. Use {name}.filled(numpy.nan) to mark its missing values.")
@@ -34,7 +42,7 @@ def _as_array(data: Any, name: str) -> Array:
     if array.ndim == 0:
         raise TypeError(f"{name} must be NumPy, CuPy, pandas, Polars, Arrow or cuDF data, not {type(data).__name__}.")
     if array.dtype.kind in "cV":
-        raise TypeError(f"Complex data not supported, nor records: {name} has dtype {array.dtype}.")
+        raise InputTypeError(f"Complex data not supported, nor records: {name} has dtype {array.dtype}.")
     # NumPy turns the numbers in a mixed list into text.
     return np.asarray(data, dtype=object) if array.dtype.kind in "US" and isinstance(data, list | tuple) else array
 
@@ -70,7 +78,10 @@ def _open(data: Any, name: str) -> Table:
 def open_table(data: Any, name: str = "X", allow_no_rows: bool = False) -> Table:
     """Open a table of any supported type; `name` is what errors call it."""
     table = data if isinstance(data, Table) else _open(data, name)
-    if not table.names or not (table.n_rows or allow_no_rows):
+    if not table.names:
+        shape = (table.n_rows, 0)
+        raise ValueError(f"{name} is empty: it has 0 feature(s) (shape={shape}) while a minimum of 1 is required.")
+    if not (table.n_rows or allow_no_rows):
         raise ValueError(f"{name} is empty: it has {table.n_rows} rows and {len(table.names)} columns.")
     return table
 

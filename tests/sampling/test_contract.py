@@ -145,7 +145,7 @@ def test_it_clones_and_pickles_and_keeps_none_of_the_data(sampler):
         (floats()[:0], Y[:0], ValueError, "empty"),
         (sparse.csr_matrix(floats()), Y, TypeError, "sparse"),
         (pd.DataFrame(floats()).astype(pd.SparseDtype(float)), Y, TypeError, "sparse"),
-        (floats(), None, TypeError, "y is required"),
+        (floats(), None, ValueError, "requires y"),
     ],
 )
 def test_bad_input_is_named(sampler, X, y, error, message):

@@ -11,10 +11,10 @@ import numpy as np
 from gpuimb.backends import Array, Device, backend_of, to_host
 from gpuimb.errors import PythonOnly
 from gpuimb.evaluation.binary import Sweep
-from gpuimb.evaluation.cutoffs import ROUNDING
+from gpuimb.evaluation.class_rule import class_measure
+from gpuimb.evaluation.cost_matrix import CostMatrix
 from gpuimb.evaluation.groups import summary_table
 from gpuimb.evaluation.inputs import ClassMasks, backend_for
-from gpuimb.evaluation.measures import class_balance_accuracy
 from gpuimb.evaluation.point import as_rates, require_finite
 from gpuimb.evaluation.reversal import warn_if_reversed
 from gpuimb.tables import Labels, open_table, read_labels, read_numbers, read_weights
@@ -30,10 +30,13 @@ class Confusion:
     matrix: np.ndarray
 
     @classmethod
-    def count(cls, truth: Array, predicted: Array, n_classes: int, weights: Array | None = None) -> "Confusion":
-        """Count pairs of class codes, on their device."""
-        cells = backend_of(truth).xp.bincount(truth.astype(np.int64) * n_classes + predicted, weights, n_classes**2)
-        return cls(to_host(cells).reshape(n_classes, n_classes))
+    def count(
+        cls, truth: Array, predicted: Array, n_classes: int, weights: Array | None = None, n_actions: int | None = None
+    ) -> "Confusion":
+        """Count pairs of codes, on their device. By default the actions are the classes."""
+        width = n_actions or n_classes
+        cells = backend_of(truth).xp.bincount(truth.astype(np.int64) * width + predicted, weights, n_classes * width)
+        return cls(to_host(cells).reshape(n_classes, width))
 
     @property
     def accuracy(self) -> float:
@@ -42,19 +45,19 @@ class Confusion:
     @property
     def cba(self) -> float:
         """Class balance accuracy, over the classes that occur or are predicted."""
-        counts = zip(self.matrix.diagonal(), self.matrix.sum(axis=1), self.matrix.sum(axis=0), strict=True)
-        return float(class_balance_accuracy(triple for triple in counts if any(triple)))
+        return float(class_measure("cba", self.matrix))
 
 
 def least_cost_classes(probabilities: Any, costs: Any) -> Array:
-    """For each row, the position of the class with the least expected cost. The first wins a tie.
+    """For each row, the position of the class, or other action, with the least expected cost.
 
     Parameters
     ----------
     probabilities : table
         Calibrated, with a column per class.
-    costs : K x K matrix
-        `costs[i][j]` is the cost of deciding class j when the truth is class i.
+    costs : matrix
+        `costs[i][j]` is the cost of action j when the truth is class i. There may be more actions than classes, such as
+        a review. The first wins a tie.
 
     Examples
     --------
@@ -64,24 +67,14 @@ def least_cost_classes(probabilities: Any, costs: Any) -> Array:
     array([2, 0])
     """
     columns = list(_read_columns(probabilities).values())
-    return _least_cost(columns, _read_matrix(costs, len(columns)))
+    cells = costs.to_numpy() if hasattr(costs, "loc") else costs
+    return _least_cost(columns, CostMatrix.read(cells, range(len(columns))))
 
 
-def _least_cost(columns: list[Array], costs: np.ndarray) -> Array:
-    backend = backend_of(columns[0])
-    xp = backend.xp
-    decisions = xp.zeros(len(columns[0]), np.int64)
+def _least_cost(columns: list[Array], matrix: CostMatrix) -> Array:
     if any(float(column.min()) < 0 or float(column.max()) > 1 for column in columns):
         raise ValueError("Expected costs need probabilities, but some scores lie outside 0 to 1.")
-    matrix = backend.asarray(costs)
-
-    def decide(batch: slice) -> None:
-        expected = xp.stack([column[batch] for column in columns], axis=1).astype(np.float64) @ matrix
-        least = expected.min(axis=1, keepdims=True)
-        decisions[batch] = (expected <= least + ROUNDING * len(columns) * xp.abs(least)).argmax(axis=1)
-
-    backend.for_batches(decide, len(decisions), 8 * len(columns))
-    return decisions
+    return matrix.cheapest(backend_of(columns[0]).xp.stack(columns, axis=1))[0]
 
 
 def _read_columns(probabilities: Any) -> dict[Any, Array]:
@@ -90,16 +83,6 @@ def _read_columns(probabilities: Any) -> dict[Any, Array]:
     for name, column in columns.items():
         require_finite(column, f"Column {name!r} of probabilities")
     return columns
-
-
-def _read_matrix(costs: Any, size: int) -> np.ndarray:
-    try:
-        matrix = to_host(costs).astype(np.float64)
-    except (TypeError, ValueError):
-        matrix = np.empty(0)
-    if matrix.shape != (size, size) or not np.isfinite(matrix).all():
-        raise ValueError(f"costs must be a {size} x {size} matrix of finite numbers, with the true class in rows.")
-    return matrix
 
 
 def multiclass_sweep(
@@ -233,17 +216,19 @@ class MulticlassSweep(Mapping[Any, Sweep]):
         return self._likeliest if costs is None else _least_cost(self._columns, self._costs(costs))
 
     def _confusion(self, costs: Any = None) -> Confusion:
-        return Confusion.count(self._codes, self._decisions(costs), len(self), self._weights)
+        n_actions = None if costs is None else len(self._costs(costs).actions)
+        return Confusion.count(self._codes, self._decisions(costs), len(self), self._weights, n_actions)
 
-    def _costs(self, costs: Any) -> np.ndarray:
-        """The cost matrix in the order of `classes`. A pandas table labelled by class is matched by its labels."""
-        if hasattr(costs, "loc") and set(costs.index) == set(costs.columns) == set(self):
-            costs = costs.loc[list(self), list(self)]
-        return _read_matrix(costs, len(self))
+    def _costs(self, costs: Any) -> CostMatrix:
+        """A pandas table whose rows are not labelled by class is taken in the order of `classes`."""
+        is_by_position = hasattr(costs, "loc") and not set(map(str, self)) <= set(map(str, costs.index))
+        return CostMatrix.read(costs.to_numpy() if is_by_position else costs, list(self))
 
     def decide(self, costs: Any = None) -> np.ndarray:
-        """Each row's likeliest class, or the one of least expected cost under a K x K matrix, on the host."""
-        return self.classes[to_host(self._decisions(costs))]
+        """Each row's likeliest class, or its action of least expected cost under a cost matrix, on the host."""
+        actions = list(self) if costs is None else self._costs(costs).actions
+        names = self.classes if actions == list(self) else np.array(actions, dtype=object)
+        return names[to_host(self._decisions(costs))]
 
     def confusion_matrix(
         self, costs: Any = None, normalize: Literal["true", "pred", "all"] | None = None
@@ -253,7 +238,7 @@ class MulticlassSweep(Mapping[Any, Sweep]):
 
     def cost(self, costs: Any) -> float:
         """The total cost of the least-expected-cost decisions."""
-        return float((self._confusion(costs).matrix * self._costs(costs)).sum())
+        return float((self._confusion(costs).matrix * self._costs(costs).values).sum())
 
     @property
     def accuracy(self) -> float:

@@ -11,12 +11,16 @@ import numpy as np
 
 from gpuimb.backends import Array, backend_of, to_host
 from gpuimb.models.auto.fitting import fit_blend
+from gpuimb.models.background import Background
 from gpuimb.models.calibration import Calibration
 from gpuimb.models.fitting import fit_model
 from gpuimb.models.fold_ensemble import FoldEnsemble
+from gpuimb.models.fold_model import FoldModel
 from gpuimb.models.folds import PreparedFold
 from gpuimb.models.model import Model
 from gpuimb.models.own_estimator import score_columns
+from gpuimb.models.predictors import Linear, NaiveBayes, Network
+from gpuimb.models.predictors.trees import TreeEnsemble
 
 _DISTINCT_STEP = 0.8
 _FEW_POSITIVES = 300
@@ -46,7 +50,7 @@ def fit_ensemble(
         n_folds = len(folds) if folds[0].fewest_real < _FEW_POSITIVES else 1
         for i, fold in enumerate(folds):
             training = fold.training_set(model)
-            models.append(fit_model(model, training, seed + i, n_folds))
+            models.append(_with_background(fit_model(model, training, seed + i, n_folds), fold))
             sizes.append(len(training.labels.codes))
         del training
     ensemble = FoldEnsemble(models[:1] if model.is_frozen else models, [])
@@ -72,6 +76,14 @@ def fit_ensemble(
         if len(targets) > 1:
             ensemble = _matching_class_shares(ensemble, scores, columns, weights)
     return EnsembleFit(ensemble, ensemble.calibrated(scores), sizes[0])
+
+
+def _with_background(model: FoldModel, fold: PreparedFold) -> FoldModel:
+    predictor = model.predictor
+    if isinstance(predictor, TreeEnsemble) and predictor.covers is not None:
+        return model
+    with_values = not isinstance(predictor, Linear | NaiveBayes | Network)
+    return replace(model, background=Background.fit(model.preprocessor, fold.real, with_values))
 
 
 def _matching_class_shares(

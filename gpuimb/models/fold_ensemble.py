@@ -29,7 +29,10 @@ class FoldEnsemble:
 
     def probabilities(self, rows: Rows) -> Array:
         """A column for the positive class, or one for each of more than two."""
-        scores = [model.scores(rows, as_margins=bool(self.calibrations)) for model in self.models]
+        return self.pooled([model.scores(rows, as_margins=bool(self.calibrations)) for model in self.models])
+
+    def pooled(self, scores: list[Array]) -> Array:
+        """The probabilities, from each model's scores."""
         if self.pooling == "mean":
             return sum(map(self.calibrated, scores)) / len(scores)
         xp = backend_of(scores[0]).xp

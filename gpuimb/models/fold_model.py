@@ -8,6 +8,7 @@ import numpy as np
 from gpuimb.backends import Array, backend_of
 from gpuimb.backends.threads import slices
 from gpuimb.models.auto.features import AutoFeatures
+from gpuimb.models.background import Background
 from gpuimb.models.columns import ConvertedColumns, UntouchedRows
 from gpuimb.models.estimators import backend_for, is_a, on_its_device
 from gpuimb.models.features import Features
@@ -35,6 +36,8 @@ class FoldModel:
     """The device, where the estimator does not tell it."""
     had_decision_function: bool | None = None
     """When it was saved. A library may add the method, as LightGBM 4.7 did, and the calibration fits one scale only."""
+    background: Background | None = None
+    """What its explanations start from, where its own arrays do not tell."""
 
     @property
     def uses_decision_function(self) -> bool:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from gpuimb.models.background import Background
 from gpuimb.models.calibration import Calibration
 from gpuimb.models.columns import UntouchedRows
 from gpuimb.models.fold_ensemble import FoldEnsemble
@@ -24,6 +25,7 @@ from gpuimb.persistence.preprocessing import (
     unpack_preprocessor,
 )
 
+_BACKGROUND = {"feature_means": "feature_means", "column_values": "column_values"}
 _CALIBRATION = {"intercept": "intercept", "slopes": "slopes"}
 _PROFILE = {"share_missing": "missing", "low": "low", "high": "high", "all_levels_known": "all_levels_known"}
 
@@ -50,6 +52,8 @@ def pack_model(model: TrainedModel, settings: Mapping[str, Any]) -> Archive:
         if fold.predictor is None:
             estimator["decision_function"] = fold.uses_decision_function
         folds.append({"preprocessing": preprocessing, "estimator": estimator, "class_columns": fold.classes})
+        if fold.background is not None:
+            folds[-1]["background"] = to_record(fold.background, _BACKGROUND)
         parts |= own_parts
     described = {name: _describe(setting) for name, setting in settings.items()}
     kinds = settings["column_kinds"]
@@ -110,4 +114,5 @@ def _unpack_fold(saved: Record, parts: Mapping[str, bytes], warn: bool) -> FoldM
         predictor,
         saved["class_columns"],
         had_decision_function=record.get("decision_function"),
+        background=Background(**from_record(saved["background"], _BACKGROUND)) if "background" in saved else None,
     )

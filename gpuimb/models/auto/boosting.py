@@ -116,7 +116,8 @@ def _first_rounds(model: HistGradientBoostingClassifier, rounds: int) -> Boosted
     sizes = trees.sizes[: rounds * trees.n_columns]
     n_splits = int(sizes.sum())
     splits = {name: getattr(trees, name)[:n_splits] for name in ("features", "thresholds", "children")}
-    return replace(trees, sizes=sizes, leaves=trees.leaves[: n_splits + len(sizes)], **splits)
+    leaves = {name: getattr(trees, name)[: n_splits + len(sizes)] for name in ("leaves", "covers")}
+    return replace(trees, sizes=sizes, **splits, **leaves)
 
 
 def on_gpu(xgboost: Any, settings: Boosting) -> Any:

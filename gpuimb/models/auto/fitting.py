@@ -15,6 +15,7 @@ from gpuimb.models.auto.features import AutoFeatures
 from gpuimb.models.auto.fold_features import fit_fold_features
 from gpuimb.models.auto.learners import PILOT, learners_for
 from gpuimb.models.auto.target_encoding import target_classes
+from gpuimb.models.background import Background, feature_means
 from gpuimb.models.built_in import Validation
 from gpuimb.models.concurrency import run_fits, single_threaded
 from gpuimb.models.fitting import fit_model
@@ -85,12 +86,15 @@ def fit_blend(folds: Sequence[PreparedFold], seed: int, gpu: bool) -> BlendFit:
 
     chosen = [(name, share) for name, share in zip(learners, shares.tolist(), strict=True) if share]
     by_fold = [_blend_of([(fit.members[name], share) for name, share in chosen], intercepts) for fit in fits]
+    sample_X = features.transform(sample.rows)
     with single_threaded():
-        intercepts = intercepts + _shift_to_mean(by_fold, features.transform(sample.rows))
+        intercepts = intercepts + _shift_to_mean(by_fold, sample_X)
     members = [(fit.members[name], share / len(fits)) for name, share in chosen for fit in fits]
     blend = _blend_of(members, intercepts)
     device = "gpu" if any(fit.on_gpu for fit in fits) else "cpu"
-    return BlendFit(FoldModel(features, blend, blend, list(range(len(columns))), device), held_out, fits[0].train_rows)
+    background = Background(feature_means(sample_X, sample.weights))
+    model = FoldModel(features, blend, blend, list(range(len(columns))), device, background=background)
+    return BlendFit(model, held_out, fits[0].train_rows)
 
 
 def _joined(fold: PreparedFold) -> LabelledRows:
@@ -196,11 +200,11 @@ def _blend_of(members: list[tuple[Member, float]], intercepts: np.ndarray) -> Bl
         (member, weight) for member, weight in members if not isinstance(member, BoostedTrees)
     ]
     if boosted:
-        names = ("sizes", "features", "thresholds", "children")
-        splits: dict[str, Any] = {name: np.concatenate([getattr(own, name) for own, _ in boosted]) for name in names}
+        names = ("sizes", "features", "thresholds", "children", "covers")
+        arrays: dict[str, Any] = {name: np.concatenate([getattr(own, name) for own, _ in boosted]) for name in names}
         joined = replace(
             boosted[0][0],
-            **splits,
+            **arrays,
             leaves=np.concatenate([weight * trees.leaves for trees, weight in boosted]),
             intercepts=np.sum([weight * trees.intercepts for trees, weight in boosted], axis=0),
             floored=False,

@@ -58,10 +58,11 @@ class _Nodes(NamedTuple):
     features: np.ndarray
     thresholds: np.ndarray
     values: np.ndarray
+    covers: np.ndarray
 
 
-def _join(trees: Sequence[_Nodes]) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """The sizes, features, thresholds, children and leaves of a `TreeEnsemble`."""
+def _join(trees: Sequence[_Nodes], in_float32: bool) -> dict[str, Any]:
+    """The arrays of a `TreeEnsemble`, for a library that may round values to float32 before it tests them."""
     children = []
     for tree in trees:
         numbers = np.where(tree.is_leaf, -np.cumsum(tree.is_leaf), np.cumsum(~tree.is_leaf) - 1)
@@ -69,13 +70,15 @@ def _join(trees: Sequence[_Nodes]) -> tuple[np.ndarray, np.ndarray, np.ndarray, 
         if ((pairs < 0) | (pairs >= len(numbers))).any():
             raise ValueError("a tree's nodes point outside it")
         children.append(numbers[pairs])
-    return (
-        np.array([len(pairs) for pairs in children], np.int32),
-        np.concatenate([tree.features[~tree.is_leaf] for tree in trees]).astype(np.int32),
-        np.concatenate([tree.thresholds[~tree.is_leaf] for tree in trees]).astype(np.float64),
-        np.concatenate(children).astype(np.int32),
-        np.concatenate([tree.values[tree.is_leaf] for tree in trees]).astype(np.float64),
-    )
+    thresholds = np.concatenate([tree.thresholds[~tree.is_leaf] for tree in trees]).astype(np.float64)
+    return {
+        "sizes": np.array([len(pairs) for pairs in children], np.int32),
+        "features": np.concatenate([tree.features[~tree.is_leaf] for tree in trees]).astype(np.int32),
+        "thresholds": _before_rounding(thresholds) if in_float32 else thresholds,
+        "children": np.concatenate(children).astype(np.int32),
+        "leaves": np.concatenate([tree.values[tree.is_leaf] for tree in trees]).astype(np.float64),
+        "covers": np.concatenate([tree.covers[tree.is_leaf] for tree in trees]).astype(np.float64),
+    }
 
 
 def _before_rounding(thresholds: np.ndarray) -> np.ndarray:
@@ -87,41 +90,62 @@ def _before_rounding(thresholds: np.ndarray) -> np.ndarray:
         return np.where(halfway.astype(np.float32) == below, halfway, np.nextafter(halfway, -np.inf))
 
 
-def from_forest(trees: Sequence[Any], n_features: int) -> Forest:
-    """From the `tree_` of each of scikit-learn's decision trees."""
+def _join_decision_trees(trees: Sequence[Any]) -> dict[str, Any]:
     nodes = []
     for tree in trees:
         left, right = tree.children_left, tree.children_right
-        nodes.append(_Nodes(left == -1, left, right, tree.feature, tree.threshold, tree.value[:, 0]))
-    sizes, features, thresholds, children, leaves = _join(nodes)
-    n_classes = leaves.shape[1]
-    return Forest(n_features, n_classes, sizes, features, _before_rounding(thresholds), children, leaves)
+        covers = tree.weighted_n_node_samples
+        nodes.append(_Nodes(left == -1, left, right, tree.feature, tree.threshold, tree.value[:, 0], covers))
+    return _join(nodes, in_float32=True)
 
 
-def from_histogram_boosting(rounds: Sequence[Sequence[Any]], baseline: np.ndarray, n_features: int) -> BoostedTrees:
-    """From the trees of each round of scikit-learn's HistGradientBoostingClassifier."""
+def from_forest(trees: Sequence[Any], n_features: int) -> Forest:
+    """From the `tree_` of each of scikit-learn's decision trees."""
+    arrays = _join_decision_trees(trees)
+    return Forest(n_features, arrays["leaves"].shape[1], **arrays)
+
+
+def from_gradient_boosting(model: Any) -> BoostedTrees:
+    """From scikit-learn's GradientBoostingClassifier, whose first guess is the same for every row."""
+    arrays = _join_decision_trees([tree.tree_ for tree in model.estimators_.ravel()])
+    arrays["leaves"] *= model.learning_rate
+    intercepts = _floats(model._raw_predict_init(np.zeros((1, model.n_features_in_), np.float32))[0])
+    return BoostedTrees(model.n_features_in_, len(model.classes_), **arrays, intercepts=intercepts, floored=False)
+
+
+def from_histogram_boosting(
+    rounds: Sequence[Sequence[Any]], baseline: np.ndarray, n_features: int, numeric_only: bool = True
+) -> BoostedTrees:
+    """From the trees of each round of scikit-learn's HistGradientBoostingClassifier.
+
+    Here and below, without `numeric_only` a categorical split is let through, for a caller that routes rows itself.
+    """
     trees = []
     for nodes in (tree.nodes for trees_of_round in rounds for tree in trees_of_round):
-        if nodes["is_categorical"].any():
+        if numeric_only and nodes["is_categorical"].any():
             raise ValueError("a boosted tree has categorical splits")
         splits = (nodes[field] for field in ("left", "right", "feature_idx", "num_threshold"))
-        trees.append(_Nodes._make([nodes["is_leaf"] != 0, *splits, nodes["value"][:, None]]))
+        trees.append(_Nodes._make([nodes["is_leaf"] != 0, *splits, nodes["value"][:, None], nodes["count"]]))
     intercepts = _floats(baseline).ravel()
-    return BoostedTrees(n_features, max(2, len(intercepts)), *_join(trees), intercepts, floored=False)
+    arrays = _join(trees, in_float32=False)
+    return BoostedTrees(n_features, max(2, len(intercepts)), **arrays, intercepts=intercepts, floored=False)
 
 
-def from_lightgbm(document: str) -> BoostedTrees:
+def lightgbm_sections(document: str) -> list[dict[str, str]]:
+    """The fields of the header of LightGBM's text format, and then those of each tree."""
+    sections = document.partition("end of trees")[0].split("\nTree=")
+    return [dict(line.partition("=")[::2] for line in section.splitlines()) for section in sections]
+
+
+def from_lightgbm(document: str, numeric_only: bool = True) -> BoostedTrees:
     """From a binary or multiclass model in LightGBM's text format. Its splits and leaves are numbered as ours are."""
-    header, *trees = (
-        dict(line.partition("=")[::2] for line in section.splitlines())
-        for section in document.partition("end of trees")[0].split("\nTree=")
-    )
+    header, *trees = lightgbm_sections(document)
 
     def joined(field: str, dtype: Any) -> np.ndarray:
         return np.array(" ".join(tree[field] for tree in trees).split(), dtype)
 
     # The other bits mark a categorical split, or one that takes zeros as missing.
-    if (joined("decision_type", np.int32) & 0b101).any():
+    if numeric_only and (joined("decision_type", np.int32) & 0b101).any():
         raise ValueError("a boosted tree has categorical splits, or takes zeros as missing")
     n_columns = int(header["num_class"])
     return BoostedTrees(
@@ -132,12 +156,13 @@ def from_lightgbm(document: str) -> BoostedTrees:
         thresholds=joined("threshold", np.float64),
         children=np.column_stack([joined("left_child", np.int32), joined("right_child", np.int32)]),
         leaves=joined("leaf_value", np.float64)[:, None],
+        covers=joined("leaf_count", np.float64),
         intercepts=np.zeros(n_columns),
         floored=False,
     )
 
 
-def from_xgboost(document: bytes) -> BoostedTrees:
+def from_xgboost(document: bytes, numeric_only: bool = True) -> BoostedTrees:
     """From a model in XGBoost's JSON format."""
     learner = json.loads(document)["learner"]
     parameters = learner["learner_model_param"]
@@ -153,16 +178,16 @@ def from_xgboost(document: bytes) -> BoostedTrees:
         raise ValueError("XGBoost's trees do not take the classes in turn")
     trees = []
     for tree in model["trees"][:n_trees]:
-        if any(tree["split_type"]) or int(tree["tree_param"]["size_leaf_vector"]) > 1:
+        if (numeric_only and any(tree["split_type"])) or int(tree["tree_param"]["size_leaf_vector"]) > 1:
             raise ValueError("a boosted tree has categorical splits or several values to a leaf")
         left, right, features = (np.array(tree[key]) for key in ("left_children", "right_children", "split_indices"))
         conditions = np.array(tree["split_conditions"], np.float32)  # At a leaf, this is its value.
-        at_most = np.nextafter(conditions, np.float32(-np.inf))  # XGBoost's test is "less than".
-        trees.append(_Nodes(left == -1, left, right, features, at_most, conditions[:, None]))
-    sizes, features, thresholds, children, leaves = _join(trees)
+        at_most = np.nextafter(np.nan_to_num(conditions), np.float32(-np.inf))  # XGBoost's test is "less than".
+        covers = np.array(tree["sum_hessian"])
+        trees.append(_Nodes(left == -1, left, right, features, at_most, conditions[:, None], covers))
     intercepts = np.zeros(n_columns) + np.array(json.loads(parameters["base_score"]), np.float32)
     if objective == "binary:logistic":
         intercepts = np.log(intercepts / (1 - intercepts))
     n_features = int(parameters["num_feature"])
-    thresholds = _before_rounding(thresholds)
-    return BoostedTrees(n_features, max(2, n_columns), sizes, features, thresholds, children, leaves, intercepts, True)
+    arrays = _join(trees, in_float32=True)
+    return BoostedTrees(n_features, max(2, n_columns), **arrays, intercepts=intercepts, floored=True)

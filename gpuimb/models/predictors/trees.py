@@ -1,7 +1,7 @@
 """The predictors made of decision trees. A row's leaves are added in the trees' order, so every path gives one sum."""
 
 import sys
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -43,7 +43,8 @@ class TreeEnsemble(ProbabilisticPredictor):
     A row goes to a split's first child if its value of `features` is at most `thresholds`, and else to the second.
     `children` counts within the tree: c >= 0 is split c, and c < 0 is leaf ~c. The root is split 0, or the only leaf.
     `leaves` has a row for each leaf, with a value for every class, or else a single value: then tree t adds to column t
-    modulo the number of columns of scores.
+    modulo the number of columns of scores. `covers` has the weight of the training rows in each leaf, which only
+    explanations need.
     """
 
     sizes: np.ndarray
@@ -51,6 +52,7 @@ class TreeEnsemble(ProbabilisticPredictor):
     thresholds: np.ndarray
     children: np.ndarray
     leaves: np.ndarray
+    covers: np.ndarray | None = field(default=None, kw_only=True)
 
     def _check_trees(self, leaf_width: int) -> None:
         check_array("sizes", self.sizes, np.int32, None)
@@ -61,6 +63,10 @@ class TreeEnsemble(ProbabilisticPredictor):
         check_array("thresholds", self.thresholds, np.float64, n_splits)
         check_array("children", self.children, np.int32, n_splits, 2)
         check_array("leaves", self.leaves, np.float64, n_splits + len(self.sizes), leaf_width)
+        if self.covers is not None:
+            check_array("covers", self.covers, np.float64, len(self.leaves))
+            if not ((self.covers >= 0) & (self.covers < np.inf)).all():
+                raise ValueError("a leaf has a negative or infinite cover")
         if ((self.features < 0) | (self.features >= self.n_features)).any():
             raise ValueError("a tree reads a feature that does not exist")
         # A split's children come after it, so every walk ends.
@@ -79,9 +85,9 @@ class TreeEnsemble(ProbabilisticPredictor):
     def _first_splits(self) -> np.ndarray:
         return np.cumsum(self.sizes, dtype=np.int64) - self.sizes
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __getstate__(self) -> dict[str, Any]:
         """Without the layouts that are kept for scoring, one of which would need Numba."""
-        return type(self), tuple(getattr(self, field.name) for field in fields(self))
+        return {own.name: getattr(self, own.name) for own in fields(self)}
 
     @cached_property
     def _compiled(self) -> dict[np.dtype, Any]:

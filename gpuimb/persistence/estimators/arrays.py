@@ -24,7 +24,9 @@ _TREES = {
     "split_thresholds": "thresholds",
     "split_children": "children",
     "leaf_values": "leaves",
+    "leaf_covers": "covers",
 }
+_OPTIONAL = ("leaf_covers",)
 _FORMS = {
     "linear": _Form(Linear, {"coefficients": "weights", "intercepts": "intercepts"}),
     "naive_bayes": _Form(NaiveBayes, {"means": "means", "variances": "variances", "priors": "priors"}),
@@ -55,7 +57,8 @@ def dump_predictor(predictor: Predictor, folder: str) -> tuple[dict[str, Any], d
 
     form_name, form = next(item for item in _FORMS.items() if type(predictor) is item[1].kind)
     settings = {name: cast(getattr(predictor, field)) for name, (field, cast) in {**_SIZES, **form.settings}.items()}
-    arrays = {name: store(name, getattr(predictor, field)) for name, field in form.arrays.items()}
+    held = {name: getattr(predictor, field) for name, field in form.arrays.items()}
+    arrays = {name: store(name, array) for name, array in held.items() if array is not None}
     record = {"form": form_name, **settings, "arrays": arrays}
     if isinstance(predictor, Blend):
         record["members"] = []
@@ -78,7 +81,8 @@ def load_predictor(record: Mapping[str, Any], parts: Mapping[str, bytes]) -> Pre
     settings = {field: cast(record[name]) for name, (field, cast) in {**_SIZES, **form.settings}.items()}
     if form.kind is Blend:
         settings["members"] = tuple(load_predictor(member, parts) for member in record["members"])
-    return form.kind(**settings, **{field: fetch(record["arrays"][name]) for name, field in form.arrays.items()})
+    names = [name for name in form.arrays if name in record["arrays"] or name not in _OPTIONAL]
+    return form.kind(**settings, **{form.arrays[name]: fetch(record["arrays"][name]) for name in names})
 
 
 def read_array(data: bytes) -> np.ndarray:

@@ -95,4 +95,5 @@ def _tree(state: Any) -> Any:
         feature=state.nodes["feature"],
         threshold=state.nodes["threshold"],
         value=state.values,
+        weighted_n_node_samples=state.nodes["weighted_n_node_samples"],
     )

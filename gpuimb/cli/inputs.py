@@ -136,6 +136,6 @@ def _read_split(text: str, find: Callable[[str], str]) -> Any:
     if len(shares) < len(parts):
         return find(text)
     scale = 100 if sum(shares) > 2 else 1
-    if len(shares) != 3 or not abs(sum(shares) / scale - 1) < 1e-6:
-        raise ValueError(f"--split takes three shares that add up, such as 60/20/20, or a column; not {text!r}.")
+    if len(shares) not in (2, 3) or not abs(sum(shares) / scale - 1) < 1e-6:
+        raise ValueError(f"--split takes shares that add up, such as 60/20/20 or 80/20, or a column; not {text!r}.")
     return tuple(share / scale for share in shares)

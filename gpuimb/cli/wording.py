@@ -13,6 +13,8 @@ _SAME_NAME = (
         "objective",
         "min_recall",
         "min_precision",
+        "precision_at_recall",
+        "calibrate",
         "prevalence",
         "device",
         "alpha",
@@ -61,7 +63,7 @@ def _flag(name: str, value: Any) -> str:
     # The reader's `missing` is never mentioned with a value, and a sampler's always is.
     if name not in _FLAGS or (name == "missing" and value is not ...):
         return _setting(name, value)
-    if value is ...:
+    if value is ... or value is True:
         return _FLAGS[name]
     if isinstance(value, Mapping):
         values = [f"{key}={_joined(item, ',')}" for key, item in value.items()]

@@ -9,6 +9,7 @@ from sklearn.pipeline import Pipeline
 from gpuimb.arguments import one_of
 from gpuimb.errors import InputError, InputTypeError, Parameter
 from gpuimb.evaluation.findings import fit_name
+from gpuimb.models.built_in import MODELS
 from gpuimb.models.model import Model
 from gpuimb.sampling import SAMPLERS, make_sampler
 
@@ -50,11 +51,18 @@ class Contenders:
     """The pairs to fit."""
 
     @classmethod
-    def read(cls, models: Any, techniques: Any, preprocessing: Any, options: Any, **settings: Any) -> "Contenders":
+    def read(
+        cls, models: Any, techniques: Any, preprocessing: Any, options: Any, calibrate: bool = True, **settings: Any
+    ) -> "Contenders":
         """`options` are the user's, for the techniques given by name, and `settings` the run's."""
-        estimators = _named((*DEFAULT_MODELS, AUTO) if models is None else models, "models")
+        usable = [name for name in (*DEFAULT_MODELS, AUTO) if calibrate or MODELS[name].has_probabilities]
+        estimators = _named(usable if models is None else models, "models")
         chosen = _preprocessing_of(estimators, preprocessing)
         read = {name: Model.read(estimator, chosen[name]) for name, estimator in estimators.items()}
+        for name, model in read.items():
+            if not (calibrate or model.has_probabilities):
+                found = f"The model {name} has no probabilities of its own, so it needs "
+                raise InputError(found, Parameter("calibrate", True), ".")
         samplers = _samplers(
             _named(DEFAULT_TECHNIQUES if techniques is None else techniques, "techniques"), options, settings
         )

@@ -8,7 +8,7 @@ import numpy as np
 
 from gpuimb.backends import backend_of, to_host
 from gpuimb.backends.threads import thread_count
-from gpuimb.comparison.scoring import FoldScorer
+from gpuimb.comparison.scoring import FoldScorer, Predictions
 from gpuimb.models.concurrency import recorded_warnings, run_fits, single_threaded
 from gpuimb.models.ensemble import fit_ensemble
 from gpuimb.models.fold_ensemble import FoldEnsemble
@@ -31,7 +31,9 @@ class Outcome:
 
     error: Exception | None = None
     ensemble: FoldEnsemble | None = None
-    probabilities: np.ndarray | None = None
+    rule: Any = None
+    """What turns its probabilities into decisions."""
+    predictions: Predictions | None = None
     """For every row of the table, or for the test rows alone."""
     figures: dict[str, Any] = field(default_factory=dict)
     cutoffs: dict[str, dict[str, float]] = field(default_factory=dict)
@@ -44,7 +46,7 @@ class Outcome:
 
 def representative(runs: list[Outcome]) -> int:
     """The fold whose model is kept: the first whose cutoff flags any row."""
-    return next((i for i, outcome in enumerate(runs) if np.isfinite(outcome.figures.get("threshold", np.inf))), 0)
+    return next((i for i, outcome in enumerate(runs) if outcome.figures.get("threshold") != np.inf), 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +58,7 @@ class FitTask:
     """The rows to score that no fold holds out."""
     unseen_positions: np.ndarray
     scorer: FoldScorer
+    calibrate: bool
     seed: int
 
     @property
@@ -66,15 +69,17 @@ class FitTask:
         scorer = self.scorer
         try:
             with recorded_warnings() as warned, single_threaded():
-                fitted = fit_ensemble(model, self.folds, self.seed, prevalence=scorer.goal.prevalence)
-                probabilities = np.full(len(scorer.truth), np.nan)
-                probabilities[scorer.held] = to_host(fitted.held_out)[:, 0]
-                probabilities[self.unseen_positions] = to_host(fitted.ensemble.probabilities(self.unseen))[:, 0]
-            figures, cutoffs = scorer(probabilities, len(fitted.ensemble.models))
+                fitted = fit_ensemble(model, self.folds, self.seed, self.calibrate, scorer.prevalence)
+                unseen = to_host(fitted.ensemble.probabilities(self.unseen))
+            probabilities = np.zeros((len(scorer.truth), unseen.shape[1]))
+            probabilities[self.unseen_positions] = unseen
+            if fitted.held_out is not None:
+                probabilities[scorer.held] = to_host(fitted.held_out)
+            scored = scorer.score(probabilities, len(fitted.ensemble.models))
         except Exception as error:
             return Outcome.failure(error)
-        figures |= {"train_rows": fitted.train_rows, "device": fitted.ensemble.models[0].device}
-        return Outcome(None, fitted.ensemble, probabilities, figures, cutoffs, warned)
+        figures = scored.figures | {"train_rows": fitted.train_rows, "device": fitted.ensemble.models[0].device}
+        return Outcome(None, fitted.ensemble, scored.rule, scored.predictions, figures, scored.cutoffs, warned)
 
 
 @dataclass(frozen=True)
@@ -87,6 +92,7 @@ class Grid:
     column_kinds: Any
     n_jobs: int | None
     client: Any
+    calibrate: bool
     every_row: bool
     """Whether to score the training rows too."""
 
@@ -112,7 +118,7 @@ class Grid:
                 continue
             twins = (twin for twin, task in tasks.items() if all(map(PreparedFold.trains_as, folds, task.folds)))
             same_as[name] = next(twins, name)
-            tasks.setdefault(same_as[name], FitTask(folds, unseen, positions, scorer, seed))
+            tasks.setdefault(same_as[name], FitTask(folds, unseen, positions, scorer, self.calibrate, seed))
 
         distinct = dict.fromkeys((model, same_as[name]) for model, name in self.keys if same_as[name] in tasks)
         # The largest first, so that no core is left with a long fit at the end.

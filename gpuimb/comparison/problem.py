@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuimb.backends import Device
+from gpuimb.backends import Device, to_host
 from gpuimb.classifier import ImbalancedClassifier
 from gpuimb.classifier.training import Trainer
+from gpuimb.comparison.binary import plain_cutoff
 from gpuimb.comparison.columns import Predictors, read_sample_weight, read_target
 from gpuimb.comparison.screening import find_leaks
 from gpuimb.evaluation import Costs, Sweep
@@ -21,7 +22,7 @@ from gpuimb.models.model import Model
 from gpuimb.models.rows import LabelledRows, read_text_columns
 from gpuimb.models.splits import OuterFold, SplitScheme, read_time
 from gpuimb.models.trained import TableFacts, TrainedModel
-from gpuimb.tables import Table, open_table
+from gpuimb.tables import Labels, Table, open_table
 from gpuimb.tables.schema import per_column
 
 
@@ -63,17 +64,27 @@ class Problem:
     confidence: float | None = None
     device: Device = "auto"
     seed: int = 0
+    is_plain: bool = False
+    """Whether no rows are held out, so that there is no cutoff to choose."""
 
     @property
     def criterion(self) -> str:
         return self.objective or ("f1" if self.costs is None else "cost")
 
+    @property
+    def has_goal(self) -> bool:
+        """Whether the user said what decisions are to serve."""
+        return any(given is not None for given in (self.costs, self.objective, *self.limits.values()))
+
+    def goal(self, table: Table, labels: Labels) -> Goal | None:
+        return Goal.read(self.criterion, self.limits, self.costs, self.confidence, table) if labels.positives else None
+
     def read(self, native: Any, models: Mapping[str, Model], is_tested: bool) -> Study:
         """If `is_tested`, rows will be set aside for testing, and that needs two classes."""
-        table, scheme = open_table(native, "table"), self.scheme
-        has_goal = any(given is not None for given in (self.costs, self.objective, *self.limits.values()))
-        labels, positive_labels = read_target(table, self.target, self.positive, needs_two=is_tested or has_goal)
-        goal = Goal.read(self.criterion, self.limits, self.costs, self.confidence, table) if labels.positives else None
+        table = open_table(native, "table")
+        scheme = self.scheme
+        labels, positive_labels = read_target(table, self.target, self.positive, needs_two=is_tested or self.has_goal)
+        goal = self.goal(table, labels)
         kinds = dict(zip(table.names, per_column(self.column_kinds, table.names, "column_kinds"), strict=True))
         weights, weight_columns = read_sample_weight(table, self.sample_weight)
         dropped = [self.target, *self.drop, *weight_columns]
@@ -106,9 +117,19 @@ class Problem:
         """Train one model on every row, by folds."""
         study = self.read(native, {"model": Model.read(estimator, preprocessing)}, is_tested=False)
         time = None if self.scheme.time is None else read_time(study.table, self.scheme.time)
-        kinds, seed = study.predictors.kinds, self.seed % 2**30
-        trainer = Trainer(study.models["model"], sampler, study.goal, kinds, self.device, seed, every_row=True)
+        trainer = Trainer(
+            study.models["model"],
+            sampler,
+            None if self.is_plain else study.goal,
+            study.predictors.kinds,
+            self.device,
+            self.seed % 2**30,
+            calibrate=self.scheme.is_calibrated,
+            every_row=True,
+        )
         trained, held_out = trainer.train(study.data, study.data.groups, time, study.facts)
+        if self.is_plain and study.goal is not None:
+            trained = replace(trained, threshold=plain_cutoff(study.goal, to_host(study.data.labels.is_positive)))
         return Fitted(self.classifier(trained, study, estimator, sampler, preprocessing), held_out, study)
 
     def classifier(
@@ -117,8 +138,10 @@ class Problem:
         """A trained model as a classifier, with the settings that would fit it again."""
         settings = {"estimator": estimator, "sampler": sampler, "preprocessing": preprocessing}
         settings |= {"column_kinds": study.predictors.kinds, "device": self.device, "random_state": self.seed}
-        if study.goal is not None:
-            settings["objective"] = self.costs if self.criterion == "cost" else self.criterion
+        settings["calibrate"] = self.scheme.is_calibrated
+        if study.data.labels.positives:
             settings["pos_label"] = study.data.labels.positive_labels[0]
+        if study.goal is not None and (self.criterion == "cost" or not self.is_plain):
+            settings["objective"] = self.costs if self.criterion == "cost" else self.criterion
             settings |= {**study.goal.limits, "confidence": self.confidence}
         return ImbalancedClassifier.from_trained(trained, **settings)

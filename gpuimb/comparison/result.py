@@ -8,7 +8,7 @@ import pandas as pd
 
 from gpuimb import report
 from gpuimb.evaluation import Costs, Sweep, sweep
-from gpuimb.evaluation.findings import SPLITS, Findings, fit_name, measure_title
+from gpuimb.evaluation.findings import SPLITS, Findings, fit_name
 from gpuimb.files import replacing
 from gpuimb.io.formulas import spreadsheet_safe
 from gpuimb.persistence.archive import Archive, FilePath
@@ -170,10 +170,13 @@ class Comparison:
 
     def _leaderboard(self) -> str:
         measure = self.findings.ranked_by
-        short = "AP" if measure == "average_precision" else measure_title(measure)
+        short = "AP" if measure == "average_precision" else self.findings.title(measure)
         titles = {f"validation_{measure}": f"val. {short}", measure: short}
         titles |= {"average_precision": "AP", "average_precision_std": "AP s.d.", "roc_auc": "ROC AUC"}
-        shown = dict.fromkeys(["rank", "model", "technique", *titles, "threshold", "precision", "recall"])
+        if self.findings.is_plain:
+            titles |= {"cba": "CBA", "accuracy": "accuracy"}
+        decisions = ["precision", "recall"] if self.findings.is_plain else ["threshold", "precision", "recall"]
+        shown = dict.fromkeys(["rank", "model", "technique", *titles, *decisions])
         board = self.summary.dropna(subset="rank").filter(list(shown)).head(_LEADERS).rename(columns=titles)
         money = ("{:,.0f}" if "cost" in board and abs(board["cost"]).max() >= 100 else "{:.3g}").format
         formats = {"threshold": "{:.3g}".format, "cost": money, "val. cost": money}
@@ -185,7 +188,10 @@ class Comparison:
         failed = self.summary[self.summary["rank"].isna()]
         more = len(self.summary) - len(failed) - _LEADERS
         rows = "the pooled train and validation rows" if self.findings.out_of_fold else "validation rows"
-        legend = f"Ranked on {rows} (val.); all else is on test rows. AP is average precision."
+        legend = f"Ranked on {rows} (val.); all else is on test rows."
+        if self.findings.is_plain:
+            legend = "Ranked and scored on test rows."
+        legend += f" AP is {self.findings.title('average_precision')}."
         if more > 0:
             legend += f" The summary has {more} more."
         remarks = [f"Failed: {', '.join(fits)}. {error}" for error, fits in failed.groupby("error", sort=False)["fit"]]

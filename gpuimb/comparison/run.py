@@ -3,35 +3,33 @@
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from functools import partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
-import sklearn
-from sklearn.exceptions import ConvergenceWarning
 
-from gpuimb import __version__
 from gpuimb.backends import Device, to_host
 from gpuimb.backends.draws import read_seed
 from gpuimb.backends.threads import thread_count
 from gpuimb.classifier import ImbalancedClassifier
+from gpuimb.comparison.binary import BinaryScorer
 from gpuimb.comparison.columns import read_target
 from gpuimb.comparison.contenders import Contenders
+from gpuimb.comparison.findings import findings_of
 from gpuimb.comparison.fitting import Grid, Key, Outcome, representative
-from gpuimb.comparison.problem import Problem
+from gpuimb.comparison.problem import Problem, Study
 from gpuimb.comparison.result import Comparison
 from gpuimb.comparison.scoring import FoldScorer, Ranking
 from gpuimb.comparison.summary import Results
-from gpuimb.comparison.verdict import verdict
-from gpuimb.errors import InputTypeError, Parameter
-from gpuimb.evaluation import Costs
-from gpuimb.evaluation.findings import Findings, fit_name
+from gpuimb.errors import InputError, InputTypeError, Parameter
+from gpuimb.evaluation import Costs, find_measure
+from gpuimb.evaluation.findings import fit_name, measure_title
+from gpuimb.evaluation.measures import HIGHER, LOWER
 from gpuimb.models.rows import LabelledRows
-from gpuimb.models.splits import PROPORTIONS, UNUSED, OuterFold, SplitScheme
+from gpuimb.models.splits import PROPORTIONS, OuterFold, SplitScheme
 from gpuimb.models.trained import TrainedModel
 from gpuimb.progress import progress
 from gpuimb.tables import open_table
-
-_MAX_WARNINGS = 10
 
 
 def compare(
@@ -49,12 +47,14 @@ def compare(
     min_recall: float | None = None,
     min_precision: float | None = None,
     confidence: float | None = None,
+    precision_at_recall: float | None = None,
     split: Any = PROPORTIONS,
     group: Hashable | None = None,
     time: Hashable | None = None,
     folds: int | None = None,
     repeats: int = 1,
     out_of_fold: bool | None = None,
+    calibrate: bool | None = None,
     preprocessing: Any = "auto",
     column_kinds: Any = None,
     device: Device = "auto",
@@ -95,8 +95,12 @@ def compare(
         Floors for each cutoff, met on validation rows. Fits then rank by the objective that they reach above them.
     confidence : float, optional
         Meet the floors with a one-sided bound at this level, such as 0.9, so that they hold on new rows that often.
-    split : three shares, or a column name
-        The shares of train, validation and test, or a column that holds those words.
+    precision_at_recall : float, optional
+        Rank by the precision that each fit's curve has at this recall, such as 0.8. Unless costs, an objective or a
+        floor say otherwise, each cutoff then has the best precision at that recall or above.
+    split : two or three shares, or a column name
+        The shares of train, validation and test, or a column that holds those words. Two shares give a plain train and
+        test split: each fit is one uncalibrated model that predicts the likelier class, and is ranked on test rows.
     group : column name, optional
         Keep the rows of each group in one split.
     time : column name, optional
@@ -108,6 +112,9 @@ def compare(
     out_of_fold : bool, optional
         Pool the train and validation rows, and choose from three-fold scores on them. By default this is done when
         there are fewer than 100 validation positives, unless those rows were set by a column or by time.
+    calibrate : bool, optional
+        If False, each fit is one model with its own probabilities, and a split with no validation rows is a plain one.
+        The default is True, unless `split` has two shares.
     preprocessing : {"auto", "none", "scale"} or dict
         What your own estimators get, as in `ImbalancedClassifier`. A dict gives it by the model's name.
     column_kinds : dict, optional
@@ -133,8 +140,10 @@ def compare(
     """
     thread_count(n_jobs)
     _check_types(costs, objective, client, target=target, group=group, time=time)
-    contenders = Contenders.read(models, techniques, preprocessing, sampler_options, device=device, n_jobs=n_jobs)
-    scheme = SplitScheme(split, group, time, folds, repeats, out_of_fold)
+    scheme = SplitScheme(split, group, time, folds, repeats, out_of_fold, calibrate)
+    contenders = Contenders.read(
+        models, techniques, preprocessing, sampler_options, scheme.is_calibrated, device=device, n_jobs=n_jobs
+    )
     seed = read_seed(random_state)
     problem = Problem(
         target,
@@ -150,85 +159,95 @@ def compare(
         device=device,
         seed=seed,
     )
+    _check_recall(precision_at_recall)
     study = problem.read(table, contenders.models, is_tested=True)
-    data, labels, goal = study.data, study.data.labels, study.goal
-    assert goal is not None
-    outer = scheme.divide(study.table, labels, data.groups, seed)
-
-    truth = to_host(labels.is_positive)
-    weights = None if data.weights is None else to_host(data.weights)
-    ranking = Ranking.of(goal, has_objective=objective is not None)
-    scorers = [FoldScorer(truth, weights, data.groups, fold.held, fold.test, goal, ranking) for fold in outer]
+    outer = scheme.divide(study.table, study.data.labels, study.data.groups, seed)
+    problem = replace(problem, is_plain=not len(outer[0].held))
+    ranking = _ranking(problem, study, precision_at_recall)
+    if problem.is_plain:
+        _refuse_floors(problem)
+    elif precision_at_recall is not None and not problem.has_goal:
+        problem = replace(problem, objective="precision", limits={"min_recall": precision_at_recall})
+        study = replace(study, goal=problem.goal(study.table, study.data.labels))
+    scorers = [_scorer(study, fold, ranking) for fold in outer]
     grid = Grid(
-        study.models, contenders.samplers, contenders.keys, study.predictors.kinds, n_jobs, client, len(outer) == 1
+        study.models,
+        contenders.samplers,
+        contenders.keys,
+        study.predictors.kinds,
+        n_jobs,
+        client,
+        scheme.is_calibrated,
+        every_row=len(outer) == 1,
     )
-    outcomes = _fit_all(grid, data, outer, scorers, seed)
-    results = Results(outer, scorers[0], outcomes, seed, n_jobs)
+    results = Results(outer, scorers[0], _fit_all(grid, study.data, outer, scorers, seed), seed, n_jobs)
     if not results.fitted:
         key, error = next(iter(results.errors.items()))
         raise ValueError(f"Every fit failed. The first, {fit_name(*key)}, with {error}")
 
-    summary = results.summary()
-    found = verdict(results, summary, contenders)
-    is_pooled = len(outer[0].splits) > 1
-    settings = {
-        "rows": len(data),
-        "predictors": [str(name) for name in study.predictors.names],
-        "split": ", ".join([str(scheme), *(f"keeping each {name!r} together" for name in study.grouping.followed)]),
-        "out of fold": is_pooled,
-        "cutoff": str(goal),
-        **({} if costs is None else {"costs": repr(costs)}),
-        **{name: str(value) for name, value in (sampler_options or {}).items()},
-        "seed": seed,
-        "device": " and ".join(sorted({outcomes[key][0].figures["device"] for key in results.fitted})),
-        "versions": f"gpuimb {__version__}, scikit-learn {sklearn.__version__}",
-    }
-    findings = Findings(
-        target=str(target),
-        positive=str(labels.positive_labels[0]),
-        negative=str(labels.name_of(1 - labels.positives[0])),
-        summary=summary,
-        thresholds=results.thresholds(list(zip(summary["model"], summary["technique"], strict=True))),
-        predictions=results.predictions(),
-        class_counts=results.class_counts(),
-        ranked_by=ranking.measure,
-        verdict=found.sentences,
-        notes=(*study.notes, *_notes_on_split(outer), *_notes_on_fits(grid, outcomes)),
-        costs=None if goal.costs is None else _typical(goal.costs, truth),
-        settings=settings,
-        out_of_fold=is_pooled,
-        recommended=fit_name(*found.recommended),
-    )
     classifiers = {}
     for key in results.fitted:
-        kept = outcomes[key][representative(outcomes[key])]
+        kept = results.outcomes[key][representative(results.outcomes[key])]
         assert kept.ensemble is not None
-        trained = TrainedModel.of(kept.ensemble, labels, kept.figures["threshold"], study.facts)
+        trained = TrainedModel.of(kept.ensemble, study.data.labels, kept.rule, study.facts)
         classifiers[fit_name(*key)] = problem.classifier(trained, study, *contenders.settings(key))
+    settings = {key: contenders.settings(key) for key in results.fitted}
     return Comparison(
-        findings,
+        findings_of(problem, study, contenders, results, sampler_options or {}),
         classifiers,
-        partial(_refit, problem, truth, {key: contenders.settings(key) for key in results.fitted}),
+        partial(_refit, problem, to_host(study.data.labels.codes), settings),
     )
+
+
+def _ranking(problem: Problem, study: Study, recall: float | None) -> Ranking:
+    assert study.goal is not None
+    if recall is not None:
+        measure, direction = "precision_at_recall", HIGHER
+    elif problem.criterion == "cost":
+        measure, direction = "cost", LOWER
+    elif problem.has_goal:
+        found = find_measure(study.goal.criterion)
+        measure, direction = found.name, found.direction
+    else:
+        measure, direction = "average_precision", HIGHER
+    return Ranking(measure, direction, measure_title(measure, recall=recall), recall)
+
+
+def _scorer(study: Study, fold: OuterFold, ranking: Ranking) -> FoldScorer:
+    data = study.data
+    weights = None if data.weights is None else to_host(data.weights)
+    assert study.goal is not None
+    truth = to_host(data.labels.is_positive)
+    return BinaryScorer(truth, weights, data.groups, fold.held, fold.test, ranking, study.goal)
+
+
+def _check_recall(recall: Any) -> None:
+    if recall is not None and not (isinstance(recall, Real) and 0 < float(recall) <= 1):
+        needed = f" must be a recall above 0 and at most 1, such as 0.8, not {recall!r}."
+        raise InputError(Parameter("precision_at_recall"), needed)
+
+
+def _refuse_floors(problem: Problem) -> None:
+    for name, floor in problem.limits.items():
+        if floor is not None:
+            raise InputError(
+                Parameter(name), " needs validation rows to choose a cutoff on, and a plain train and test split has "
+                "none. Use ", Parameter("split", PROPORTIONS), ", or rank by ", Parameter("precision_at_recall"), "."
+            )  # fmt: skip
 
 
 def _refit(
-    problem: Problem, truth: np.ndarray, settings: dict[Key, tuple[Any, Any, Any]], table: Any, key: Key
+    problem: Problem, codes: np.ndarray, settings: dict[Key, tuple[Any, Any, Any]], table: Any, key: Key
 ) -> ImbalancedClassifier:
     costs = () if problem.costs is None else problem.costs.cells.values()
     if not all(given is None or np.isscalar(given) for given in (problem.sample_weight, *costs)):
         labels, _ = read_target(open_table(table, "table"), problem.target, problem.positive, needs_two=True)
-        if not np.array_equal(to_host(labels.is_positive), truth):
+        if not np.array_equal(to_host(labels.codes), codes):
             raise ValueError(
                 "The weights or costs were given as a value for each row, so refit needs the same rows in the same "
                 "order. For other rows, give compare the name of a column instead."
             )
     return problem.fit(table, *settings[key]).classifier
-
-
-def _notes_on_split(folds: list[OuterFold]) -> list[str]:
-    unused = int((folds[0].roles == UNUSED).sum())
-    return [f"{unused:,} rows are left out, as their group has rows in an earlier or later split."] if unused else []
 
 
 def _check_types(costs: Any, objective: Any, client: Any, **column_names: Any) -> None:
@@ -253,13 +272,6 @@ def _listed(names: Any) -> list[Hashable]:
     return list(names) if np.iterable(names) and not isinstance(names, str) else [names]
 
 
-def _typical(costs: Costs, truth: np.ndarray) -> dict[str, float | None]:
-    """Each cost, or its mean over the class that it applies to."""
-    rows = {"tp": truth, "fn": truth, "fp": ~truth, "tn": ~truth}
-    means = {name: c if isinstance(c, float) else float(c[rows[name]].mean()) for name, c in costs.cells.items()}
-    return {**means, "prevalence": costs.prevalence, "per_row": costs.per_row}
-
-
 def _fit_all(
     grid: Grid, data: LabelledRows, folds: list[OuterFold], scorers: list[FoldScorer], seed: int
 ) -> dict[Key, list[Outcome]]:
@@ -268,27 +280,8 @@ def _fit_all(
     with progress("Comparing", len(folds) * len(outcomes), "fits") as advance:
         for i, (fold, scorer) in enumerate(zip(folds, scorers, strict=True)):
             for key, outcome in grid.run(data, fold, scorer, (seed + 1_000 * i) % 2**30, advance).items():
-                if len(folds) > 1 and outcome.probabilities is not None:
+                if len(folds) > 1 and outcome.predictions is not None:
                     kept = outcome.ensemble if representative([*outcomes[key], outcome]) == i else None
-                    outcome = replace(outcome, ensemble=kept, probabilities=outcome.probabilities[fold.test])
+                    outcome = replace(outcome, ensemble=kept, predictions=outcome.predictions.take(fold.test))
                 outcomes[key].append(outcome)
     return outcomes
-
-
-def _notes_on_fits(grid: Grid, outcomes: dict[Key, list[Outcome]]) -> list[str]:
-    """A caution for each frozen model, and each distinct warning."""
-    notes = [
-        f"{name} was fitted beforehand. If it learned from any of these rows, its figures are flattered."
-        for name, model in grid.models.items()
-        if model.is_frozen
-    ]
-    warned = {
-        " ".join(str(warning).partition("\n\n")[0].split())
-        for (model, _), runs in outcomes.items()
-        for outcome in runs
-        for warning in outcome.warnings
-        if isinstance(warning, UserWarning)
-        # The built-in models are meant to stop after a set number of steps.
-        and not (grid.models[model].is_built_in and isinstance(warning, ConvergenceWarning))
-    }
-    return notes + [f"A fit warned: {text}" for text in sorted(warned)[:_MAX_WARNINGS]]

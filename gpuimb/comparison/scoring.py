@@ -1,47 +1,76 @@
-"""Choosing on validation rows, and measuring on test rows."""
+"""What judging a fit takes, for two classes or more: choosing on validation rows, and measuring on test rows."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
-from gpuimb.evaluation import Point, Sweep, find_measure, sweep
-from gpuimb.evaluation.goal import Goal
-from gpuimb.evaluation.measures import HIGHER, LOWER
-from gpuimb.models.ensemble import cutoff_for_mean
+from gpuimb.evaluation import Difference
 
-CRITERIA = ("f1", "mcc", "youden", "top_left", "errors")
-RATES = ("precision", "recall", "specificity", "f1", "mcc")
-COUNTS = ("tp", "fp", "fn", "tn")
+ALPHA = 0.05
 
 
 class Ranking(NamedTuple):
-    """What fits are ranked by: "average_precision", "cost", or a measure at each fit's cutoff."""
+    """What fits are ranked by: "average_precision", "precision_at_recall", "cost", or a measure of their decisions."""
 
     measure: str
     direction: int
+    title: str
+    """As it is written within a sentence."""
+    recall: float | None = None
+    """That at which the precision is read."""
 
-    @classmethod
-    def of(cls, goal: Goal, has_objective: bool) -> "Ranking":
-        if goal.criterion == "cost":
-            return cls("cost", LOWER)
-        if not (has_objective or goal.limits):
-            return cls("average_precision", HIGHER)
-        measure = find_measure(goal.criterion)
-        return cls(measure.name, measure.direction)
+    @property
+    def is_total(self) -> bool:
+        """Whether it grows with the number of rows."""
+        return self.measure in ("cost", "errors")
+
+
+class Predictions(NamedTuple):
+    """What one fit says of some rows."""
+
+    probabilities: np.ndarray
+    """A vector for two classes, and else a column for each."""
+    decisions: np.ndarray
+    """For two classes, whether each row is flagged. For more, the position of its action."""
+
+    def take(self, rows: np.ndarray) -> "Predictions":
+        return Predictions(self.probabilities[rows], self.decisions[rows])
+
+
+class Scored(NamedTuple):
+    rule: Any
+    """What turns probabilities into decisions: for two classes, the cutoff."""
+    predictions: Predictions
+    figures: dict[str, Any]
+    """Those of the summary."""
+    cutoffs: dict[str, dict[str, float]]
+    """What the cutoff of each criterion does on the test rows."""
+
+
+class Uncertain(Protocol):
+    """A fit's ranking measure on the test rows, with what it takes to set it against another fit's."""
+
+    @property
+    def standard_error(self) -> float: ...
+
+    def minus(self, other: Self, alpha: float) -> Difference: ...
 
 
 @dataclass(frozen=True, eq=False)
-class FoldScorer:
-    """One fold's truth and held-out rows, on the host, and what the cutoff is to serve."""
+class FoldScorer(ABC):
+    """One fold's labels and rows, on the host."""
 
     truth: np.ndarray
+    """For two classes, whether each row is positive. For more, its class's code."""
     weights: np.ndarray | None
     groups: np.ndarray | None
     """Codes of the rows that are not independent: a customer's, or copies."""
     held: np.ndarray
+    """The rows that choices are made on. A plain train and test split has none."""
     test: np.ndarray
-    goal: Goal
     ranking: Ranking
 
     def weights_of(self, rows: np.ndarray) -> np.ndarray | None:
@@ -50,47 +79,45 @@ class FoldScorer:
     def groups_of(self, rows: np.ndarray) -> np.ndarray | None:
         return None if self.groups is None else self.groups[rows]
 
-    def sweep(self, rows: np.ndarray, probabilities: np.ndarray) -> Sweep:
-        return sweep(self.truth[rows], probabilities[rows], True, self.weights_of(rows), device="cpu", warn=False)
+    @property
+    def is_plain(self) -> bool:
+        return not len(self.held)
 
-    def __call__(self, probabilities: np.ndarray, n_models: int) -> tuple[dict[str, Any], dict[str, dict[str, float]]]:
-        """A fit's figures for the summary, and what the cutoff of each criterion does on the test rows."""
-        goal = self.goal
-        held, test = self.sweep(self.held, probabilities), self.sweep(self.test, probabilities)
-        held_costs, test_costs = goal.costs_of(self.held), goal.costs_of(self.test)
-
-        def on_test(best: Point) -> dict[str, float]:
-            threshold = cutoff_for_mean(best.threshold, probabilities[self.held], n_models)
-            return self._at_cutoff(test.at(threshold, test_costs))
-
-        criteria = CRITERIA if goal.costs is None else (*CRITERIA, "cost")
-        cutoffs = {name: on_test(held.best(name, costs=held_costs)) for name in criteria}
-        chosen = goal.best(held, self.held, self.groups_of(self.held))
-        figures = {"average_precision": test.average_precision, "roc_auc": test.roc_auc}
-        figures |= on_test(chosen) | {"brier": self._brier(probabilities)}
-        validation = self._at_cutoff(chosen) | {"average_precision": held.average_precision}
-        return figures | {f"validation_{name}": validation[name] for name in self.ranked_figures}, cutoffs
+    @property
+    def prevalence(self) -> float | None:
+        """That in use, if it is not the sample's."""
+        return None
 
     @property
     def ranked_figures(self) -> list[str]:
         """Those that the summary also gives for the validation rows."""
-        priced = [] if self.goal.costs is None else ["cost"]
+        priced = ["cost"] if self.has_costs else []
         return list(dict.fromkeys(["average_precision", *priced, self.ranking.measure]))
 
-    def _at_cutoff(self, point: Point) -> dict[str, float]:
-        """Counts are the sample's. Rates are at the prevalence in use."""
-        in_use = point if self.goal.prevalence is None else point.at_prevalence(self.goal.prevalence)
-        own = () if self.ranking.measure in ("average_precision", "cost") else (self.ranking.measure,)
-        priced = () if self.goal.costs is None else ("cost",)
-        return in_use.to_dict((*RATES, *own)) | point.to_dict((*COUNTS, *priced))
+    @property
+    @abstractmethod
+    def has_costs(self) -> bool: ...
 
-    def _brier(self, probabilities: np.ndarray) -> float:
-        """At the prevalence in use, which the probabilities are for."""
-        truth, weights = self.truth[self.test], self.weights_of(self.test)
-        errors = (probabilities[self.test] - truth) ** 2
-        if self.goal.prevalence is None:
-            return float(np.average(errors, weights=weights))
-        by_class = [
-            np.average(errors[side], weights=None if weights is None else weights[side]) for side in (truth, ~truth)
-        ]
-        return float(np.dot(by_class, [self.goal.prevalence, 1 - self.goal.prevalence]))
+    @abstractmethod
+    def score(self, probabilities: np.ndarray, n_models: int) -> Scored:
+        """Judge a fit of so many models by its probabilities, which have a row for every row of the table."""
+
+    @abstractmethod
+    def uncertainty(self, seed: int) -> Callable[[Predictions], Uncertain]:
+        """A function of a fit's predictions for the test rows. Its results are paired with each other."""
+
+    @abstractmethod
+    def may_be_chance(self, test: Predictions) -> bool:
+        """Whether the interval of the ROC AUC reaches down to a half."""
+
+    @abstractmethod
+    def truth_column(self, rows: np.ndarray) -> Any:
+        """That of the table of predictions."""
+
+    @abstractmethod
+    def prediction_columns(self, fit: str, predictions: Predictions | None) -> dict[str, Any]:
+        """A fit's columns in the table of predictions. One that failed has none to give."""
+
+    @abstractmethod
+    def class_counts(self, rows: np.ndarray) -> list[dict[str, Any]]:
+        """The `positives` and `negatives` in one split: once, or for each `class` against the rest."""

@@ -9,15 +9,16 @@ from scipy.special import stdtrit
 
 from gpuimb.backends.libraries import summarise
 from gpuimb.backends.threads import run_tasks, thread_count
+from gpuimb.comparison.binary import COUNTS
 from gpuimb.comparison.fitting import Key, Outcome, representative
-from gpuimb.comparison.scoring import COUNTS, RATES, FoldScorer
-from gpuimb.evaluation import Bootstrap, Replicates
+from gpuimb.comparison.scoring import ALPHA, FoldScorer, Predictions, Uncertain
 from gpuimb.evaluation.findings import SPLITS, fit_name
 from gpuimb.evaluation.measures import LOWER
 from gpuimb.models.concurrency import single_threaded
 from gpuimb.models.splits import OuterFold
 
-ALPHA = 0.05
+_NAMES = ("fit", "model", "technique")
+_GAIN = ("gain", "gain_low", "gain_high")
 
 
 class Estimate(NamedTuple):
@@ -45,36 +46,30 @@ class Results:
         self.errors = {key: next((summarise(o.error) for o in runs if o.error), "") for key, runs in outcomes.items()}
         self.fitted = [key for key, runs in outcomes.items() if not any(outcome.error for outcome in runs)]
         self.is_single = len(folds) == 1
-        self._replicates = self._resample(seed, n_jobs) if self.is_single and self.fitted else {}
+        self._uncertain = self._uncertainty(seed, n_jobs) if self.is_single and self.fitted else {}
 
     def figure(self, key: Key, name: str) -> np.ndarray:
         """Its value in each fold."""
         return np.array([outcome.figures[name] for outcome in self.outcomes[key]])
 
-    def _resample(self, seed: int, n_jobs: int | None) -> dict[Key, Replicates]:
-        """Each fit's measure in the same resamples of the test rows, or of their groups."""
-        scorer, test, name = self.scorer, self.scorer.test, self.ranking.measure
-        weights, groups, costs = scorer.weights_of(test), scorer.groups_of(test), scorer.goal.costs_of(test)
-        bootstrap = Bootstrap(
-            scorer.truth[test], True, weights, groups=groups, random_state=seed, device="cpu", warn=False
-        )
-        # Fits that share their probabilities share their resamples.
-        distinct = {id(self.outcomes[key][0].probabilities): self.outcomes[key][0] for key in self.fitted}
+    def on_test(self, key: Key) -> Predictions:
+        """A fit's predictions for the test rows of a single split."""
+        predictions = self.outcomes[key][0].predictions
+        assert predictions is not None
+        return predictions.take(self.scorer.test)
+
+    def _uncertainty(self, seed: int, n_jobs: int | None) -> dict[Key, Uncertain]:
+        uncertain = self.scorer.uncertainty(seed)
+        # Fits that trained on the same rows share their predictions.
+        distinct = {id(self.outcomes[key][0].predictions): key for key in self.fitted}
         found = {}
 
         def measure(identity: int) -> None:
-            scores = np.asarray(distinct[identity].probabilities)[test]
-            flagged = scores >= distinct[identity].figures["threshold"]
-            if name == "average_precision":
-                found[identity] = bootstrap.average_precision(scores)
-            elif name == "cost" and costs is not None:
-                found[identity] = bootstrap.cost(flagged, costs)
-            else:
-                found[identity] = bootstrap.measure(flagged, name, scorer.goal.prevalence)
+            found[identity] = uncertain(self.on_test(distinct[identity]))
 
         with single_threaded():
             run_tasks(measure, list(distinct), thread_count(n_jobs))
-        return {key: found[id(self.outcomes[key][0].probabilities)] for key in self.fitted}
+        return {key: found[id(self.outcomes[key][0].predictions)] for key in self.fitted}
 
     def over_folds(self, values: np.ndarray) -> Estimate:
         """The mean of a figure's values in the folds where it has one, with Nadeau and Bengio's corrected t."""
@@ -91,55 +86,58 @@ class Results:
         first, second = (over, key) if self.ranking.direction == LOWER else (key, over)
         if not self.is_single:
             return self.over_folds(self.figure(first, self.ranking.measure) - self.figure(second, self.ranking.measure))
-        difference = self._replicates[first].minus(self._replicates[second], ALPHA)
+        difference = self._uncertain[first].minus(self._uncertain[second], ALPHA)
         return Estimate(difference.estimate, difference.low, difference.high)
 
-    def validation_error(self, key: Key) -> float:
-        """The standard error of the figure that a fit is ranked by, from its spread on test rows."""
+    @property
+    def rank_column(self) -> str:
+        """The figure that the rank rests on."""
+        return self._on_ranked_rows(self.ranking.measure)
+
+    def _on_ranked_rows(self, name: str) -> str:
+        return name if self.scorer.is_plain else f"validation_{name}"
+
+    def rank_error(self, key: Key) -> float:
+        """The standard error of that figure, from its spread on test rows."""
         if not self.is_single:
-            values = self.figure(key, f"validation_{self.ranking.measure}")
+            values = self.figure(key, self.rank_column)
             return float(values.std(ddof=1) / np.sqrt(len(values)))
-        size = np.sqrt(len(self.scorer.held) / len(self.scorer.test))
-        is_total = self.ranking.measure in ("cost", "errors")
-        return float(self._replicates[key].draws.std()) * (size if is_total else 1 / size)
+        size = 1 if self.scorer.is_plain else np.sqrt(len(self.scorer.held) / len(self.scorer.test))
+        return self._uncertain[key].standard_error * (size if self.ranking.is_total else 1 / size)
 
     def _pooled(self, key: Key, points: list[dict[str, Any]]) -> dict[str, Any]:
         """Means over the folds. Each fold's model has a cutoff on its own scale: that of the one kept is given."""
-        means = {name: _mean(np.array([point[name] for point in points])) for name in points[0] if name != "device"}
-        return _names(key) | means | {"threshold": points[representative(self.outcomes[key])]["threshold"]}
+        pooled = _names(key)
+        for name, value in points[representative(self.outcomes[key])].items():
+            is_kept = name in ("threshold", "device")
+            pooled[name] = value if is_kept else _mean(np.array([point[name] for point in points]))
+        return pooled
 
     def _row(self, key: Key) -> dict[str, Any]:
         if key not in self.fitted:
             return _names(key) | {"device": "", "error": self.errors[key]}
-        runs = self.outcomes[key]
-        row = self._pooled(key, [outcome.figures for outcome in runs])
+        row = self._pooled(key, [outcome.figures for outcome in self.outcomes[key]])
         if key[1] != "none" and (key[0], "none") in self.fitted:
-            row |= dict(zip(("gain", "gain_low", "gain_high"), self.gain(key, (key[0], "none")), strict=True))
+            row |= dict(zip(_GAIN, self.gain(key, (key[0], "none")), strict=True))
         row |= {f"{name}_std": self.figure(key, name).std(ddof=1) for name in self._spread}
-        return row | {"device": runs[0].figures["device"], "error": ""}
+        return row | {"error": ""}
 
     @property
     def _spread(self) -> list[str]:
-        return [] if self.is_single else ["average_precision", "roc_auc", *self.scorer.ranked_figures[1:]]
+        names = ["average_precision", "roc_auc", *self.scorer.ranked_figures, "cba", "accuracy"]
+        return [] if self.is_single else list(dict.fromkeys(names))
 
     def summary(self) -> pd.DataFrame:
-        ranked = self.scorer.ranked_figures
-        columns = [
-            "fit",
-            "model",
-            "technique",
-            "average_precision",
-            "roc_auc",
-            *(name for name in ranked if name not in RATES),
-        ]
-        columns += ["threshold", *RATES, *COUNTS, "brier", *(f"validation_{name}" for name in ranked)]
-        columns += ["gain", "gain_low", "gain_high", *(f"{name}_std" for name in self._spread)]
-        columns += ["train_rows", "device", "error"]
+        last = ["train_rows", "device", "error"]
+        figures = [name for name in self.outcomes[self.fitted[0]][0].figures if name not in last]
+        columns = [*_NAMES, "average_precision", "roc_auc", *self.scorer.ranked_figures, *figures, *_GAIN]
+        columns += [*(f"{name}_std" for name in self._spread), *last]
         table = pd.DataFrame(map(self._row, self.outcomes), columns=list(dict.fromkeys(columns)))
-        # Test rows play no part. A tie goes to the fit that resamples nothing, and then to the one listed first.
-        merit = self.ranking.direction * table[f"validation_{self.ranking.measure}"]
+        # A tie goes to the fit that resamples nothing, and then to the one listed first.
+        merit = self.ranking.direction * table[self.rank_column]
+        tie_break = table[self._on_ranked_rows("average_precision")]
         failed = [key not in self.fitted for key in self.outcomes]
-        order = np.lexsort([table["technique"] != "none", -table["validation_average_precision"], -merit, failed])
+        order = np.lexsort([table["technique"] != "none", -tie_break, -merit, failed])
         table = self._with_whole_counts(table.iloc[order].reset_index(drop=True))
         table.insert(0, "rank", pd.Series(range(1, len(self.fitted) + 1), dtype="Int64"))
         return table
@@ -157,7 +155,8 @@ class Results:
             if key in self.fitted
             for name in self.outcomes[key][0].cutoffs
         ]
-        return self._with_whole_counts(pd.DataFrame(rows))
+        columns = None if rows else [*_NAMES, "criterion", "threshold"]
+        return self._with_whole_counts(pd.DataFrame(rows, columns=columns))
 
     def predictions(self) -> pd.DataFrame:
         shown = [np.arange(len(fold.roles)) if self.is_single else fold.test for fold in self.folds]
@@ -167,27 +166,29 @@ class Results:
             "fold": np.repeat(np.arange(len(shown)), [len(own) for own in shown]),
             "row": rows,
             "split": pd.Categorical.from_codes(roles, SPLITS),
-            "truth": self.scorer.truth[rows],
+            "truth": self.scorer.truth_column(rows),
         }
         if self.scorer.weights is not None:
             columns["weight"] = self.scorer.weights[rows]
         if self.scorer.groups is not None:
             columns["group"] = self.scorer.groups[rows]
         for key, runs in self.outcomes.items():
-            found = (
-                np.concatenate([o.probabilities for o in runs]) if key in self.fitted else np.full(len(rows), np.nan)
-            )
-            columns[fit_name(*key)] = found
+            columns |= self.scorer.prediction_columns(fit_name(*key), _joined(runs) if key in self.fitted else None)
         return pd.DataFrame(columns, copy=False)
 
     def class_counts(self) -> pd.DataFrame:
-        truth = self.scorer.truth
-        rows = [
-            (i, name, int((truth & (fold.roles == role)).sum()), int((~truth & (fold.roles == role)).sum()))
+        return pd.DataFrame(
+            {"fold": i, "split": name} | counts
             for i, fold in enumerate(self.folds)
             for role, name in enumerate(SPLITS)
-        ]
-        return pd.DataFrame(rows, columns=["fold", "split", "positives", "negatives"])
+            for counts in self.scorer.class_counts(np.flatnonzero(fold.roles == role))
+        )
+
+
+def _joined(runs: list[Outcome]) -> Predictions:
+    """The folds' predictions, one after another."""
+    parts = [outcome.predictions for outcome in runs if outcome.predictions is not None]
+    return parts[0] if len(parts) == 1 else Predictions(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _mean(values: np.ndarray) -> float:

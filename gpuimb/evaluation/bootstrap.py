@@ -14,6 +14,7 @@ import numpy as np
 from gpuimb.backends import Array, Device
 from gpuimb.backends.draws import Draws, host_generator
 from gpuimb.errors import InputError, Parameter
+from gpuimb.evaluation.binary import Sweep
 from gpuimb.evaluation.clusters import ClassSize, estimate_design, read_groups
 from gpuimb.evaluation.costs import Costs, check_costs
 from gpuimb.evaluation.inputs import ClassMasks
@@ -87,7 +88,10 @@ class Bootstrap:
         backend = self._masks.backend
         n_rows = len(self._masks.positive)
         codes = None if groups is None else read_groups(groups, backend, n_rows)
-        self._strata = self._stratify(codes, n_resamples, host_generator(random_state))
+        rng = host_generator(random_state)
+        self._strata = self._stratify(codes, n_resamples, rng)
+        self._unseen_positive = rng.standard_exponential(n_resamples)
+        """Each resample's weight for one more positive, which scores below all those of the sample."""
         self.independent_units = min(stratum.size.groups for stratum in self._strata)
         """The effective number of rows, or of groups, in the class that has fewer."""
 
@@ -149,8 +153,7 @@ class Bootstrap:
         if coarse := len(edges) > BINS:  # Closer together at the top, where precision moves fastest.
             from_top = np.linspace(0, 1, BINS) ** 2 * (len(positives.values) - 1)
             edges = positives.values[backend.asarray(np.unique(len(positives.values) - 1 - from_top.astype(np.int64)))]
-        bins = [len(edges) - xp.searchsorted(edges, scores[stratum.rows], "right") for stratum in self._strata]
-        gained, alarms = (self._sums(s, None, own, len(edges) + 1) for s, own in zip(self._strata, bins, strict=True))
+        bins, gained, alarms = self._between(edges, scores)
         tp = xp.cumsum(gained, axis=1)
         flagged = tp + xp.cumsum(alarms, axis=1)
         precision = tp / xp.where(flagged > 0, flagged, 1.0)
@@ -159,6 +162,37 @@ class Bootstrap:
         rows = self._strata[0].size.rows / self._design_effect(self._strata[0], precision[-1][bins[0]])
         draws = np.clip(areas[:-1] + shift, 0, 1)
         return PrecisionReplicates("average_precision", exact, draws, self, rows)
+
+    def precision_at_recall(
+        self, y_score: Any, recall: float, prevalence: float | None = None, name: str = "y_score"
+    ) -> Replicates:
+        """A model's precision at the highest cutoff that reaches a recall, at the `prevalence` in use."""
+        backend, xp = self._masks.backend, self._masks.backend.xp
+        scores = self._masks.read_scores(y_score, name)
+        sides = self._masks.rank(scores)
+        whole = Sweep(*sides, self._masks.pos_labels)
+        point = whole.at_recall(recall)
+        up, down = (1, 1) if prevalence is None else class_factors(point, prevalence)
+        # A resample's cutoff lies among those whose recall in the sample is within a few standard errors.
+        units = self._strata[0].size.groups
+        reach = 5 * np.sqrt(recall * (1 - recall) / units) + 5 / units
+        edges = xp.unique(whole.at_recall((recall + np.linspace(-reach, reach, BINS)).clip(0, 1)).threshold)
+        _, gained, alarms = self._between(edges, scores)
+        tp = backend.to_host(xp.cumsum(gained, axis=1))[:-1]
+        fp = backend.to_host(xp.cumsum(alarms, axis=1))[:-1]
+        needed = recall * whole.positives * (1 + self._unseen_positive / units)
+        step = np.minimum((tp < needed[:, None]).sum(axis=1), len(edges))
+        resamples = np.arange(len(step))
+        draws = up * tp[resamples, step] / (up * tp + down * fp)[resamples, step]
+        exact = float(up * point.tp / (up * point.tp + down * point.fp))
+        return PrecisionReplicates("precision_at_recall", exact, draws, self, units)
+
+    def _between(self, edges: Array, scores: Array) -> tuple[list[Array], Array, Array]:
+        """Each class's rows' bins, from the highest scores down, and the `_sums` of positives and negatives in each."""
+        xp = self._masks.backend.xp
+        bins = [len(edges) - xp.searchsorted(edges, scores[stratum.rows], "right") for stratum in self._strata]
+        gained, alarms = (self._sums(s, None, own, len(edges) + 1) for s, own in zip(self._strata, bins, strict=True))
+        return bins, gained, alarms
 
     def cost(self, flagged: Any, costs: Costs, name: str = "flagged") -> Replicates:
         """The total cost of a model's decisions: a boolean for each row. Errors call them `name`."""

@@ -23,10 +23,14 @@ def fit_name(model: str, technique: str) -> str:
     return f"{model} + {technique}"
 
 
-def measure_title(name: str) -> str:
-    """A measure as it is written within a sentence."""
-    special = {"mcc": "MCC", "npv": "NPV", "youden": "Youden's J", "top_left": "distance to the top left"}
-    is_abbreviation = name in ("cba", "ks", "fpr", "fnr") or name[1:2].isdigit()
+def measure_title(name: str, macro: bool = False, recall: float | None = None) -> str:
+    """A measure as it is written within a sentence. It is `macro` among more than two classes."""
+    if recall is not None and name == "precision_at_recall":
+        return f"precision at {100 * recall:.4g}% recall"
+    if macro and name in ("average_precision", "roc_auc", "f1"):
+        return f"macro {measure_title(name)}"
+    special = {"roc_auc": "ROC AUC", "youden": "Youden's J", "top_left": "distance to the top left"}
+    is_abbreviation = name in ("mcc", "npv", "cba", "ks", "fpr", "fnr") or name[1:2].isdigit()
     return special.get(name) or (name.upper() if is_abbreviation else name.replace("_", " "))
 
 
@@ -49,11 +53,12 @@ class Findings:
         - `rank` (1 is the winner; missing for a failed fit), `fit`, `model`, `technique`.
         - On test rows: `average_precision`, `roc_auc`, `brier`.
         - `threshold`, chosen on validation rows, and at it on test rows: `precision`, `recall`, `specificity`, `f1`,
-          `mcc`, `tp`, `fp`, `fn`, `tn`, and with costs `cost` (the total).
-        - What the rank rests on: `validation_` and then `ranked_by`. `validation_average_precision` is always there.
+          `mcc`, `cba`, `accuracy`, `tp`, `fp`, `fn`, `tn`, and with costs `cost` (the total).
+        - What the rank rests on: `validation_` and then `ranked_by`, and `validation_average_precision`. A plain
+          train and test split has neither, and ranks on test rows.
         - `gain`, `gain_low`, `gain_high`: how much better the fit is on test rows, in the measure `ranked_by`, than the
           same model with the technique "none", with its paired interval. Above 0 is better, for costs too.
-        - With several folds: `average_precision_std`, `roc_auc_std`, and with costs `cost_std`.
+        - With several folds: `average_precision_std`, and likewise for `roc_auc`, `cba`, `accuracy` and `ranked_by`.
         - `train_rows` (after resampling), `device` ("cpu" or "gpu"), `error` (why the fit failed, or "").
     thresholds : DataFrame
         A row per fit and cutoff `criterion` ("f1", "mcc", "youden", "top_left", "errors", and with costs "cost"):
@@ -67,7 +72,7 @@ class Findings:
     class_counts : DataFrame
         A row per fold and split: `fold`, `split`, `positives`, `negatives`.
     ranked_by : str
-        "average_precision", "cost", or the name of the measure that the cutoffs serve.
+        "average_precision", "precision_at_recall", "cost", or the name of the measure that the cutoffs serve.
     verdict : tuple of str
         The conclusion in plain words: a headline, then a sentence or two per item.
     notes : tuple of str
@@ -82,6 +87,8 @@ class Findings:
         The fit to use: the winner, or if there is none the simplest of those that are level with the first.
     saved_model : str or None
         What model was written beside these results, in words.
+    ranked_recall : float or None
+        The recall at which "precision_at_recall" is read.
     """
 
     target: str
@@ -99,3 +106,13 @@ class Findings:
     out_of_fold: bool = False
     recommended: str | None = None
     saved_model: str | None = None
+    ranked_recall: float | None = None
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the split was into train and test alone, so that fits are ranked on test rows."""
+        return f"validation_{self.ranked_by}" not in self.summary
+
+    def title(self, measure: str) -> str:
+        """A column of the summary, as it is written within a sentence."""
+        return measure_title(measure, recall=self.ranked_recall)

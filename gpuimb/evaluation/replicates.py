@@ -43,6 +43,11 @@ class Replicates(ABC):
         """A confidence interval. It is NaN if a class has only one row, or one group."""
         return Interval(*self._ends(np.array([critical_value(alpha)]))[:, 0].tolist())
 
+    @property
+    def standard_error(self) -> float:
+        """The standard deviation of the resamples."""
+        return float(self.draws.std())
+
     def minus(self, other: Self, alpha: float = 0.05) -> Difference:
         """The paired difference from another model. Its p-value is the least alpha whose interval leaves out 0."""
         from scipy.special import ndtri

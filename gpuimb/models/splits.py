@@ -26,6 +26,8 @@ MAX_SPLITS = 1_000
 TRAIN, VALIDATION, TEST = range(3)
 UNUSED = -1
 _MIN_ROWS = {"train": 3, "validation": 2, "test": 2}
+_MIN_ROWS_AMONG_MANY = {"train": 1, "validation": 1, "test": 0}
+"""One tiny class is no reason not to compare on the others."""
 _ROLES: dict[Any, int] = {key: role for role, name in enumerate(SPLITS) for key in (name, role)}
 
 
@@ -191,6 +193,7 @@ class SplitScheme:
     folds: int | None = None
     repeats: int = 1
     out_of_fold: bool | None = None
+    calibrate: bool | None = None
 
     def __post_init__(self) -> None:
         folds = 1 if self.folds is None else whole_number(self.folds, "folds", 2)
@@ -204,14 +207,23 @@ class SplitScheme:
             fixed = f"Column {self.columns[-1]!r} gives just one split, so it takes no "
             raise InputError(fixed, Parameter("folds"), " or ", Parameter("repeats"), ".")
         if self.column is None:
-            shares = list(self.split) if hasattr(self.split, "__iter__") and len(self.split) == 3 else []
+            shares = list(self.split) if hasattr(self.split, "__iter__") and len(self.split) in (2, 3) else []
             numbers = bool(shares) and all(isinstance(share, Real) and float(share) >= 0 for share in shares)
-            if not (numbers and shares[TRAIN] and shares[TEST] and np.isclose(sum(shares), [1, 100], rtol=0.011).any()):
+            if not (numbers and shares[0] and shares[-1] and np.isclose(sum(shares), [1, 100], rtol=0.011).any()):
                 raise InputError(
                     Parameter("split"),
-                    " must be the name of a column, or the shares of train, validation and test, which add up to "
-                    f"1, such as {PROPORTIONS}. It is {reprlib.repr(self.split)}.",
+                    " must be the name of a column, or the shares of train, validation and test (or of train and "
+                    f"test), which add up to 1, such as {PROPORTIONS}. It is {reprlib.repr(self.split)}.",
                 )
+        if self.calibrate not in (None, True, False):
+            raise InputTypeError(Parameter("calibrate"), f" must be True or False, not {self.calibrate!r}.")
+
+    @property
+    def is_calibrated(self) -> bool:
+        """By default, unless the split is a plain one into train and test."""
+        if self.calibrate is None:
+            return self.column is not None or len(self.split) == 3 or bool(self.out_of_fold)
+        return bool(self.calibrate)
 
     @property
     def column(self) -> Any:
@@ -225,7 +237,7 @@ class SplitScheme:
     @property
     def _shares(self) -> np.ndarray:
         shares = np.array(self.split if self.column is None else PROPORTIONS, dtype=float)
-        return shares / shares.sum()
+        return (shares if len(shares) == 3 else np.insert(shares, VALIDATION, 0)) / shares.sum()
 
     @property
     def columns(self) -> list[Hashable]:
@@ -235,7 +247,8 @@ class SplitScheme:
     def __str__(self) -> str:
         if self.column is not None:
             return f"by column {self.column!r}"
-        parts = [f"{self.folds}-fold" if self.folds else "/".join(f"{100 * share:.3g}" for share in self._shares)]
+        shares = self._shares if len(self.split) == 3 else np.delete(self._shares, VALIDATION)
+        parts = [f"{self.folds}-fold" if self.folds else "/".join(f"{100 * share:.3g}" for share in shares)]
         parts.append("stratified" if self.time is None else f"in order of {self.time!r}")
         if self.group is not None:
             parts.append(f"keeping each {self.group!r} together")
@@ -244,7 +257,7 @@ class SplitScheme:
         return ", ".join(parts)
 
     def divide(self, table: Table, labels: Labels, groups: np.ndarray | None, seed: int) -> list[OuterFold]:
-        """Every fold, each checked for enough rows of both classes."""
+        """Every fold, each checked for enough rows of each class."""
         random, codes, shares = host_generator(seed), to_host(labels.codes), self._shares
 
         def with_validation(roles: np.ndarray) -> np.ndarray:
@@ -258,7 +271,7 @@ class SplitScheme:
         if self.column is not None:
             roles = _from_column(table, self.column)
             own_validation = bool((roles == VALIDATION).any())
-            divisions = [roles if own_validation else with_validation(roles)]
+            divisions = [with_validation(roles) if self.is_calibrated and not own_validation else roles]
         elif self.time is not None:
             roles = _in_time(read_time(table, self.time), shares)
             divisions = [roles if groups is None else _one_period_each(roles, groups, random)]
@@ -266,13 +279,16 @@ class SplitScheme:
             sizes = np.ones(self.folds) if self.folds else np.array([shares[TEST], 1 - shares[TEST]])
             repeats = (stratified_folds(codes, sizes, random, groups) for _ in range(self.repeats))
             tests = (folds == k for folds in repeats for k in range(self.folds or 1))
+            if not labels.positives:
+                tests = (_leaving_rows_to_learn(test, codes, groups) for test in tests)
             divisions = [with_validation(np.where(test, TEST, TRAIN).astype(np.int8)) for test in tests]
 
         pooled = self.out_of_fold
         if pooled is None:
             # A user's own validation rows are never trained on, nor is the future.
-            fewest = min(np.bincount(codes[roles == VALIDATION], minlength=2).min() for roles in divisions)
-            pooled = fewest < ENOUGH_POSITIVES and not own_validation
+            held = (np.bincount(codes[roles == VALIDATION], minlength=len(labels.classes)) for roles in divisions)
+            fewest = min(counts.min() for counts in held)
+            pooled = fewest < ENOUGH_POSITIVES and self.is_calibrated and not own_validation
         folds = []
         for i, roles in enumerate(divisions):
             splits = [Split(np.flatnonzero(roles == TRAIN), np.flatnonzero(roles == VALIDATION))]
@@ -286,22 +302,36 @@ class SplitScheme:
 
     def _check(self, fold: OuterFold, codes: np.ndarray, labels: Labels, where: str) -> None:
         sides = [("test", fold.test), ("validation", fold.held), *(("train", split.train) for split in fold.splits)]
-        if not all(len(split.held) for split in fold.splits):
+        if not (self.is_calibrated or len(fold.held)):
+            del sides[1]
+        elif not all(len(split.held) for split in fold.splits):
             sides.append(("validation", fold.held[:0]))
-        positive = labels.positives[0]
+        if not labels.positives and len(np.unique(codes[fold.test])) < 2:
+            raise TooFewRowsError(f"The split ({self}) leaves fewer than two classes in the test rows{where}.")
         for name, rows in sides:
-            counts = np.bincount(codes[rows], minlength=2)
-            code = positive if counts[positive] <= counts[1 - positive] else 1 - positive
-            if counts[code] < _MIN_ROWS[name]:
+            counts = np.bincount(codes[rows], minlength=len(labels.classes))
+            code = min((*labels.positives, *range(len(counts))), key=counts.__getitem__)
+            needed = (_MIN_ROWS if labels.positives else _MIN_ROWS_AMONG_MANY)[name]
+            if counts[code] < needed:
+                size = "1 row" if labels.counts[code] == 1 else f"{labels.counts[code]:,} rows"
+                advice = "" if labels.positives else " Or merge it with another class, or remove its rows."
                 raise TooFewRowsError(
-                    f"Class {labels.name_of(code)!r} has {labels.counts[code]:,} rows, and the split ({self}) leaves "
-                    f"{counts[code]} of them in the {name} rows{where}, which need at least {_MIN_ROWS[name]}. "
-                    "Use more rows of that class, or another split."
+                    f"Class {labels.name_of(code)!r} has {size}, and the split ({self}) leaves {counts[code]} of them "
+                    f"in the {name} rows{where}, which need at least {needed}. "
+                    f"Use more rows of that class, or another split.{advice}"
                 )
 
 
 class TooFewRowsError(InputError):
     """A split leaves too few rows of a class on one side."""
+
+
+def _leaving_rows_to_learn(test: np.ndarray, codes: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
+    """A mask of test rows, less any class that would not keep one row, or group, to train and one to hold out."""
+    units = np.arange(len(codes)) if groups is None else groups
+    n_classes = int(codes.max()) + 1
+    left = np.bincount(np.unique((units * n_classes + codes)[~test]) % n_classes, minlength=n_classes)
+    return test & ~np.isin(units, units[left[codes] < 2])
 
 
 def _from_column(table: Table, name: Hashable) -> np.ndarray:

@@ -17,10 +17,11 @@ _TABLES = {
 """The tables of a results file, with columns that each must have."""
 _FIELDS: tuple[str, ...] = ("target", "positive", "negative", "ranked_by", "verdict", "notes", "costs", "settings")
 _FIELDS += ("out_of_fold", "recommended", "saved_model")
+_OPTIONAL_FIELDS = ("ranked_recall",)
 
 
 def pack_results(findings: Findings) -> Archive:
-    content = {name: getattr(findings, name) for name in _FIELDS}
+    content = {name: getattr(findings, name) for name in (*_FIELDS, *_OPTIONAL_FIELDS)}
     parts = {f"{name}.parquet": getattr(findings, name).to_parquet(compression="zstd") for name in _TABLES}
     return Archive("results", content, parts)
 
@@ -34,5 +35,6 @@ def unpack_results(archive: Archive, path: FilePath) -> Findings:
             if absent := [column for column in columns if column not in tables[name]]:
                 raise ValueError(f"its {name} lack the columns {absent}")
         fields = {name: content[name] for name in _FIELDS}
+        fields |= {name: content[name] for name in _OPTIONAL_FIELDS if name in content}
         fields.update(verdict=tuple(fields["verdict"]), notes=tuple(fields["notes"]))
         return Findings(**fields, **tables)

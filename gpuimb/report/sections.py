@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from gpuimb.evaluation.findings import Findings, measure_title
+from gpuimb.evaluation.findings import Findings
 from gpuimb.evaluation.measures import HIGHER, find_measure
 
 _NONE = "\N{EN DASH}"
@@ -40,25 +40,31 @@ class Column(NamedTuple):
     """The first click sorts it this way, which puts the best on top."""
 
 
-_AP = Column("average_precision", "Average precision", decimal)
-_AUC = Column("roc_auc", "ROC AUC", decimal)
-_COST = Column("cost", "Cost", amount, descending=False)
-_AT_THRESHOLD = (
-    Column("threshold", "Threshold", cutoff),
-    Column("recall", "Recall", percent),
-    Column("precision", "Precision", percent),
-    Column("mcc", "MCC", decimal),
-)
+_WRITERS = {
+    **dict.fromkeys(["recall", "precision", "precision_at_recall", "accuracy", "balanced_accuracy"], percent),
+    **dict.fromkeys(["cost", "errors"], amount),
+    "threshold": cutoff,
+}
+_BESIDE_MEASURES = {"cost": False, **dict.fromkeys(["average_precision", "roc_auc", "precision_at_recall"], True)}
+"""The figures that are no measures of a confusion matrix, and whether more is better."""
 
 
-def _main_column(measure: str) -> Column:
-    """That of the measure by which fits rank."""
-    for column in (_AP, _COST, *_AT_THRESHOLD):
-        if column.name == measure:
-            return column
-    title = measure_title(measure)
-    write = amount if measure == "errors" else decimal
-    return Column(measure, title[0].upper() + title[1:], write, find_measure(measure).direction == HIGHER)
+def _column(findings: Findings, name: str) -> Column:
+    title = findings.title(name)
+    if name in _BESIDE_MEASURES or name == "threshold":
+        descending = _BESIDE_MEASURES.get(name, True)
+    else:
+        descending = find_measure(name).direction == HIGHER
+    return Column(name, title[0].upper() + title[1:], _WRITERS.get(name, decimal), descending)
+
+
+def _other_columns(findings: Findings) -> list[Column]:
+    """Those of the leaderboard beside the measure by which fits rank."""
+    decisions = ["threshold", "recall", "precision", "mcc"]
+    if findings.is_plain:
+        decisions = ["recall", "precision", "cba", "accuracy"]
+    names = ["average_precision", "roc_auc", "cost", *decisions]
+    return [_column(findings, name) for name in names if name != findings.ranked_by and name in findings.summary]
 
 
 def _signed(write: Callable[[float], str], value: float) -> str:
@@ -98,7 +104,7 @@ def _splits(counts: pd.DataFrame) -> list[dict[str, Any]]:
 def context(findings: Findings, scored: list[str], missing: Mapping[str, int]) -> dict[str, Any]:
     """What templates/report.html needs, but for the charts and the explorer. `scored` are the fits that they show."""
     summary = findings.summary
-    main = _main_column(findings.ranked_by)
+    main = _column(findings, findings.ranked_by)
     widest = float(np.nanmax([0, *summary[main.name].abs()]))
     widest = widest if main.write is amount else max(widest, 1)
     rows = summary.to_dict("records")
@@ -115,8 +121,8 @@ def context(findings: Findings, scored: list[str], missing: Mapping[str, int]) -
         "models": list(summary["model"].unique()),
         "techniques": sorted(summary["technique"].unique(), key=lambda name: (name != "none", name)),
         "main": main,
-        "ranked": main._replace(name=f"validation_{main.name}"),
-        "others": [c for c in (_AP, _AUC, _COST, *_AT_THRESHOLD) if c.name != main.name and c.name in summary],
+        "ranked": None if findings.is_plain else main._replace(name=f"validation_{main.name}"),
+        "others": _other_columns(findings),
         "folds": findings.class_counts["fold"].nunique(),
         "splits": _splits(findings.class_counts),
         "settings": {name.replace("_", " "): _setting(value) for name, value in findings.settings.items()},

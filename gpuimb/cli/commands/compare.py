@@ -14,6 +14,7 @@ import gpuimb as gi
 from gpuimb.cli.cluster import cluster
 from gpuimb.cli.console import note, say
 from gpuimb.cli.options import (
+    DECISION,
     SPLIT,
     Columns,
     Costing,
@@ -65,8 +66,10 @@ def compare(
     time: Annotated[str | None, Parameter(group=SPLIT)] = None,
     folds: Annotated[int | None, Parameter(group=SPLIT)] = None,
     repeats: Annotated[int, Parameter(group=SPLIT)] = 1,
+    calibrate: Annotated[bool | None, Parameter(group=SPLIT, negative="--no-calibrate")] = None,
     costing: Costing = Costing(),
     cutoff: Cutoff = Cutoff(),
+    precision_at_recall: Annotated[float | None, Parameter(group=DECISION)] = None,
     seed: Seed = 0,
     device: Device = "auto",
     jobs: Jobs = None,
@@ -89,7 +92,8 @@ def compare(
     out
         The folder to write to.
     split
-        The shares of train, validation and test rows, or a column that holds those three words.
+        The shares of train, validation and test rows, or a column that holds those three words. Two shares, such
+        as 80/20, give a plain train and test split, with one uncalibrated model a fit.
     group
         A column, such as the customer, whose rows must stay on one side of the split.
     time
@@ -98,6 +102,10 @@ def compare(
         Test on each of this many folds in turn.
     repeats
         Split this many times over.
+    calibrate
+        Whether to calibrate the models' probabilities. By default yes, unless the split has two shares.
+    precision_at_recall
+        Rank the fits by their precision at this recall, such as 0.8.
     """
     from gpuimb.backends.threads import thread_limit
     from gpuimb.cli.inputs import read_names, read_training_file
@@ -114,11 +122,13 @@ def compare(
             techniques=None if techniques is None else read_names(techniques),
             sampler_options=sampling.options(read_names(techniques or "") or DEFAULT_TECHNIQUES),
             **asdict(cutoff),
+            precision_at_recall=precision_at_recall,
             split=given.split,
             group=given.group,
             time=given.time,
             folds=folds,
             repeats=repeats,
+            calibrate=calibrate,
             device=device,
             n_jobs=jobs,
             client=client,

@@ -1,0 +1,142 @@
+"""Judging a fit of two classes, by its cutoff."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gpuimb.comparison.scoring import ALPHA, FoldScorer, Predictions, Scored, Uncertain
+from gpuimb.evaluation import Bootstrap, Costs, Point, Sweep, sweep
+from gpuimb.evaluation.goal import Goal
+from gpuimb.models.ensemble import cutoff_for_mean
+
+CRITERIA = ("f1", "mcc", "youden", "top_left", "errors")
+RATES = ("precision", "recall", "specificity", "f1", "mcc", "cba", "accuracy")
+COUNTS = ("tp", "fp", "fn", "tn")
+_NOT_AT_A_CUTOFF = ("average_precision", "precision_at_recall")
+
+
+def mean_costs(costs: Costs, truth: np.ndarray) -> dict[str, float]:
+    """Each cost, or its mean over the class that it applies to."""
+    rows = {"tp": truth, "fn": truth, "fp": ~truth, "tn": ~truth}
+    return {name: c if isinstance(c, float) else float(c[rows[name]].mean()) for name, c in costs.cells.items()}
+
+
+def plain_cutoff(goal: Goal, truth: np.ndarray) -> float:
+    """With no rows to choose on, the probabilities are taken as they are: the likelier class, or the cheaper."""
+    if goal.costs is None or goal.criterion != "cost":
+        return 0.5
+    return float(Costs(**mean_costs(goal.costs, truth), prevalence=goal.prevalence).threshold(float(truth.mean())))
+
+
+@dataclass(frozen=True, eq=False)
+class BinaryScorer(FoldScorer):
+    goal: Goal
+
+    @property
+    def prevalence(self) -> float | None:
+        return self.goal.prevalence
+
+    @property
+    def has_costs(self) -> bool:
+        return self.goal.costs is not None
+
+    def sweep(self, rows: np.ndarray, probabilities: np.ndarray) -> Sweep:
+        """Of these rows, which have these probabilities."""
+        return sweep(self.truth[rows], probabilities, True, self.weights_of(rows), device="cpu", warn=False)
+
+    def score(self, probabilities: np.ndarray, n_models: int) -> Scored:
+        goal = self.goal
+        probabilities = probabilities[:, 0]
+        test = self.sweep(self.test, probabilities[self.test])
+        test_costs = goal.costs_of(self.test)
+
+        def on_test(threshold: float) -> dict[str, float]:
+            return self._at_cutoff(test.at(threshold, test_costs))
+
+        def for_mean(best: Point) -> float:
+            return cutoff_for_mean(best.threshold, probabilities[self.held], n_models)
+
+        cutoffs = {}
+        validation = {}
+        if self.is_plain:
+            threshold = plain_cutoff(goal, self.truth)
+        else:
+            held = self.sweep(self.held, probabilities[self.held])
+            held_costs = goal.costs_of(self.held)
+            criteria = (*CRITERIA, "cost") if self.has_costs else CRITERIA
+            cutoffs = {name: on_test(for_mean(held.best(name, costs=held_costs))) for name in criteria}
+            chosen = goal.best(held, self.held, self.groups_of(self.held))
+            threshold = for_mean(chosen)
+            on_held = self._from_curve(held) | self._at_cutoff(chosen)
+            validation = {f"validation_{name}": on_held[name] for name in self.ranked_figures}
+        figures = self._from_curve(test) | on_test(threshold) | {"brier": self._brier(probabilities)}
+        return Scored(threshold, Predictions(probabilities, probabilities >= threshold), figures | validation, cutoffs)
+
+    def _from_curve(self, scores: Sweep) -> dict[str, float]:
+        figures = {"average_precision": scores.average_precision, "roc_auc": scores.roc_auc}
+        if self.ranking.recall is not None:
+            figures["precision_at_recall"] = self._in_use(scores.at_recall(self.ranking.recall)).precision
+        return figures
+
+    def _in_use(self, point: Point) -> Point:
+        return point if self.prevalence is None else point.at_prevalence(self.prevalence)
+
+    def _at_cutoff(self, point: Point) -> dict[str, float]:
+        """Counts are the sample's. Rates are at the prevalence in use."""
+        own = () if self.ranking.measure in (*_NOT_AT_A_CUTOFF, "cost") else (self.ranking.measure,)
+        priced = ("cost",) if self.has_costs else ()
+        return self._in_use(point).to_dict((*RATES, *own)) | point.to_dict((*COUNTS, *priced))
+
+    def _brier(self, probabilities: np.ndarray) -> float:
+        """At the prevalence in use, which the probabilities are for."""
+        truth = self.truth[self.test]
+        weights = self.weights_of(self.test)
+        errors = (probabilities[self.test] - truth) ** 2
+        if self.prevalence is None:
+            return float(np.average(errors, weights=weights))
+        by_class = [
+            np.average(errors[side], weights=None if weights is None else weights[side]) for side in (truth, ~truth)
+        ]
+        return float(np.dot(by_class, [self.prevalence, 1 - self.prevalence]))
+
+    def uncertainty(self, seed: int) -> Callable[[Predictions], Uncertain]:
+        """Every fit gets the same resamples of the test rows, or of their groups."""
+        test = self.test
+        ranking = self.ranking
+        costs = self.goal.costs_of(test)
+        bootstrap = Bootstrap(
+            self.truth[test],
+            True,
+            self.weights_of(test),
+            groups=self.groups_of(test),
+            random_state=seed,
+            device="cpu",
+            warn=False,
+        )
+
+        def resample(predictions: Predictions) -> Any:
+            if ranking.measure == "average_precision":
+                return bootstrap.average_precision(predictions.probabilities)
+            if ranking.recall is not None:
+                return bootstrap.precision_at_recall(predictions.probabilities, ranking.recall, self.prevalence)
+            if ranking.measure == "cost" and costs is not None:
+                return bootstrap.cost(predictions.decisions, costs)
+            return bootstrap.measure(predictions.decisions, ranking.measure, self.prevalence)
+
+        return resample
+
+    def may_be_chance(self, test: Predictions) -> bool:
+        scores = self.sweep(self.test, test.probabilities)
+        return bool(scores.roc_auc_interval(ALPHA, groups=self.groups_of(self.test)).low <= 0.5)
+
+    def truth_column(self, rows: np.ndarray) -> Any:
+        return self.truth[rows]
+
+    def prediction_columns(self, fit: str, predictions: Predictions | None) -> dict[str, Any]:
+        return {fit: np.nan if predictions is None else predictions.probabilities}
+
+    def class_counts(self, rows: np.ndarray) -> list[dict[str, Any]]:
+        positives = int(self.truth[rows].sum())
+        return [{"positives": positives, "negatives": len(rows) - positives}]

@@ -72,7 +72,7 @@ def test_k_fold_tests_each_row_once_a_repeat_and_gives_mean_and_spread():
     ("options", "message"),
     [
         ({"folds": 50}, "Class 'fraud' has 90 rows, .* leaves 1 of them in the test rows of fold"),
-        ({"split": (0.8, 0.2)}, "shares of train, validation and test"),
+        ({"split": (0.4, 0.2, 0.2, 0.2)}, "shares of train, validation and test"),
         ({"split": 0.2}, "shares of train, validation and test"),
         ({"split": TABLE["channel"]}, "the name of a column"),
         ({"split": (0.6, 0.3, 0.3)}, "add up to 1"),

@@ -1,10 +1,11 @@
-"""Metrics that our scan does not cover, searched by scikit-learn or cuML, with that library's precision and ties."""
+"""Searches by scikit-learn, cuML or a user's own object, with that library's precision and ties."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from gpuimb.backends import Array, Backend, Neighbours, optional
+from gpuimb.backends import NUMERIC, Array, Backend, Metric, Neighbours, optional
 from gpuimb.backends.threads import thread_count
 from gpuimb.backends.ties import row_of
 from gpuimb.errors import InputError, Parameter
@@ -12,10 +13,41 @@ from gpuimb.errors import InputError, Parameter
 _BATCH_CELLS = 1 << 22
 
 
-class ForeignIndex:
-    """An Index over another library's search."""
+def as_numbers(values: np.ndarray, metric: Metric) -> Any:
+    """Encoded rows for a search that knows only numbers: a sparse matrix whose Manhattan distance follows Gower's.
 
-    def __init__(self, backend: Backend, values: Array, keys: Array, metric: str) -> None:
+    Numbers are scaled by their range, with a missing one at the lowest and marked. Levels become indicators.
+    """
+    from scipy import sparse
+
+    rows = np.arange(len(values))
+    parts = []
+    for j, column in enumerate(values.T):
+        weight = metric.weights[j]
+        if metric.kinds[j] == NUMERIC:
+            parts.append(weight * np.nan_to_num((column - metric.low[j]) / metric.span[j])[:, None])
+            if metric.has_missing[j]:
+                parts.append(weight * np.isnan(column)[:, None])
+        else:
+            codes = np.nan_to_num(column + 1).astype(np.int64)
+            parts.append(sparse.csr_matrix((np.full(len(rows), weight / 2), (rows, codes))))
+    return sparse.hstack([sparse.csr_matrix(part) for part in parts], format="csr")
+
+
+class ForeignIndex:
+    """An Index over another library's search: for a metric by name, or by a copy of a search object."""
+
+    def __init__(self, backend: Backend, values: Array, keys: Array, metric: Any) -> None:
+        # The library breaks ties by the order in which it has the rows.
+        self._keys = backend.xp.sort(keys)
+        self._backend = backend
+        if not isinstance(metric, str):
+            from sklearn.base import clone
+
+            self._search = clone(metric, safe=False)
+            labels = [np.zeros(len(keys), dtype=np.int64)] if hasattr(metric, "predict") else []
+            self._search.fit(values[row_of(self._keys)], *labels)
+            return
         if backend.name == "gpu":
             library = optional("cuml.neighbors")
             if library is None:
@@ -26,9 +58,6 @@ class ForeignIndex:
             from sklearn.neighbors import NearestNeighbors
 
             self._search = NearestNeighbors(metric=metric, n_jobs=thread_count(None))
-        # The library breaks ties by the order in which it has the rows.
-        self._keys = backend.xp.sort(keys)
-        self._backend = backend
         try:
             self._search.fit(values[row_of(self._keys)])
         except ValueError as error:
@@ -40,10 +69,11 @@ class ForeignIndex:
         self, queries: Array, k: int, exclude: Array, farthest: bool, advance: Callable[[int], None]
     ) -> Neighbours:
         xp = self._backend.xp
-        found = Neighbours(xp.full((len(queries), k), np.nan), xp.full((len(queries), k), -1, dtype=np.int64))
+        n_queries = queries.shape[0]
+        found = Neighbours(xp.full((n_queries, k), np.nan), xp.full((n_queries, k), -1, dtype=np.int64))
         asked = len(self._keys) if farthest else min(k + 1, len(self._keys))
         size = max(1, _BATCH_CELLS // asked)
-        for start in range(0, len(queries), size):
+        for start in range(0, n_queries, size):
             batch = slice(start, start + size)
             distances, rows = self._search.kneighbors(queries[batch], n_neighbors=asked)
             distances, rows = (distances[:, ::-1], rows[:, ::-1]) if farthest else (distances, rows)

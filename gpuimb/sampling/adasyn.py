@@ -1,6 +1,7 @@
 """ADASYN: more new rows where the minority is harder to learn (He, Bai, Garcia and Li, 2008)."""
 
 import warnings
+from typing import Any
 
 from gpuimb.errors import InputWarning, Technique
 from gpuimb.sampling.base import parameters
@@ -16,7 +17,7 @@ class ADASYN(Interpolator):
 
     Parameters
     ----------
-    n_neighbors : int, default 5
+    n_neighbors : int or search object, default 5
     sampling_strategy, interpolation, categorical, random_state, metric, column_kinds, column_weights, missing, device
         As in `SMOTE`; so is `n_jobs`.
 
@@ -29,7 +30,7 @@ class ADASYN(Interpolator):
     0.5
     """
 
-    n_neighbors: int = 5
+    n_neighbors: Any = 5
 
     _k_parameter = "n_neighbors"
 

@@ -10,15 +10,17 @@ import numpy as np
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, clone
 from sklearn.utils import InputTags, Tags
 
-from gpuimb.arguments import one_of, whole_number
+from gpuimb.arguments import one_of
 from gpuimb.backends import Device, select_backend, to_host
 from gpuimb.backends.draws import Draws
 from gpuimb.backends.threads import thread_limit
 from gpuimb.errors import InputError, InputTypeError, InputWarning, Parameter, Part, PythonOnly, Technique
+from gpuimb.neighbors.nearest import NearestNeighbors
 from gpuimb.sampling.dataset import Dataset, Distance, Inputs
 from gpuimb.sampling.inputs import open_inputs
 from gpuimb.sampling.plan import Plan
 from gpuimb.sampling.result import Resampled
+from gpuimb.sampling.search_objects import ATTRIBUTES, count_neighbours, describe_search, is_search_object, searched_by
 from gpuimb.sampling.strategy import CLEAN, NONE, resolve
 from gpuimb.sampling.transfer import plan_on_best_device
 from gpuimb.tables.table import record_feature_names
@@ -74,7 +76,10 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator, ABC):
     Attributes
     ----------
     sampling_strategy_ : dict
-        By class: the rows to add, the rows to keep, or for a cleaning method the rows that it had.
+        By class: the rows to add, or the rows to keep. A cleaning method gives each class that it cleans the size of
+        the smallest.
+    nn_k_, nn_m_, nn_, nn_ver3_ : estimator
+        The search that `k_neighbors`, `m_neighbors`, `n_neighbors` or `n_neighbors_ver3` stands for, unfitted.
     sample_indices_ : array
         Each output row's position in the input. Samplers that make new rows have `Resampled.origin` instead.
     device_ : str
@@ -103,7 +108,8 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator, ABC):
         Parameters
         ----------
         X : table
-            NumPy, CuPy, pandas, Polars, Arrow, cuDF or Dask, with any column types and with missing values.
+            NumPy, CuPy, pandas, Polars, Arrow, cuDF or Dask, with any column types and with missing values. Or sparse:
+            SciPy's or pandas'.
         y : vector
             Labels of any type, matched to the rows by position.
         sample_weight : vector, optional
@@ -154,8 +160,10 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator, ABC):
 
     def shared_column_kinds(self) -> Any:
         # A table is encoded once, so a sampler and its steps share these.
-        steps = [value for name, value in vars(self).items() if isinstance(value, Sampler) and not name.endswith("_")]
-        settings = [getattr(self, "column_kinds", None), *(step.shared_column_kinds() for step in steps)]
+        parts = [value for name, value in vars(self).items() if not name.endswith("_")]
+        settings = [getattr(self, "column_kinds", None)]
+        settings += [part.shared_column_kinds() for part in parts if isinstance(part, Sampler)]
+        settings += [part.column_kinds for part in parts if isinstance(part, NearestNeighbors)]
         given = [kinds for kinds in settings if kinds is not None]
         if any(kinds != given[0] for kinds in given[1:]):
             raise InputError(
@@ -175,6 +183,8 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator, ABC):
         if callable(getattr(self, "sampling_strategy", None)) and (y is None or len(getattr(y, "shape", ())) > 1):
             y = data.labels.classes[to_host(data.labels.codes)]
         seed = getattr(self, "random_state", 0)
+        self._check_parameters()
+        data = self._searched(data)
         targets = self._targets(data, y)
         self.sampling_strategy_ = {data.labels.name_of(code): count for code, count in targets.items()}
         make_plan = partial(self._plan, targets=targets, draws=draws if draws and seed is None else Draws.seeded(seed))
@@ -194,6 +204,18 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator, ABC):
         for name, value in plan.fitted.items():
             setattr(self, name, value)
         return plan
+
+    def _check_parameters(self) -> None:
+        """Refuse settings that a method would otherwise read loosely, or only on some tables."""
+        for field in getattr(self, "__dataclass_fields__", {}).values():
+            if field.type is bool:
+                self._choice(field.name, True, False)
+            elif field.name in ATTRIBUTES and not (field.default is None and getattr(self, field.name) is None):
+                count_neighbours(getattr(self, field.name), field.name, counts_row=False)
+
+    def _searched(self, data: Dataset) -> Dataset:
+        """The rows as `_plan` is to search them."""
+        return data
 
     def _choice(self, parameter: str, *allowed: Any) -> Any:
         return one_of(getattr(self, parameter), parameter, *allowed)
@@ -216,9 +238,23 @@ class SearchingSampler(Sampler):
     device: Device | None = None
     n_jobs: int | None = None
 
+    _search_counts_row = True
+    """Whether a search object's neighbours include the row itself, as in imbalanced-learn's class of this name."""
+
+    def _searched(self, data: Dataset) -> Dataset:
+        return self._searching_by("k_neighbors", self._searching_by("n_neighbors", data))
+
+    def _searching_by(self, parameter: str, data: Dataset) -> Dataset:
+        """The rows, to be searched by the object that this parameter holds, if it holds one."""
+        search = getattr(self, parameter, None)
+        return searched_by(search, parameter, data) if is_search_object(search) else data
+
     def _neighbour_count(self, parameter: str, data: Dataset, code: int | None = None, itself: bool = True) -> int:
         """Read a parameter that counts neighbours, and check that a class, or the table, has rows enough."""
-        k = whole_number(getattr(self, parameter), parameter)
+        given = getattr(self, parameter)
+        k = count_neighbours(given, parameter, self._search_counts_row)
+        if parameter in ATTRIBUTES:
+            setattr(self, ATTRIBUTES[parameter], describe_search(given, data.distance, self._search_counts_row))
         have = data.n_rows if code is None else int(data.labels.counts[code])
         needed = k + 1 if itself else k
         if needed <= have:

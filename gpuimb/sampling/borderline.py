@@ -1,11 +1,11 @@
 """Borderline-SMOTE: new rows only where the classes meet (Han, Wang and Mao, 2005)."""
 
 import warnings
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gpuimb.backends import Neighbours, to_host
+from gpuimb.backends import to_host
 from gpuimb.backends.draws import Draws
 from gpuimb.errors import InputWarning, Parameter, Technique
 from gpuimb.sampling.base import parameters
@@ -29,8 +29,8 @@ class BorderlineSMOTE(Interpolator):
 
     Parameters
     ----------
-    k_neighbors : int, default 5
-    m_neighbors : int, default 10
+    k_neighbors : int or search object, default 5
+    m_neighbors : int or search object, default 10
     kind : {"borderline-1", "borderline-2"}, default "borderline-1"
         The first steps toward the k nearest rows of the class. The second steps toward the k nearest of any class,
         and less than halfway to those of another.
@@ -41,6 +41,8 @@ class BorderlineSMOTE(Interpolator):
     ----------
     status_ : pandas.Series
         "safe", "borderline" or "lost", by the position of each row of the oversampled classes.
+    in_danger_indices : dict
+        The positions of the borderline rows, for each class that has any.
 
     Examples
     --------
@@ -52,18 +54,18 @@ class BorderlineSMOTE(Interpolator):
     ['safe', 'borderline', 'lost']
     """
 
-    k_neighbors: int = 5
-    m_neighbors: int = 10
+    k_neighbors: Any = 5
+    m_neighbors: Any = 10
     kind: str = "borderline-1"
 
     def _sources(self, data: Dataset, code: int, k: int) -> Sources:
         across = self._choice("kind", "borderline-1", "borderline-2") == "borderline-2"
         m = self._neighbour_count("m_neighbors", data)
-        distances, rows = data.class_neighbours(code, max(m, k) if across else m, any_class=True)
-        others = (data.labels.codes[rows[:, :m]] != code).sum(axis=1)
+        around = self._searching_by("m_neighbors", data).class_neighbours(code, m, any_class=True).rows
+        others = (data.labels.codes[around] != code).sum(axis=1)
         status = (2 * others >= m).astype(np.int64) + (others == m)
         self._warn_if_few(data, code, data.backend.to_host(data.xp.bincount(status, minlength=3)))
-        toward = Neighbours(distances[:, :k], rows[:, :k]) if across else data.class_neighbours(code, k)
+        toward = data.class_neighbours(code, k, any_class=across)
         return Sources((status == 1).astype(np.int64), toward, {"other_class_neighbors": others, "status": status})
 
     def _warn_if_few(self, data: Dataset, code: int, counts: np.ndarray) -> None:
@@ -83,12 +85,15 @@ class BorderlineSMOTE(Interpolator):
     def _plan(self, data: Dataset, targets: dict[int, int], draws: Draws) -> Plan:
         plan = super()._plan(data, targets, draws)
         sources = plan.details.get("sources", {"row": data.xp.arange(0), "status": data.xp.arange(0)})
-        self._status = sources["row"], sources["status"]
+        rows, status = self._status = to_host(sources["row"]), to_host(sources["status"])
+        borderline = rows[status == 1]
+        codes = to_host(data.labels.codes[data.backend.asarray(borderline)])
+        self.in_danger_indices = {data.labels.name_of(code): borderline[codes == code] for code in np.unique(codes)}
         return plan
 
     @property
     def status_(self) -> "pd.Series":
         import pandas as pd
 
-        rows, codes = map(to_host, self._status)
+        rows, codes = self._status
         return pd.Series(pd.Categorical.from_codes(codes, STATUSES), index=rows, name="status")

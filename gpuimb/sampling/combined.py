@@ -18,7 +18,7 @@ from gpuimb.sampling.tomek import TomekLinks
 class SMOTEThen(SearchingSampler):
     """SMOTE, then `_second` over the real and new rows as they will be returned."""
 
-    k_neighbors: int = 5
+    k_neighbors: Any = 5
     smote: Any = None
     random_state: Any = None
 
@@ -27,6 +27,9 @@ class SMOTEThen(SearchingSampler):
 
     @abstractmethod
     def _second(self) -> Sampler: ...
+
+    def _searched(self, data: Dataset) -> Dataset:
+        return data  # A search object in `k_neighbors` is for the first step alone.
 
     def _plan(self, data: Dataset, targets: dict[int, int], draws: Draws) -> Plan:
         totals = {data.labels.name_of(code): int(data.labels.counts[code]) + count for code, count in targets.items()}

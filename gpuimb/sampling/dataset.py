@@ -7,13 +7,15 @@ from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
-from gpuimb.backends import Array, Neighbours, backend_of
+from gpuimb.backends import Array, Index, Neighbours, backend_of, to_host
 from gpuimb.backends.draws import shuffled_keys
 from gpuimb.backends.memory import require_memory
 from gpuimb.backends.ties import row_of
 from gpuimb.errors import Technique, message
+from gpuimb.neighbors.foreign import ForeignIndex, as_numbers
 from gpuimb.neighbors.search import Queries, Searcher
 from gpuimb.neighbors.space import Space
+from gpuimb.progress import progress
 from gpuimb.sampling.interpolations import count_new
 from gpuimb.sampling.plan import Plan
 from gpuimb.sampling.synthesis import build_matrix, build_table
@@ -28,6 +30,8 @@ class Distance(NamedTuple):
     column_weights: Any = None
     missing: str = "distinct"
     device: str = "auto"
+    search_object: Any = None
+    """A user's own search, which then decides what is near."""
 
     @property
     def key(self) -> Hashable:
@@ -133,6 +137,11 @@ class Dataset(ABC):
         require_memory(self.backend, size, f"{n_new:,} new rows", advice)
 
     @property
+    def holds_only_numbers(self) -> bool:
+        """Whether every column is of numbers or booleans, and is measured as it is."""
+        return all(c.storage == "boolean" or (c.kind, c.storage) == ("numeric", "number") for c in self.schema.measured)
+
+    @property
     @abstractmethod
     def schema(self) -> Schema: ...
 
@@ -178,6 +187,25 @@ class _LocalCandidates(NamedTuple):
         return result
 
 
+class HostCandidates(NamedTuple):
+    """Candidates in an index on the host, over some rows of `values`, which may be sparse."""
+
+    searchable: Index
+    values: Any
+
+    def nearest(self, rows: Array, k: int, farthest: bool = False) -> Neighbours:
+        asked = to_host(rows)
+        with progress("Finding neighbours", len(asked)) as advance:
+            distances, keys = self.searchable.search(self.values[asked], k, asked, farthest, advance)
+        return Neighbours(*map(backend_of(rows).asarray, (distances, row_of(keys))))
+
+    def count_closer(self, rows: Array, k: int, rival: Neighbours) -> Array:
+        asked = to_host(rows)
+        rival = Neighbours(to_host(rival.distances), shuffled_keys(to_host(rival.rows)))
+        with progress("Finding neighbours", len(asked)) as advance:
+            return backend_of(rows).asarray(self.searchable.count_closer(self.values[asked], k, asked, rival, advance))
+
+
 class LocalDataset(Dataset):
     """A table in this process. It is encoded only if a method looks at its values.
 
@@ -219,6 +247,11 @@ class LocalDataset(Dataset):
             self._spaces[distance.key] = space, space.place(self.encoded)
         space, values = self._spaces[distance.key]
         rows = self.xp.arange(self.n_rows) if rows is None else rows
+        if distance.search_object is not None:
+            is_plain = self.holds_only_numbers and not space.metric.has_missing.any()
+            values = to_host(values) if is_plain else as_numbers(to_host(values), space.metric)
+            index = ForeignIndex(backend_of(None), values, shuffled_keys(to_host(rows)), distance.search_object)
+            return HostCandidates(index, values)
         searcher = Searcher(values, shuffled_keys(rows), space.metric, distance.device, self.movable)
         return _LocalCandidates(searcher, self.devices)
 

@@ -50,7 +50,7 @@ class EditedNearestNeighbours(SearchingSampler):
     ----------
     sampling_strategy : str, list or callable, default "auto"
         The classes to clean; "auto" is all but the smallest.
-    n_neighbors : int, default 3
+    n_neighbors : int or search object, default 3
     kind_sel : {"all", "mode"}, default "all"
         A row stays if all its neighbours share its class, or if that is their commonest class.
     metric, column_kinds, column_weights, missing, device, n_jobs
@@ -63,7 +63,7 @@ class EditedNearestNeighbours(SearchingSampler):
     ([[0], [1], [10]], [0, 0, 1])
     """
 
-    n_neighbors: int = 3
+    n_neighbors: Any = 3
     kind_sel: str = "all"
 
     _sampling_type = CLEAN
@@ -99,7 +99,11 @@ class EditedNearestNeighbours(SearchingSampler):
                 break
         removed = xp.flatnonzero(removed_in)
         details = {"removed": {"row": removed, "round": removed_in[removed]}}
-        return Plan((removed_in == 0).astype(np.int32), details=details, fitted={"n_iter_": number})
+        fitted: dict[str, Any] = {"n_iter_": number}
+        if type(self) is not EditedNearestNeighbours:
+            settings = {name: getattr(self, name) for name in EditedNearestNeighbours().get_params()}
+            fitted["enn_"] = EditedNearestNeighbours(**settings)
+        return Plan((removed_in == 0).astype(np.int32), details=details, fitted=fitted)
 
 
 @parameters
@@ -115,6 +119,8 @@ class RepeatedEditedNearestNeighbours(EditedNearestNeighbours):
     Attributes
     ----------
     n_iter_ : int
+    enn_ : EditedNearestNeighbours
+        One round, unfitted.
 
     Examples
     --------
@@ -168,7 +174,7 @@ class NeighbourhoodCleaningRule(SearchingSampler):
 
     Parameters
     ----------
-    n_neighbors : int, default 3
+    n_neighbors : int or search object, default 3
     threshold_cleaning : float, default 0.5
         The second step spares classes that have no more than this many rows for each minority row.
     edited_nearest_neighbours : EditedNearestNeighbours, optional
@@ -184,7 +190,7 @@ class NeighbourhoodCleaningRule(SearchingSampler):
     [[0], [1], [2], [3], [21]]
     """
 
-    n_neighbors: int = 3
+    n_neighbors: Any = 3
     threshold_cleaning: float = 0.5
     edited_nearest_neighbours: Any = None
 

@@ -1,6 +1,7 @@
 """NearMiss: keep the majority rows that lie near the minority (Mani and Zhang, 2003)."""
 
 import warnings
+from typing import Any
 
 import numpy as np
 
@@ -39,7 +40,7 @@ class NearMiss(SearchingSampler):
         1 keeps the rows with the least mean distance to their `n_neighbors` nearest minority rows, and 2 to their
         farthest. 3 shortlists each minority row's `n_neighbors_ver3` nearest rows of the class, and keeps those with
         the greatest mean distance to their nearest minority rows; it warns if the shortlist is too short.
-    n_neighbors, n_neighbors_ver3 : int, default 3
+    n_neighbors, n_neighbors_ver3 : int or search object, default 3
     keep_shortlist : bool, default False
         For version 3, keep the whole shortlist, however long.
     metric, column_kinds, column_weights, missing, device, n_jobs
@@ -53,11 +54,12 @@ class NearMiss(SearchingSampler):
     """
 
     version: int = 1
-    n_neighbors: int = 3
-    n_neighbors_ver3: int = 3
+    n_neighbors: Any = 3
+    n_neighbors_ver3: Any = 3
     keep_shortlist: bool = False
 
     _sampling_type = UNDER
+    _search_counts_row = False
 
     def _plan(self, data: Dataset, targets: dict[int, int], draws: Draws) -> Plan:
         version = self._choice("version", 1, 2, 3)
@@ -83,7 +85,8 @@ class NearMiss(SearchingSampler):
 
     def _shortlist(self, data: Dataset, code: int, minority: Array, count: int) -> tuple[Array, int]:
         k = self._neighbour_count("n_neighbors_ver3", data, code, itself=code == data.rarest)
-        rows = data.xp.unique(data.among(data.members(code)).nearest(minority, k).rows)
+        candidates = self._searching_by("n_neighbors_ver3", data).among(data.members(code))
+        rows = data.xp.unique(candidates.nearest(minority, k).rows)
         if len(rows) < count and not self.keep_shortlist:
             warning = InputWarning(
                 f"NearMiss-3 shortlisted {len(rows)} rows of class {data.labels.name_of(code)!r}, fewer than the "

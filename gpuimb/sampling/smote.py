@@ -47,7 +47,6 @@ class Interpolator(SearchingSampler):
     def _sources(self, data: Dataset, code: int, k: int) -> Sources: ...
 
     def _plan(self, data: Dataset, targets: dict[int, int], draws: Draws) -> Plan:
-        whole_number(getattr(self, self._k_parameter), self._k_parameter)
         self._choice("interpolation", "line", "box")
         self._choice("categorical", "nearer", "vote")
         data.require_room(sum(targets.values()))
@@ -125,7 +124,9 @@ class SMOTE(Interpolator):
     ----------
     sampling_strategy : str, float, dict or callable, default "auto"
         How many rows to reach; "auto" raises every class to the size of the largest.
-    k_neighbors : int, default 5
+    k_neighbors : int or search object, default 5
+        An object, such as scikit-learn's `NearestNeighbors`, finds the neighbours by its own metric. Its `n_neighbors`
+        counts the row itself.
     replications : int, optional
         Make this many new rows for each real row of the targeted classes, instead.
     over : float, optional
@@ -151,7 +152,7 @@ class SMOTE(Interpolator):
     0.5
     """
 
-    k_neighbors: int = 5
+    k_neighbors: Any = 5
     replications: int | None = None
     over: float | None = None
     under: float | None = None

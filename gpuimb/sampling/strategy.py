@@ -12,7 +12,10 @@ import numpy as np
 from gpuimb.errors import InputError, Parameter, Part, PythonOnly
 from gpuimb.tables import Labels
 
-OVER, UNDER, CLEAN, NONE = "over-sampling", "under-sampling", "clean-sampling", "bypass"
+OVER = "over-sampling"
+UNDER = "under-sampling"
+CLEAN = "clean-sampling"
+NONE = "bypass"
 _NUMBER = r"\s*(\d+\.?\d*|\.\d+)\s*"
 _STRATEGY = Parameter("sampling_strategy")
 _GROUPS = ("auto", "minority", "majority", "not minority", "not majority", "all")
@@ -44,18 +47,19 @@ def _group(name: str, counts: np.ndarray, kind: str) -> list[int]:
 
 def read_ratio(strategy: Any) -> tuple[float, float] | None:
     """If `strategy` is a ratio: minority rows per majority row, and what to add to a count before rounding it down."""
+    rounding = 0.5
     if isinstance(strategy, Real) and not isinstance(strategy, bool):
-        # Round down, as imbalanced-learn does, but not on account of a float's last bit.
-        majority, minority, nudge = 1.0, float(strategy), 1e-6
+        majority, minority = 1.0, float(strategy)
+        rounding = 1e-6  # Round down, as imbalanced-learn does, but not on account of a float's last bit.
     elif isinstance(strategy, str) and (match := re.fullmatch(f"{_NUMBER}:{_NUMBER}", strategy)):
-        majority, minority, nudge = float(match[1]), float(match[2]), 0.5
+        majority, minority = float(match[1]), float(match[2])
     elif isinstance(strategy, str) and (match := re.fullmatch(f"{_NUMBER}%", strategy)):
-        majority, minority, nudge = 100 - float(match[1]), float(match[1]), 0.5
+        majority, minority = 100 - float(match[1]), float(match[1])
     else:
         return None
     if not (majority > 0 and 0 < minority < math.inf):
         raise InputError(Parameter("sampling_strategy", strategy), " must leave both classes a share above zero.")
-    return minority / majority, nudge
+    return minority / majority, rounding
 
 
 def _from_mapping(wanted: Mapping[Any, Any], labels: Labels, kind: str) -> dict[int, int]:
@@ -76,7 +80,7 @@ def _from_mapping(wanted: Mapping[Any, Any], labels: Labels, kind: str) -> dict[
 
 
 def resolve(strategy: Any, labels: Labels, kind: str, y: Any) -> dict[int, int]:
-    """For each class that is targeted: the rows to add (OVER), the rows to keep (UNDER), or the rows it has (CLEAN)."""
+    """For each class that is targeted: the rows to add (OVER), the rows to keep (UNDER), or the fewest (CLEAN)."""
     if kind == OVER and isinstance(strategy, Percent):
         return strategy.of(labels, _group("auto", labels.counts, kind))
     strategy = strategy(y) if callable(strategy) else strategy
@@ -98,7 +102,7 @@ def resolve(strategy: Any, labels: Labels, kind: str, y: Any) -> dict[int, int]:
             forms = [PythonOnly("a list of classes, a function of y, or ")]
         groups = f"one of {', '.join(map(repr, _GROUPS))}; not {strategy!r}."
         raise InputError(_STRATEGY, f" for {kind} must be ", *forms, groups)
-    have = {code: int(counts[code]) for code in sorted(totals)}
     if kind == CLEAN:
-        return have
+        return dict.fromkeys(sorted(totals), fewest)
+    have = {code: int(counts[code]) for code in sorted(totals)}
     return {code: max(0, totals[code] - n) if kind == OVER else min(n, totals[code]) for code, n in have.items()}

@@ -1,5 +1,7 @@
 """Tomek links: two rows of different classes, each the other's nearest (Tomek, 1976)."""
 
+from typing import Any
+
 import numpy as np
 
 from gpuimb.backends import Array, Neighbours
@@ -58,6 +60,14 @@ class TomekLinks(SearchingSampler):
     """
 
     _sampling_type = CLEAN
+
+    @staticmethod
+    def is_tomek(y: Any, nn_index: Any, class_type: Any) -> np.ndarray:
+        """Which rows of the classes in `class_type` are in a link, given each row's nearest, `nn_index`."""
+        labels = np.asarray(y)
+        nearest = np.asarray(nn_index)
+        linked = (nearest[nearest] == np.arange(len(labels))) & (labels[nearest] != labels)
+        return linked & np.isin(labels, class_type if np.isscalar(class_type) else list(class_type))
 
     def _plan(self, data: Dataset, targets: dict[int, int], draws: Draws) -> Plan:
         pairs, distances = find_links(data)

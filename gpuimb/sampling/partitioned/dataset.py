@@ -85,7 +85,7 @@ class PartitionedDataset(Dataset):
         return blocks
 
     def among(self, rows: Array | None = None) -> Candidates:
-        metric, weights, missing, device = self.distance
+        metric, weights, missing, device, _ = self.distance
         space = Space.of(*self.table.statistics, {}, metric, weights, missing)
         self.devices.add("cluster")
         scan = Scan(space.metric, device, k=1)

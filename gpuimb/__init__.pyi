@@ -1,7 +1,11 @@
 __version__: str
 from . import combine as combine
+from . import datasets as datasets
 from . import distributed as distributed
+from . import metrics as metrics
+from . import model_selection as model_selection
 from . import over_sampling as over_sampling
+from . import pipeline as pipeline
 from . import sampling as sampling
 from . import under_sampling as under_sampling
 from .classifier import ImbalancedClassifier as ImbalancedClassifier
@@ -25,6 +29,8 @@ from .evaluation import sweep_groups as sweep_groups
 from .io.reading import read_table as read_table
 from .neighbors.gower import gower_distances as gower_distances
 from .neighbors.nearest import NearestNeighbors as NearestNeighbors
+from .pipeline import Pipeline as Pipeline
+from .pipeline import make_pipeline as make_pipeline
 from .report.explorer import explore as explore
 from .sampling import ADASYN as ADASYN
 from .sampling import SMOTE as SMOTE

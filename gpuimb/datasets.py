@@ -1,5 +1,6 @@
-"""A synthetic table to try things on, with no download."""
+"""Tables to try things on, with no download."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from scipy.special import expit
 
 from gpuimb.arguments import whole_number
 from gpuimb.backends.draws import host_generator
-from gpuimb.errors import InputError, Parameter
+from gpuimb.errors import InputError, InputTypeError, Parameter
 
 # Each level's share of the rows, and what it adds to the log-odds of fraud.
 _CATEGORIES = {
@@ -92,6 +93,44 @@ def make_transactions(n_rows: int = 20_000, *, fraud_rate: float = 0.02, random_
             "fraud": fraud,
         }
     )
+
+
+def make_imbalance(
+    X: Any, y: Any, *, sampling_strategy: Any = None, random_state: Any = None, verbose: bool = False, **kwargs: Any
+) -> tuple[Any, Any]:
+    """Drop rows at random, until each class has the number that is asked for.
+
+    Parameters
+    ----------
+    X : table
+    y : vector
+    sampling_strategy : dict or callable
+        The rows to keep of each class, or a function of `y` and `kwargs` that gives them. Other classes stay whole.
+    random_state : int, RandomState or Generator, optional
+    verbose : bool, default False
+        Print the classes' sizes, before and after.
+
+    Returns
+    -------
+    X, y
+        In the types that were given.
+
+    Examples
+    --------
+    >>> from gpuimb.datasets import make_imbalance
+    >>> make_imbalance([[1], [2], [3], [4]], [0, 0, 1, 1], sampling_strategy={1: 1}, random_state=0)[1]
+    [0, 0, 1]
+    """
+    from gpuimb.sampling.random import RandomUnderSampler
+
+    wanted = sampling_strategy(y, **kwargs) if callable(sampling_strategy) else sampling_strategy
+    if not isinstance(wanted, Mapping):
+        needed = f" must be a dict of the rows to keep by class, or a function that gives one, not {wanted!r}."
+        raise InputTypeError(Parameter("sampling_strategy"), needed)
+    result = RandomUnderSampler(sampling_strategy=wanted, random_state=random_state).resample(X, y)
+    if verbose:
+        print(result)
+    return result.X, result.y
 
 
 def _draw(rng: np.random.Generator, n_rows: int, levels: dict[str, tuple[float, float]]) -> np.ndarray:

@@ -17,6 +17,7 @@ Types = dict[str, tuple[str, ...]]
 """Classes by the module that publishes them, so that none need be imported."""
 
 PIPELINE: Types = {"sklearn.pipeline": ("Pipeline",)}
+OWN_PIPELINE: Types = {"gpuimb.pipeline": ("Pipeline",)}
 FROZEN: Types = {"sklearn.frozen": ("FrozenEstimator",)}
 COLUMN_TRANSFORMER: Types = {"sklearn.compose": ("ColumnTransformer",)}
 HISTOGRAM_BOOSTING: Types = {"sklearn.ensemble": ("HistGradientBoostingClassifier",)}

@@ -12,6 +12,7 @@ from gpuimb.errors import InputError
 from gpuimb.models.estimators import (
     HISTOGRAM_BOOSTING,
     LIGHTGBM,
+    OWN_PIPELINE,
     PIPELINE,
     SEARCH,
     XGBOOST,
@@ -86,20 +87,26 @@ def rename_classes(estimator: Any, classes: np.ndarray, names: np.ndarray) -> No
         estimator.set_params(**changed)
 
 
-def _last_step(estimator: Any) -> tuple[str, Any]:
+def last_step(estimator: Any) -> tuple[str, Any]:
     """The estimator at the end of any pipelines and searches, and the prefix by which `fit` reaches it."""
     if is_a(estimator, SEARCH):
-        return _last_step(estimator.estimator)
+        return last_step(estimator.estimator)
     if not is_a(estimator, PIPELINE):
         return "", estimator
     name, step = estimator.steps[-1]
-    prefix, last = _last_step(step)
+    prefix, last = last_step(step)
     return "" if get_config()["enable_metadata_routing"] else f"{name}__{prefix}", last
+
+
+def takes_weights(estimator: Any) -> bool:
+    """Whether its `fit` has `sample_weight`, or takes any argument and hands it on."""
+    accepted = signature(estimator.fit).parameters.values()
+    return any(p.name == "sample_weight" or p.kind == p.VAR_KEYWORD for p in accepted)
 
 
 def needs_held_rows(estimator: Any) -> bool:
     """Whether it is a booster that is set to stop early, and cannot be fitted without rows to watch."""
-    last = _last_step(estimator)[1]
+    last = last_step(estimator)[1]
     if is_a(last, LIGHTGBM):
         return any((parameters(last).get(name) or 0) > 0 for name in _LIGHTGBM_PATIENCE)
     if not is_a(last, XGBOOST):
@@ -113,7 +120,7 @@ def stops_on_own_split(estimator: Any, n_rows: int) -> bool:
 
     After resampling, its own would have copies among the rows that it learns from.
     """
-    last = _last_step(estimator)[1]
+    last = last_step(estimator)[1]
     if not (is_a(last, HISTOGRAM_BOOSTING) and has_fit_parameter(last, "X_val")):
         return False
     if last.early_stopping == "auto":  # A search's folds are smaller, and it refuses rows that it will not watch.
@@ -123,7 +130,7 @@ def stops_on_own_split(estimator: Any, n_rows: int) -> bool:
 
 def fit_own(estimator: Any, training: TrainingSet, names: np.ndarray) -> None:
     """Fit in place. `names` are what the estimator is to call the classes."""
-    prefix, last = _last_step(estimator)
+    prefix, last = last_step(estimator)
 
     def labelled(labels: Labels, X: Any) -> Array:
         return backend_of(X).asarray(names[to_host(labels.codes)])
@@ -132,12 +139,12 @@ def fit_own(estimator: Any, training: TrainingSet, names: np.ndarray) -> None:
     y = labelled(training.labels, X)
     options: dict[str, Any] = {}
     if training.weights is not None:
-        accepted = signature(last.fit).parameters.values()
-        if not any(p.name == "sample_weight" or p.kind == p.VAR_KEYWORD for p in accepted):
+        if not takes_weights(last):
             raise TypeError(f"{type(last).__name__} takes no sample weights. Resample the rows instead.")
-        steps = (step for inner in walk(estimator) if is_a(inner, PIPELINE) for _, step in inner.steps)
+        pipelines = (inner for inner in walk(estimator) if is_a(inner, PIPELINE) and not is_a(inner, OWN_PIPELINE))
+        steps = (step for inner in pipelines for _, step in inner.steps)
         if inner := next((step for step in steps if hasattr(step, "fit_resample")), None):
-            advice = "Give the sampler as sampler=, or among the techniques, and not as a step."
+            advice = "Use gpuimb's Pipeline, or give the sampler as sampler= or among the techniques."
             raise TypeError(
                 f"Sample weights cannot follow the rows through {type(inner).__name__} in a pipeline. {advice}"
             )
@@ -148,7 +155,7 @@ def fit_own(estimator: Any, training: TrainingSet, names: np.ndarray) -> None:
     stopping = next((inner for inner in walk(estimator) if needs_held_rows(inner)), None)
     if stopping is not None and not (can_watch and needs_held_rows(estimator)):
         raise InputError(
-            f"{type(_last_step(stopping)[1]).__name__} is set to stop early, but held-out rows reach it only alone, "
+            f"{type(last_step(stopping)[1]).__name__} is set to stop early, but held-out rows reach it only alone, "
             "in a pipeline or in a search. Turn that off, or put the search outside the ImbalancedClassifier."
         )
     watches = needs_held_rows(estimator) or (len(y) != training.n_real and stops_on_own_split(estimator, len(y)))
@@ -186,6 +193,13 @@ def _fit_watching(
 ) -> None:
     """Fit with early stopping on the held-out rows, which go through a pipeline's transformers but not its samplers."""
     held_X, held_y, held_weights = held
+    if is_a(estimator, OWN_PIPELINE):
+        name, model = estimator.steps[-1]
+        head = type(estimator)([*estimator.steps[:-1], (name, "passthrough")])
+        X, y = head.fit_resample(X, y, **options)
+        options = {} if head.sample_weight_ is None else {"sample_weight": head.sample_weight_}
+        _fit_watching(model, X, y, options, (head.transform(held_X), held_y, held_weights), groups)
+        return
     if is_a(estimator, PIPELINE):
         for _, step in estimator.steps[:-1]:
             if hasattr(step, "fit_resample"):
@@ -195,7 +209,7 @@ def _fit_watching(
                 held_X = step.transform(held_X)
         _fit_watching(estimator.steps[-1][1], X, y, options, (held_X, held_y, held_weights), groups)
         return
-    last = _last_step(estimator)[1]
+    last = last_step(estimator)[1]
     weights = None if held_weights is None else [held_weights]
     watched: dict[str, Any]
     if is_a(last, XGBOOST):

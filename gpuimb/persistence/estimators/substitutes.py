@@ -20,6 +20,7 @@ from gpuimb.persistence.estimators import boosters
 from gpuimb.persistence.estimators.trust import is_storable
 
 _MARK = "__gpuimb__"
+_RESAMPLING_PIPELINES = ("gpuimb.pipeline", "imblearn.pipeline")
 _SEARCH_TREES = {"kd_tree": KDTree, "ball_tree": BallTree}
 _DISTRIBUTIONS = (stats.rv_continuous, stats.rv_discrete)
 _ONLY_FOR_FITTING = {"callbacks", "cv", "eval_metric", "refit", "score_func", "scoring"}
@@ -111,8 +112,8 @@ def _plain_object(estimator: Any) -> Any:
         attributes["_tree"] = None  # It is built again on loading, so none of its indices come from the file.
     if "vocabulary_" in attributes:  # skops would write a part for each NumPy integer.
         attributes["vocabulary_"] = {term: int(column) for term, column in attributes["vocabulary_"].items()}
-    if type(estimator) is getattr(sys.modules.get("imblearn.pipeline"), "Pipeline", None):
-        return _with_attributes(Pipeline, attributes)  # With its samplers gone, it needs nothing of imbalanced-learn.
+    if type(estimator) in (getattr(sys.modules.get(module), "Pipeline", None) for module in _RESAMPLING_PIPELINES):
+        return _with_attributes(Pipeline, attributes)  # With its samplers gone, scikit-learn's does the same.
     return _with_attributes(type(estimator), attributes)
 
 

@@ -114,5 +114,9 @@ class InputTypeError(InputError, TypeError):
     """An `InputError` about the type of a column or a setting."""
 
 
+class InputRuntimeError(InputError, RuntimeError):
+    """An `InputError` that shows only once an estimator has been fitted."""
+
+
 class InputWarning(_AboutInput, UserWarning):
     """Input that can be used, but is likely a mistake. It has the fields of `InputError`."""

@@ -1,6 +1,7 @@
 """All random numbers. They are a function of a seed and a counter, so neither device nor batching can change them."""
 
 from dataclasses import dataclass
+from functools import cache
 from numbers import Integral
 from typing import Any
 
@@ -33,6 +34,13 @@ def read_seed(random_state: Any) -> int:
 def host_generator(random_state: Any) -> np.random.Generator:
     """NumPy's shuffles and distributions, for work that only the host does."""
     return np.random.default_rng(read_seed(random_state))
+
+
+@cache
+def _normal_quantiles() -> np.ndarray:
+    from scipy.special import ndtri
+
+    return ndtri((np.arange(2**16) + 0.5) / 2**16).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -76,6 +84,16 @@ class Draws:
     def below(self, counters: Array, limit: int) -> Array:
         """Integers in [0, limit)."""
         return ((self.bits(counters) >> np.uint64(12)).astype(np.float64) * (limit * 2.0**-52)).astype(np.int64)
+
+    def normals(self, rows: Array, width: int) -> Array:
+        """`width` standard normal numbers for each row number.
+
+        Each is one of 65,536 quantiles, as a logarithm or a cosine would round otherwise on another device.
+        """
+        backend = backend_of(rows)
+        n_counters = -(-width // 4)
+        bits = self.bits(rows[:, None] * n_counters + backend.xp.arange(n_counters))
+        return backend.asarray(_normal_quantiles()).take(bits.view(np.uint16)[:, :width])
 
     def choose(self, rows: Array, count: int) -> Array:
         """`count` of these distinct row numbers, in their order."""

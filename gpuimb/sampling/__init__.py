@@ -5,7 +5,9 @@ from typing import Any
 from gpuimb.sampling.adasyn import ADASYN
 from gpuimb.sampling.base import Sampler
 from gpuimb.sampling.borderline import BorderlineSMOTE
+from gpuimb.sampling.centroids import ClusterCentroids
 from gpuimb.sampling.combined import SMOTEENN, SMOTETomek
+from gpuimb.sampling.condensing import CondensedNearestNeighbour, OneSidedSelection
 from gpuimb.sampling.editing import (
     AllKNN,
     EditedNearestNeighbours,
@@ -13,10 +15,14 @@ from gpuimb.sampling.editing import (
     RepeatedEditedNearestNeighbours,
 )
 from gpuimb.sampling.greedy import GreedySelection, HybridSMOTE
+from gpuimb.sampling.hardness import InstanceHardnessThreshold
+from gpuimb.sampling.kmeans_smote import KMeansSMOTE
 from gpuimb.sampling.nearmiss import NearMiss
+from gpuimb.sampling.nominal import SMOTEN, SMOTENC
 from gpuimb.sampling.random import RandomOverSampler, RandomUnderSampler
 from gpuimb.sampling.result import Resampled
 from gpuimb.sampling.smote import SMOTE
+from gpuimb.sampling.svm_smote import SVMSMOTE
 from gpuimb.sampling.tomek import TomekLinks
 from gpuimb.sampling.weighting import NoResampling, Weighting
 
@@ -38,6 +44,14 @@ SAMPLERS: dict[str, type[Sampler]] = {
     "smote_enn": SMOTEENN,
     "greedy": GreedySelection,
     "hybrid": HybridSMOTE,
+    "kmeans_smote": KMeansSMOTE,
+    "svm_smote": SVMSMOTE,
+    "smotenc": SMOTENC,
+    "smoten": SMOTEN,
+    "centroids": ClusterCentroids,
+    "condensed": CondensedNearestNeighbour,
+    "one_sided": OneSidedSelection,
+    "hardness": InstanceHardnessThreshold,
 }
 """Each sampler by its name as a technique."""
 
@@ -63,14 +77,22 @@ __all__ = [
     "SAMPLERS",
     "SMOTE",
     "SMOTEENN",
+    "SMOTEN",
+    "SMOTENC",
+    "SVMSMOTE",
     "AllKNN",
     "BorderlineSMOTE",
+    "ClusterCentroids",
+    "CondensedNearestNeighbour",
     "EditedNearestNeighbours",
     "GreedySelection",
     "HybridSMOTE",
+    "InstanceHardnessThreshold",
+    "KMeansSMOTE",
     "NearMiss",
     "NeighbourhoodCleaningRule",
     "NoResampling",
+    "OneSidedSelection",
     "RandomOverSampler",
     "RandomUnderSampler",
     "RepeatedEditedNearestNeighbours",

@@ -127,7 +127,7 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator, ABC):
         self.device_ = result.device
         self.sample_weight_ = result.sample_weight
         if not self._makes_rows:
-            self.sample_indices_ = plan.real
+            self.sample_indices_ = plan.sources
         return result
 
     def fit_resample(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[Any, Any]:

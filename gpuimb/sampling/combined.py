@@ -4,7 +4,7 @@ from abc import abstractmethod
 from typing import Any
 
 from gpuimb.backends.draws import Draws
-from gpuimb.errors import InputError, Parameter
+from gpuimb.errors import InputError, Parameter, Technique
 from gpuimb.sampling.base import Sampler, SearchingSampler, parameters
 from gpuimb.sampling.dataset import Dataset
 from gpuimb.sampling.editing import EditedNearestNeighbours
@@ -16,7 +16,7 @@ from gpuimb.sampling.tomek import TomekLinks
 
 @parameters
 class SMOTEThen(SearchingSampler):
-    """SMOTE, then `_second` over the real and new rows as they will be returned."""
+    """SMOTE, then a step that drops some of the real and new rows."""
 
     k_neighbors: Any = 5
     smote: Any = None
@@ -25,25 +25,37 @@ class SMOTEThen(SearchingSampler):
     _sampling_type = OVER
     _makes_rows = True
 
-    @abstractmethod
-    def _second(self) -> Sampler: ...
-
     def _searched(self, data: Dataset) -> Dataset:
         return data  # A search object in `k_neighbors` is for the first step alone.
 
-    def _plan(self, data: Dataset, targets: dict[int, int], draws: Draws) -> Plan:
+    def _plan_smote(self, data: Dataset, targets: dict[int, int], draws: Draws) -> Plan:
         totals = {data.labels.name_of(code): int(data.labels.counts[code]) + count for code, count in targets.items()}
         smote = self._step("smote", SMOTE(sampling_strategy=totals, k_neighbors=self.k_neighbors))
-        if not isinstance(smote, Interpolator) or getattr(smote, "under", None) is not None:
-            raise InputError(Parameter("smote"), " must be SMOTE or one of its variants, and must not undersample.")
-        second = self._second()
-        first = smote._plan_as_step(data, draws)
+        if not isinstance(smote, Interpolator):
+            raise InputError(Parameter("smote"), " must be SMOTE or one of its variants.")
+        plan = smote._plan_as_step(data, draws)
         self.sampling_strategy_ = smote.sampling_strategy_
-        return first.then(second._plan_as_step(data.with_new_rows(first), draws))
+        return plan
+
+
+class SMOTEThenClean(SMOTEThen):
+    """SMOTE, then `_cleaner` over the real and new rows as they will be returned."""
+
+    @abstractmethod
+    def _cleaner(self) -> Sampler: ...
+
+    def _plan(self, data: Dataset, targets: dict[int, int], draws: Draws) -> Plan:
+        if getattr(self.smote, "under", None) is not None:
+            raise InputError(
+                Parameter("smote"), " must not undersample here. It may in ", Technique("HybridSMOTE"), "."
+            )
+        cleaner = self._cleaner()
+        first = self._plan_smote(data, targets, draws)
+        return first.then(cleaner._plan_as_step(data.with_new_rows(first), draws))
 
 
 @parameters
-class SMOTETomek(SMOTEThen):
+class SMOTETomek(SMOTEThenClean):
     """SMOTE, then remove both members of every Tomek link among the real and new rows.
 
     Parameters
@@ -66,12 +78,12 @@ class SMOTETomek(SMOTEThen):
 
     tomek: Any = None
 
-    def _second(self) -> Sampler:
+    def _cleaner(self) -> Sampler:
         return self._step("tomek", TomekLinks(sampling_strategy="all"))
 
 
 @parameters
-class SMOTEENN(SMOTEThen):
+class SMOTEENN(SMOTEThenClean):
     """SMOTE, then remove the rows of any class that their neighbours contradict.
 
     Parameters
@@ -92,5 +104,5 @@ class SMOTEENN(SMOTEThen):
 
     enn: Any = None
 
-    def _second(self) -> Sampler:
+    def _cleaner(self) -> Sampler:
         return self._step("enn", EditedNearestNeighbours(sampling_strategy="all"))

@@ -218,8 +218,6 @@ class LocalDataset(Dataset):
         super().__init__(labels, distance)
         self._table = table
         self.column_kinds = column_kinds
-        self.grown_from: tuple[LocalDataset, Plan] | None = None
-        """Set if there are new rows, which are in `encoded` but not in `table`."""
         # Containers, so that they are shared with the copies that `measured_by` makes.
         self._encoded = [] if encoded is None else [encoded]
         self._spaces: dict[Hashable, tuple[Space, Array]] = {}
@@ -273,9 +271,7 @@ class LocalDataset(Dataset):
 
     def _grown(self, labels: Labels, plan: Plan) -> Dataset:
         encoded = with_bounds(self.matrix(plan), self.schema, self.encoded.bounds)
-        grown = LocalDataset(self._table, labels, None, self.distance, encoded)
-        grown.grown_from = self, plan
-        return grown
+        return LocalDataset(None, labels, None, self.distance, encoded)
 
     def _bytes_per_row(self) -> int:
         if self._table is None:

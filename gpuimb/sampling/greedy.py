@@ -1,6 +1,7 @@
 """Wrapper instance selection: keep the parts of the table that make a classifier better."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -64,6 +65,10 @@ class GreedySelection(Sampler):
     _distributed = False
 
     def _plan(self, data: Dataset, targets: dict[int, int], draws: Draws) -> Plan:
+        return self.select(data, Plan.keeping_all(data.xp, data.n_rows), draws)
+
+    def select(self, data: Dataset, first: Plan, draws: Draws) -> Plan:
+        # For the package's own use: select among the rows that an earlier plan leaves.
         from gpuimb.models.concurrency import run_fits
         from gpuimb.models.scoring import SCORINGS
         from gpuimb.models.splits import stratified_folds
@@ -71,10 +76,11 @@ class GreedySelection(Sampler):
         assert isinstance(data, LocalDataset)
         scoring = self.scoring if callable(self.scoring) else self._choice("scoring", *SCORINGS)
         one_pass = self._choice("search", "one_pass", "best_first") == "one_pass"
-        n_subsets = min(whole_number(self.n_subsets, "n_subsets", 2), int(data.labels.counts.max()))
-        subset = stratified_folds(to_host(data.labels.codes), np.ones(n_subsets), host_generator(draws.seed))
+        codes = to_host(data.labels.codes[first.sources])
+        n_subsets = min(whole_number(self.n_subsets, "n_subsets", 2), int(np.bincount(codes).max()))
+        subset = stratified_folds(codes, np.ones(n_subsets), host_generator(draws.seed))
         subset = data.backend.asarray(subset)
-        score_rows = self._scorer(data, scoring, draws.seed)
+        score_rows = self._scorer(data, first, scoring, draws.seed)
 
         def members(subsets: list[int]) -> Array:
             return data.backend.asarray(np.isin(np.arange(n_subsets), subsets))[subset]
@@ -103,42 +109,39 @@ class GreedySelection(Sampler):
                     chosen.append(candidate)
                 elif not one_pass:
                     break
-        details = {
-            "subsets": {"row": data.xp.arange(data.n_rows), "subset": subset},
+        rows = first.output_rows
+        counts = data.xp.bincount(rows[members(chosen)], minlength=len(first.counts)).astype(np.int32)
+        details = first.details | {
+            "subsets": {"row": rows, "subset": subset},
             "trials": dict(zip(("subset", "score", "merged"), map(np.array, zip(*trials, strict=True)), strict=True)),
         }
-        return Plan(members(chosen).astype(np.int32), details=details, fitted={"score_": best})
+        return Plan(counts, first.synthetic, details=details, fitted={"score_": best})
 
-    def _scorer(self, data: LocalDataset, scoring: Any, seed: int) -> Callable[[Array], float]:
-        """A function that fits the estimator on some rows, and scores it on all the real ones."""
+    def _scorer(self, data: LocalDataset, first: Plan, scoring: Any, seed: int) -> Callable[[Array], float]:
+        """A function that fits the estimator on some rows that `first` leaves, and scores it on all real ones."""
         from sklearn.tree import DecisionTreeClassifier
 
         from gpuimb.models.fitting import fit_model
         from gpuimb.models.folds import PreparedFold
         from gpuimb.models.model import Model
-        from gpuimb.models.rows import LabelledRows, Rows
         from gpuimb.models.scoring import score_model, with_numbered_classes
-        from gpuimb.sampling.training import carry_out
+        from gpuimb.sampling.training import carry_out, labelled_rows
 
         if self.estimator is None:
             model = Model(DecisionTreeClassifier(), "target_encoded")
         else:
             model = Model.read(self.estimator, self.preprocessing, needs_scores=scoring == "auc")
-        real, first = data.grown_from or (data, Plan.keeping_all(data.xp, data.n_rows))
-        labels = real.labels.with_positive(None, "y") if len(real.labels.classes) == 2 else real.labels
+        real = labelled_rows(data, model)
         if callable(scoring):
-            model, labels = with_numbered_classes(model, labels)
-        rows = Rows(None if model.form == "untouched" else real.encoded, lambda: real.table)
-        real_rows = LabelledRows(rows, labels, real.weights)
+            model, labels = with_numbered_classes(model, real.labels)
+            real = replace(real, labels=labels)
         # New rows may be learned from, but only real ones are scored.
-        fold = PreparedFold.of(real_rows, held=real_rows).resampled(carry_out(first, real, real_rows))
-        training = fold.training_set(model)
-        scored = training.take(data.xp.arange(real.n_rows))
+        training = PreparedFold.of(real, held=real).resampled(carry_out(first, data, real)).training_set(model)
+        scored = training.X if first.keeps_rows else training.preprocessor.transform(real.rows)
 
         def score(positions: Array) -> float:
-            return score_model(
-                fit_model(model, training.take(positions), seed), scored.X, labels, real.weights, scoring
-            )
+            fitted = fit_model(model, training.take(positions), seed)
+            return score_model(fitted, scored, real.labels, real.weights, scoring)
 
         return score
 
@@ -151,8 +154,16 @@ class HybridSMOTE(SMOTEThen):
     ----------
     estimator, preprocessing, scoring, n_subsets, search
         As in `GreedySelection`.
-    smote, sampling_strategy, k_neighbors, random_state, metric, column_kinds, column_weights, missing, device, n_jobs
-        As in `SMOTETomek`.
+    smote : SMOTE, optional
+        The first step, or a variant of it. It may undersample too, as `SMOTE(over=200, under=200)` does: selection is
+        then among the rows that it leaves, and is still scored on every real row.
+    sampling_strategy, k_neighbors, random_state, metric, column_kinds, column_weights, missing, device, n_jobs
+        As in `SMOTE`.
+
+    Attributes
+    ----------
+    score_ : float
+        As in `GreedySelection`.
 
     Examples
     --------
@@ -173,6 +184,7 @@ class HybridSMOTE(SMOTEThen):
     _distributed = False
     _fits_models = True
 
-    def _second(self) -> Sampler:
+    def _plan(self, data: Dataset, targets: dict[int, int], draws: Draws) -> Plan:
         names = ("estimator", "preprocessing", "scoring", "n_subsets", "search")
-        return GreedySelection(**{name: getattr(self, name) for name in names})
+        selection = GreedySelection(**{name: getattr(self, name) for name in names})
+        return selection.select(data, self._plan_smote(data, targets, draws), draws)

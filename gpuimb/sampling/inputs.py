@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from gpuimb.errors import InputTypeError, PythonOnly, Technique
-from gpuimb.sampling.dataset import Distance, Inputs, LocalDataset
+from gpuimb.errors import InputTypeError, Part, PythonOnly, Technique
+from gpuimb.sampling.dataset import Dataset, Distance, Inputs, LocalDataset
 from gpuimb.sampling.plan import Plan
 from gpuimb.tables import Labels, Table, Vector, open_table, open_vector, read_labels, read_weights
 from gpuimb.tables.opening import is_dask
@@ -35,18 +35,30 @@ def open_labelled(X: Any, y: Any) -> tuple[Table, Vector, Labels]:
     return table, target, labels
 
 
+def _refusal_of_dask(sampler: str, *condition: Part) -> InputTypeError:
+    return InputTypeError(
+        Technique(sampler),
+        *condition,
+        PythonOnly(" does not run on Dask frames, and so"),
+        " does not run on a cluster.",
+        PythonOnly(" Use X.compute() if the rows fit in memory."),
+    )
+
+
+def require_in_memory(data: Dataset, sampler: str, *condition: Part) -> LocalDataset:
+    """Refuse partitions that are open already: for a step of another sampler, or for one of its settings."""
+    if not isinstance(data, LocalDataset):
+        raise _refusal_of_dask(sampler, *condition)
+    return data
+
+
 def open_inputs(
     X: Any, y: Any, sample_weight: Any, column_kinds: Any, distance: Distance, local_only: str | None
 ) -> Inputs:
     """`local_only` names a sampler that must refuse a Dask frame."""
     if is_dask(X):
         if local_only:
-            raise InputTypeError(
-                Technique(local_only),
-                PythonOnly(" does not run on Dask frames, and so"),
-                " does not run on a cluster.",
-                PythonOnly(" Use X.compute() if the rows fit in memory."),
-            )
+            raise _refusal_of_dask(local_only)
         from gpuimb.sampling.partitioned.opening import open_partitioned
 
         return open_partitioned(X, y, sample_weight, column_kinds, distance)

@@ -15,11 +15,16 @@ class Interpolations(NamedTuple):
     source: Array
     neighbor: Array
     step: Array
-    """Shape (rows, 1), or (rows, encoded columns) for a step of its own in each."""
+    """Shape (rows, 1), or (rows, encoded columns) for a step of its own in each. Below 0, it leads away."""
     donors: Array | None = None
     """Shape (rows, nominal columns): the rows that give those values. If None, the nearer parent does."""
     values: Array | None = None
-    """The encoded rows themselves, if another device has made them already."""
+    """The encoded rows themselves, if another device has made them already, or they are not interpolated."""
+
+    @property
+    def leaves_parents(self) -> bool:
+        """Whether some values may not lie between those of the source and the neighbour."""
+        return bool(((self.step < 0).any(axis=1) | (self.source == self.neighbor)).any())
 
     def take(self, which: Array | slice) -> "Interpolations":
         return self.map(lambda part: part[which])

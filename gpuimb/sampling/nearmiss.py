@@ -16,7 +16,7 @@ from gpuimb.sampling.plan import Plan
 from gpuimb.sampling.strategy import UNDER
 
 
-def _least(data: Dataset, rows: Array, scores: Array, count: int) -> Array:
+def least_scored(data: Dataset, rows: Array, scores: Array, count: int) -> Array:
     """The `count` rows with the least scores, with ties broken as in a search, and NaN last."""
     xp = data.xp
     if count >= len(rows) or not count:
@@ -77,7 +77,7 @@ class NearMiss(SearchingSampler):
                 rows, count = self._shortlist(data, code, minority, count)
             distances = candidates.nearest(rows, k, farthest=version == 2).distances
             total = sum(distances[:, j] for j in range(k))  # In one order, so that every device gets the same sum.
-            plan.counts[_least(data, rows, -total if version == 3 else total, count)] = 1
+            plan.counts[least_scored(data, rows, -total if version == 3 else total, count)] = 1
             tables.append({"row": rows, "mean_distance": total / k})
         if tables:
             plan.details["distances"] = join_tables(tables)

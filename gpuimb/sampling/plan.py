@@ -25,6 +25,8 @@ class Plan:
     """Intermediate tables, by name, as columns."""
     fitted: dict[str, Any] = field(default_factory=dict)
     """Attributes for the sampler."""
+    placed: Interpolations | None = None
+    """In place of `synthetic`: new rows that come with their values."""
 
     @classmethod
     def keeping_all(cls, xp: Any, n_rows: int, synthetic: Sequence[SyntheticRows] = (), **rest: Any) -> "Plan":
@@ -32,7 +34,7 @@ class Plan:
 
     @cached_property
     def n_real(self) -> int:
-        return len(self.counts) - count_new(self.synthetic)
+        return len(self.counts) - (count_new(self.synthetic) if self.placed is None else len(self.placed.source))
 
     @property
     def keeps_rows(self) -> bool:
@@ -47,7 +49,7 @@ class Plan:
     @cached_property
     def made(self) -> Interpolations | None:
         """Every new row, whether or not it stays."""
-        return interpolations_of(self.synthetic, 0, len(self.counts) - self.n_real) if self.synthetic else None
+        return interpolations_of(self.synthetic, 0, len(self.counts) - self.n_real) if self.synthetic else self.placed
 
     @cached_property
     def kept(self) -> Array:
@@ -75,6 +77,12 @@ class Plan:
     def sources(self) -> Array:
         """For each output row, the real row that gives its class and weight."""
         return self.real if self.new is None else backend_of(self.counts).xp.concatenate([self.real, self.new.source])
+
+    @property
+    def output_rows(self) -> Array:
+        """For each output row, its place in `counts`."""
+        xp = backend_of(self.counts).xp
+        return xp.concatenate([self.real, self.n_real + xp.flatnonzero(self.counts[self.n_real :] > 0)])
 
     def then(self, later: "Plan") -> "Plan":
         """This plan, which keeps each row once, followed by one that drops some of its output."""

@@ -1,15 +1,21 @@
 """Random undersampling and oversampling."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from gpuimb.backends import Array
+from gpuimb.arguments import finite_number
+from gpuimb.backends import Array, backend_of, to_host
 from gpuimb.backends.draws import Draws
+from gpuimb.errors import InputError, Parameter
 from gpuimb.sampling.base import Sampler, parameters
-from gpuimb.sampling.dataset import Dataset
+from gpuimb.sampling.dataset import Dataset, LocalDataset
+from gpuimb.sampling.inputs import require_in_memory
+from gpuimb.sampling.interpolations import Interpolations, repeat_positions
 from gpuimb.sampling.plan import Plan
 from gpuimb.sampling.strategy import OVER, UNDER
+from gpuimb.sampling.synthesis import place_rows
 
 
 def draw_counts(data: Dataset, members: Array, total: int, draws: Draws) -> Array:
@@ -27,6 +33,35 @@ def undersample(data: Dataset, counts: Array, members: Array, total: int, replac
     else:
         counts[members] = 0
         counts[draws.for_class(members).choose(members, total)] = 1
+
+
+def column_deviations(values: Array) -> Array:
+    """Each column's standard deviation over the values that are present, or 0 if none is."""
+    xp = backend_of(values).xp
+    present = ~xp.isnan(values)
+    n_present = xp.maximum(present.sum(axis=0), 1)
+    mean = xp.where(present, values, 0).sum(axis=0, dtype=np.float64) / n_present
+    return xp.sqrt((xp.where(present, values - mean, 0) ** 2).sum(axis=0) / n_present)
+
+
+def _smoothed(data: LocalDataset, source: Array, shrinkage: dict[int, float], draws: Draws) -> Interpolations:
+    """The sources with Gaussian noise, at the bandwidth of Silverman's rule times each class's shrinkage."""
+    width = len(data.schema.measured)
+    bandwidth = (4 / ((width + 2) * data.n_rows)) ** (1 / (width + 4))
+    scales = np.zeros((len(data.labels.counts), width))
+    for code, factor in shrinkage.items():
+        # On the host, as a GPU's order of addition varies.
+        scales[code] = factor * bandwidth * column_deviations(to_host(data.values(data.members(code))))
+    scales = data.backend.asarray(scales)
+    codes = data.labels.codes[source]
+
+    def position(batch: slice, parents: Array) -> Array:
+        rows = scales.take(codes[batch], axis=0)
+        rows *= draws.normals(data.xp.arange(batch.start, batch.stop), width)
+        rows += parents
+        return rows
+
+    return place_rows(data.encoded, source, position)
 
 
 @parameters
@@ -70,8 +105,19 @@ class RandomOverSampler(Sampler):
     ----------
     sampling_strategy : str, float, dict or callable, default "auto"
         How many to reach; "auto" raises every class to the size of the largest.
+    shrinkage : float or dict by class, optional
+        Make new rows in place of copies, by a smoothed bootstrap (Menardi and Torelli, 2014). Numbers and dates get
+        Gaussian noise, in proportion to this and to their deviation in the class, and stay within their column's range.
+        Nominal values, flags and missing values are the source's.
     random_state : int, RandomState or Generator, optional
+    column_kinds : dict or list, optional
+        As in `SMOTE`. Only `shrinkage` looks at the columns.
     n_jobs : int, optional
+
+    Attributes
+    ----------
+    shrinkage_ : dict or None
+        By class.
 
     Examples
     --------
@@ -81,15 +127,39 @@ class RandomOverSampler(Sampler):
     """
 
     sampling_strategy: Any = "auto"
+    shrinkage: Any = None
     random_state: Any = None
+    column_kinds: Any = None
     n_jobs: int | None = None
 
     _sampling_type = OVER
 
     def _plan(self, data: Dataset, targets: dict[int, int], draws: Draws) -> Plan:
+        xp = data.xp
+        shrinkage = self._shrinkage_by_class(data, targets)
+        by_label = {data.labels.name_of(code): factor for code, factor in shrinkage.items()}
+        fitted = {"shrinkage_": None if self.shrinkage is None else by_label}
         data.require_room(sum(targets.values()))
-        plan = Plan.keeping_all(data.xp, data.n_rows)
+        counts = xp.ones(data.n_rows, dtype=np.int32)
         for code, n_copies in targets.items():
             members = data.members(code)
-            plan.counts[members] = 1 + draw_counts(data, members, n_copies, draws)
-        return plan
+            counts[members] = 1 + draw_counts(data, members, n_copies, draws)
+        smoothed = {code: factor for code, factor in shrinkage.items() if factor and targets[code]}
+        if not smoothed:
+            return Plan(counts, fitted=fitted)
+        data = require_in_memory(data, type(self).__name__, " with ", Parameter("shrinkage"))
+        members = data.members(*smoothed)
+        source = members[repeat_positions(counts[members] - 1)]
+        counts[members] = 1
+        counts = xp.concatenate([counts, xp.ones(len(source), dtype=np.int32)])
+        # No class's stream is keyed by a number as large as this.
+        return Plan(counts, fitted=fitted, placed=_smoothed(data, source, smoothed, draws.fork(data.n_rows)))
+
+    def _shrinkage_by_class(self, data: Dataset, targets: dict[int, int]) -> dict[int, float]:
+        if not isinstance(self.shrinkage, Mapping):
+            factor = 0.0 if self.shrinkage is None else finite_number(self.shrinkage, "shrinkage", least=0)
+            return dict.fromkeys(targets, factor)
+        given = {data.labels.code_of(label): factor for label, factor in self.shrinkage.items()}
+        if absent := [data.labels.name_of(code) for code in targets if code not in given]:
+            raise InputError(Parameter("shrinkage"), f" needs a factor for each oversampled class, and lacks {absent}.")
+        return {code: finite_number(given[code], "shrinkage", least=0) for code in targets}

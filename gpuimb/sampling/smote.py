@@ -1,6 +1,6 @@
 """SMOTE: new minority rows on the way from a real one to one of its neighbours (Chawla et al., 2002)."""
 
-from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import replace
 from numbers import Real
 from typing import Any, NamedTuple
@@ -29,6 +29,8 @@ class Sources(NamedTuple):
     neighbours: Neighbours
     facts: dict[str, Array] | None = None
     """Columns for the "sources" table."""
+    max_step: Array | None = None
+    """How much of the way each may go, if not all. Below 0, it steps away from its neighbours."""
 
 
 @parameters
@@ -43,10 +45,16 @@ class Interpolator(SearchingSampler):
     _makes_rows = True
     _k_parameter = "k_neighbors"
 
-    @abstractmethod
-    def _sources(self, data: Dataset, code: int, k: int) -> Sources: ...
+    def _sources(self, data: Dataset, code: int, k: int) -> Sources:
+        neighbours = data.class_neighbours(code, k)
+        return Sources(data.xp.ones(len(neighbours.rows), dtype=np.int64), neighbours)
 
     def _plan(self, data: Dataset, targets: dict[int, int], draws: Draws) -> Plan:
+        return self._interpolate(data, targets, draws, self._sources)
+
+    def _interpolate(
+        self, data: Dataset, targets: dict[int, int], draws: Draws, sources_of: Callable[[Dataset, int, int], Sources]
+    ) -> Plan:
         self._choice("interpolation", "line", "box")
         self._choice("categorical", "nearer", "vote")
         data.require_room(sum(targets.values()))
@@ -56,21 +64,22 @@ class Interpolator(SearchingSampler):
         facts = []
         for code, k in ks.items():
             members = data.members(code)
-            sources = self._sources(data, code, k)
+            sources = sources_of(data, code, k)
             counts = data.xp.zeros(len(members), dtype=np.int64)
             if bool(sources.weights.any()):
                 stream = draws.for_class(members)
                 counts = stream.fork(0).apportion(sources.weights, targets[code])
-                synthetic.append(self._synthetic_rows(data, code, members, sources.neighbours.rows, counts, stream))
+                synthetic.append(self._synthetic_rows(data, code, members, sources, counts, stream))
             neighbours.append(neighbour_table(members, sources.neighbours))
             facts.append({"row": members, "new_rows": counts} | (sources.facts or {}))
         details = {"neighbors": join_tables(neighbours), "sources": join_tables(facts)} if ks else {}
         return Plan.keeping_all(data.xp, data.n_rows, synthetic, details=details)
 
     def _synthetic_rows(
-        self, data: Dataset, code: int, members: Array, neighbours: Array, counts: Array, draws: Draws
+        self, data: Dataset, code: int, members: Array, sources: Sources, counts: Array, draws: Draws
     ) -> SyntheticRows:
         xp = data.xp
+        neighbours = sources.neighbours.rows
         box = self.interpolation == "box"
         nominal = nominal_columns(data.schema) if self.categorical == "vote" else []
         other_class = data.labels.codes[neighbours] != code
@@ -90,6 +99,8 @@ class Interpolator(SearchingSampler):
             mixed = {j for group in groups if not set(group) <= set(nominal) for j in group}
             unvoted = {place: j if box else 0 for place, j in enumerate(nominal) if j in mixed}
         max_step = xp.where(other_class, 0.5, 1.0) if bool(other_class.any()) else None
+        if sources.max_step is not None:
+            max_step = sources.max_step[:, None] * xp.ones(neighbours.shape)
         neighbours = xp.ascontiguousarray(neighbours)
         return SyntheticRows(members, counts, neighbours, max_step, step_draws, donors, unvoted, draws)
 
@@ -156,10 +167,6 @@ class SMOTE(Interpolator):
     replications: int | None = None
     over: float | None = None
     under: float | None = None
-
-    def _sources(self, data: Dataset, code: int, k: int) -> Sources:
-        neighbours = data.class_neighbours(code, k)
-        return Sources(data.xp.ones(len(neighbours.rows), dtype=np.int64), neighbours)
 
     def _percentage(self, parameter: str) -> float:
         value = getattr(self, parameter)

@@ -1,5 +1,6 @@
 """Carry out a plan: on an encoded matrix, and on the user's own table."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -16,23 +17,21 @@ def nominal_columns(schema: Schema) -> list[int]:
     return [j for j, column in enumerate(schema.measured) if column.kind in ("nominal", "asymmetric")]
 
 
-def interpolate(encoded: Encoded, new: Interpolations, out: Array) -> Array:
-    """Fill `out` with the new rows' encoded values, exactly as they would be if the finished rows were encoded."""
-    if new.values is not None:
-        out[...] = new.values
-        return out
-    values, bounds, columns = encoded.values, encoded.bounds, encoded.schema.measured
-    backend = backend_of(values)
+def _nominal_mask(schema: Schema) -> np.ndarray:
+    return np.isin(np.arange(len(schema.measured)), nominal_columns(schema))
+
+
+def _rounding(encoded: Encoded) -> Callable[[Array, Array, Array], None]:
+    """A function that rounds float64 rows, in place, to what their columns can hold, between two other rows."""
+    bounds, columns = encoded.bounds, encoded.schema.measured
+    backend = backend_of(encoded.values)
     xp = backend.xp
-    nominal = np.zeros(len(columns), dtype=bool)
-    nominal[nominal_columns(encoded.schema)] = True
+    nominal = _nominal_mask(encoded.schema)
 
     def positions(chosen: Any) -> Array | None:
         return backend.asarray(np.flatnonzero(chosen & ~nominal)) if (chosen & ~nominal).any() else None
 
     whole = positions(bounds.whole)
-    copied = backend.asarray(nominal)
-    voted = backend.asarray(np.flatnonzero(nominal))
     decimals = {
         digits: positions(np.array([column.digits == digits for column in columns]))
         for digits in {column.digits for column in columns if column.digits is not None}
@@ -40,16 +39,11 @@ def interpolate(encoded: Encoded, new: Interpolations, out: Array) -> Array:
     narrower = {
         dtype: positions(np.array([column.bits == 8 * dtype.itemsize for column in columns]) & ~bounds.whole)
         for dtype in map(np.dtype, ("f2", "f4"))
-        if dtype.itemsize < out.itemsize
+        if dtype.itemsize < encoded.values.itemsize
     }
     local_times = {j: column for j, column in enumerate(columns) if column.rounds_locally}
-    some_copied = bool(nominal.any() or bounds.has_missing.any())
 
-    def make(batch: slice) -> None:
-        first, second = values.take(new.source[batch], axis=0), values.take(new.neighbor[batch], axis=0)
-        rows = xp.subtract(second, first, dtype=np.float64)
-        rows *= new.step[batch]
-        rows += first
+    def round_rows(rows: Array, first: Array, second: Array) -> None:
         if whole is not None:
             rows[:, whole] = xp.rint(rows[:, whole]) + 0.0  # Adding zero turns -0.0 into 0.0.
         for j, column in local_times.items():
@@ -61,14 +55,81 @@ def interpolate(encoded: Encoded, new: Interpolations, out: Array) -> Array:
         for dtype, which in narrower.items():
             if which is not None:
                 rows[:, which] = rows[:, which].astype(dtype)
+
+    return round_rows
+
+
+def _rounding_within_range(encoded: Encoded) -> Callable[[Array], None]:
+    """As `_rounding`, for rows that may have left their columns' ranges, and are brought back to the ends."""
+    backend = backend_of(encoded.values)
+    round_rows = _rounding(encoded)
+    bounds = encoded.bounds
+    low, high = (backend.asarray(np.where(bounds.low > bounds.high, 0, end)[None]) for end in (bounds.low, bounds.high))
+
+    def clip_and_round(rows: Array) -> None:
+        backend.xp.maximum(rows, low, out=rows)
+        backend.xp.minimum(rows, high, out=rows)
+        round_rows(rows, low, high)
+
+    return clip_and_round
+
+
+def interpolate(encoded: Encoded, new: Interpolations, out: Array) -> Array:
+    """Fill `out` with the new rows' encoded values, exactly as they would be if the finished rows were encoded."""
+    if new.values is not None:
+        out[...] = new.values
+        return out
+    values = encoded.values
+    backend = backend_of(values)
+    xp = backend.xp
+    nominal = _nominal_mask(encoded.schema)
+    copied = backend.asarray(nominal)
+    voted = backend.asarray(np.flatnonzero(nominal))
+    some_copied = bool(nominal.any() or encoded.bounds.has_missing.any())
+    round_rows = _rounding(encoded)
+    clip_and_round = _rounding_within_range(encoded) if bool((new.step < 0).any()) else None
+
+    def make(batch: slice) -> None:
+        first, second = values.take(new.source[batch], axis=0), values.take(new.neighbor[batch], axis=0)
+        rows = xp.subtract(second, first, dtype=np.float64)
+        rows *= new.step[batch]
+        rows += first
+        if clip_and_round is None:
+            round_rows(rows, first, second)
+        else:
+            clip_and_round(rows)
         if some_copied:
             rows = xp.where(xp.isnan(rows) | copied, xp.where(new.step[batch] < 0.5, first, second), rows)
         if new.donors is not None:
             rows[:, voted] = values[new.donors[batch], voted]
         out[batch] = rows
 
-    backend.for_batches(make, len(out), 8 * len(columns))
+    backend.for_batches(make, len(out), 8 * values.shape[1])
     return out
+
+
+def place_rows(encoded: Encoded, source: Array, position: Callable[[slice, Array], Array]) -> Interpolations:
+    """New rows with one parent each. `position` gives a batch of them, in float64, from its sources' values.
+
+    Nominal values, flags of 0 and 1, and missing values stay those of the source.
+    """
+    values, bounds = encoded.values, encoded.bounds
+    backend = backend_of(values)
+    xp = backend.xp
+    unmoved = _nominal_mask(encoded.schema) | (bounds.whole & (bounds.low == 0) & (bounds.high == 1))
+    some_copied = bool(unmoved.any() or bounds.has_missing.any())
+    copied = backend.asarray(unmoved)
+    clip_and_round = _rounding_within_range(encoded)
+    out = xp.empty((len(source), values.shape[1]), dtype=values.dtype)
+
+    def make(batch: slice) -> None:
+        parents = values.take(source[batch], axis=0)
+        rows = position(batch, parents)
+        clip_and_round(rows)
+        out[batch] = xp.where(xp.isnan(parents) | copied, parents, rows) if some_copied else rows
+
+    backend.for_batches(make, len(out), 8 * values.shape[1])
+    return Interpolations(source, source, xp.zeros((len(source), 1)), values=out)
 
 
 def build_matrix(encoded: Encoded, real: Array, new: Interpolations) -> Array:
@@ -89,13 +150,21 @@ def build_table(table: Table, encoded: Encoded, real: Array, n_kept: int, new: I
     made = interpolate(encoded, new, xp.empty((len(new.source), values.shape[1]), dtype=values.dtype, order="F"))
     nominal = {j: place for place, j in enumerate(nominal_columns(schema))}
     nearer = xp.where(new.step[:, 0] < 0.5, new.source, new.neighbor)
+    leaves_parents = new.leaves_parents
+
+    def limits(j: int) -> tuple[Array, Array]:
+        """For each new row, two rows whose values it lies between."""
+        if not leaves_parents:
+            return new.source, new.neighbor
+        lowest, highest = (int((values[:, j] == end[j]).argmax()) for end in (encoded.bounds.low, encoded.bounds.high))
+        return xp.full(len(made), lowest), xp.full(len(made), highest)
 
     def new_cells(position: int, j: int) -> NewCells:
         column = schema.columns[position]
         if column.kind == "ignore" or table.storage(position) == "empty" or position in table.parsed:
             return Copied(new.source)
         if j not in nominal:
-            return column.decode(table, position, made[:, j], (new.source, new.neighbor))
+            return column.decode(table, position, made[:, j], limits(j))
         if new.donors is not None:
             return Copied(new.donors[:, nominal[j]])
         return Copied(nearer if new.step.shape[1] == 1 else xp.where(new.step[:, j] < 0.5, new.source, new.neighbor))

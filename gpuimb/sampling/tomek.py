@@ -12,16 +12,16 @@ from gpuimb.sampling.plan import Plan
 from gpuimb.sampling.strategy import CLEAN
 
 
-def find_links(data: Dataset) -> tuple[Array, Array]:
-    """The pairs, lower row first and in order, and their distances.
+def find_links(data: Dataset, among: Array | None = None) -> tuple[Array, Array]:
+    """The pairs, lower row first and in order, and their distances; `among` these ascending rows, or all.
 
     Each link has a member outside the largest class, so only those rows are searched for, and only the rows that they
     point at are checked for anything closer.
     """
     xp = data.xp
     codes = data.labels.codes
-    everyone = data.among()
-    rows = xp.flatnonzero(codes != data.majority)
+    everyone = data.among(among)
+    rows = xp.flatnonzero(codes != data.majority) if among is None else among[codes[among] != data.majority]
     distances, partners = (found[:, 0] for found in everyone.nearest(rows, 1))
     # A pair within the searched classes is met from both ends, and one will do.
     facing = (codes[partners] != codes[rows]) & ((codes[partners] == data.majority) | (rows < partners))

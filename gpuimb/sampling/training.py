@@ -6,6 +6,7 @@ from typing import Any
 from gpuimb.backends.draws import Draws
 from gpuimb.models.estimators import clone_with
 from gpuimb.models.folds import PreparedFold, call_foreign_sampler
+from gpuimb.models.model import Model
 from gpuimb.models.rows import LabelledRows, Rows, open_like
 from gpuimb.sampling.base import Sampler
 from gpuimb.sampling.dataset import Distance, LocalDataset
@@ -22,6 +23,13 @@ def dataset_of(train: LabelledRows, sampler: Sampler, column_kinds: Any) -> Loca
     data = LocalDataset(table, train.labels, own_kinds or column_kinds, Distance(), encoded)
     data.weights = train.weights
     return data
+
+
+def labelled_rows(data: LocalDataset, model: Model) -> LabelledRows:
+    """A sampler's rows as a model that judges them takes them. Of two classes, the rarer is positive."""
+    labels = data.labels.with_positive(None, "y") if len(data.labels.classes) == 2 else data.labels
+    rows = Rows(None if model.form == "untouched" else data.encoded, lambda: data.table)
+    return LabelledRows(rows, labels, data.weights)
 
 
 def carry_out(plan: Plan, data: LocalDataset, train: LabelledRows) -> LabelledRows:

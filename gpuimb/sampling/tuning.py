@@ -18,6 +18,7 @@ from gpuimb.models.concurrency import run_fits
 from gpuimb.models.copies import find_copies
 from gpuimb.models.fitting import fit_model
 from gpuimb.models.folds import PreparedFold
+from gpuimb.models.groups import join_groups, read_groups
 from gpuimb.models.model import Model
 from gpuimb.models.rows import LabelledRows, encode_table
 from gpuimb.models.scoring import score_model
@@ -76,6 +77,7 @@ def tune_sampler(
     amounts: Sequence[float] = range(100, 1001, 100),
     k_neighbors: Sequence[int] = (3, 5, 7),
     cv: int = 10,
+    groups: Any = None,
     preprocessing: str = "auto",
     sample_weight: Any = None,
     random_state: Any = 0,
@@ -95,6 +97,8 @@ def tune_sampler(
         New rows as a percentage of the real ones, in every class but the largest. Include 0 to try none.
     k_neighbors : list of int, default (3, 5, 7)
     cv : int, default 10
+    groups : vector, optional
+        Rows with the same value, such as a customer's, stay in one fold. Copies of a row do so in any case.
     preprocessing : {"auto", "none", "scale"}
         What the estimator gets, as in `ImbalancedClassifier`.
     random_state : int, RandomState or Generator, default 0
@@ -123,15 +127,22 @@ def tune_sampler(
     assert isinstance(data, LocalDataset)
     model = Model.read(estimator, preprocessing)
     labels = data.labels.with_positive(None, "y") if len(data.labels.classes) == 2 else data.labels
-    whole = LabelledRows(encode_table(data.table, kinds), labels, data.weights)
-    draws, codes = Draws.seeded(random_state), to_host(labels.codes)
+    groups = None if groups is None else read_groups(groups, "groups", data.n_rows)
+    whole = LabelledRows(encode_table(data.table, kinds), labels, data.weights, groups)
+    draws = Draws.seeded(random_state)
+    codes = to_host(labels.codes)
     copies = find_copies(whole.rows.encoded.values, codes)
-    splits = hold_out(np.arange(len(codes)), codes, whole_number(cv, "cv", 2), host_generator(draws.seed), copies)
-    if not all(labels.take(split.held).counts.all() for split in splits):
-        fewest = f"{labels.counts[data.rarest]} rows" + ("" if copies is None else ", copies included")
-        raise InputError(
-            f"Class {labels.name_of(data.rarest)!r} has {fewest}, too few for ", Parameter("cv", cv), " folds."
-        )
+    together = join_groups(groups, copies)
+    splits = hold_out(np.arange(len(codes)), codes, whole_number(cv, "cv", 2), host_generator(draws.seed), together)
+    in_every_fold = np.all([labels.take(split.held).counts > 0 for split in splits], axis=0)
+    if not in_every_fold.all():
+        code = int(in_every_fold.argmin())
+        found = f"{labels.counts[code]} rows"
+        if together is not None and groups is not None:
+            found += f" in {len(np.unique(together[codes == code]))} groups"
+        elif copies is not None:
+            found += ", copies included"
+        raise InputError(f"Class {labels.name_of(code)!r} has {found}, too few for ", Parameter("cv", cv), " folds.")
     scores = np.empty((len(grid), 2, cv))
 
     def run_fold(i: int) -> Iterator[None]:

@@ -18,7 +18,9 @@ MAX_COLUMNS = 100_000
 
 
 def per_column(setting: Any, names: Sequence[Hashable], parameter: str) -> list[Any]:
-    """Spread a dict by column name (or position), or a list of one entry per column, over the columns."""
+    """Spread a dict by column name (or position), a list of one entry per column, or a function of the names."""
+    if callable(setting):
+        setting = setting(names)
     if setting is None:
         return [None] * len(names)
     if hasattr(setting, "to_dict"):

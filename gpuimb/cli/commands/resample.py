@@ -47,8 +47,9 @@ def resample(
     target
         The column that holds the classes.
     method
-        One of weighting, undersample, oversample, smote, borderline, adasyn, tomek, nearmiss, enn, repeated_enn,
-        all_knn, cleaning_rule, smote_tomek, smote_enn, greedy, hybrid.
+        One of weighting, undersample, oversample, smote, smotenc, smoten, borderline, adasyn, kmeans_smote, svm_smote,
+        nearmiss, centroids, condensed, one_sided, tomek, enn, repeated_enn, all_knn, cleaning_rule, smote_tomek,
+        smote_enn, hardness, greedy, hybrid.
     out
         The file to write: .csv, .tsv, either with .gz, or .parquet. For a folder that is read, a folder.
     annotate
@@ -79,8 +80,7 @@ def resample(
     raw = read_raw(file, [target], reading)
     target = raw.find(target)
     kinds = read_kinds(kind, raw.find)
-    # A method that measures no distance needs no column but the target.
-    measures = "column_kinds" in sampler.get_params()
+    measures = _reads_columns(sampler)
     # Parquet's categories stay as they are, so that a folder gives the same rows in memory as by partition.
     parsed = parse_file(raw, dtypes_for(raw, kinds) if measures else {}, reading, target, kinds, merge_case=raw.is_text)
     describe(raw, parsed)
@@ -114,6 +114,12 @@ def resample(
     say(f"{result!r}\nWrote {len(sources):,} rows to {out}{columns}")
 
 
+def _reads_columns(sampler: "Sampler") -> bool:
+    """A method that only copies, drops or weights random rows needs no column but the target."""
+    settings = sampler.get_params()
+    return bool(settings.get("shrinkage", "column_kinds" in settings))
+
+
 def _resample_partitions(
     frame: Any, folder: Path, out: Path, sampler: "Sampler", target: str, kind: Sequence[str], weight: str
 ) -> None:
@@ -126,7 +132,7 @@ def _resample_partitions(
     find = partial(find_column, names=names, where=folder)
     target = find(target)
     kinds = read_kinds(kind, find)
-    if "column_kinds" in sampler.get_params():
+    if _reads_columns(sampler):
         identifiers = _identifiers(_first_rows(frame), [target, *kinds])
         kinds.pop(target, None)
         sampler.set_params(column_kinds=kinds | dict.fromkeys(identifiers, "ignore"))

@@ -1,0 +1,149 @@
+"""Cluster centroids: replace a class by the centres of its k-means clusters."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from gpuimb.backends import Array, to_host
+from gpuimb.backends.draws import Draws
+from gpuimb.errors import InputRuntimeError, InputTypeError, Parameter
+from gpuimb.sampling.base import Sampler, parameters
+from gpuimb.sampling.coordinates import coordinates, fit_on_points
+from gpuimb.sampling.dataset import Dataset, LocalDataset
+from gpuimb.sampling.neighbourhoods import join_tables
+from gpuimb.sampling.plan import Plan
+from gpuimb.sampling.strategy import UNDER
+from gpuimb.sampling.synthesis import place_rows
+
+_SMALL_JOB = 10**6
+"""Rows times clusters. Past this, k-means++ and the last iterations take most of the time, and gain very little."""
+_LARGE_JOB = {"init": "random", "n_init": 1, "max_iter": 15}
+
+
+@parameters
+class ClusterCentroids(Sampler):
+    """Undersample a class to the centres of as many k-means clusters as rows are to be kept.
+
+    A centre has its cluster's mean in each column of numbers or dates, rounded as in `SMOTE`. Its nominal values,
+    flags and missing values are those of its source: the row of the cluster that is nearest to it.
+
+    Parameters
+    ----------
+    sampling_strategy : str, float, dict or callable, default "auto"
+        How many to keep; "auto" cuts every class to the size of the smallest.
+    estimator : clusterer, optional
+        It needs `n_clusters` and `cluster_centers_`. By default `KMeans`, which for a large class starts from random
+        rows and stops after 15 iterations. It gets standardised numbers and one-hot columns, or under a `metric`
+        other than "gower" the numbers as they are.
+    voting : {"auto", "soft", "hard"}, default "auto"
+        "hard" keeps the sources themselves. "auto" is "hard" for sparse input, and otherwise "soft".
+    random_state, metric, column_kinds, column_weights, n_jobs
+        As in `SMOTE`.
+
+    Attributes
+    ----------
+    estimator_ : clusterer
+        As it was fitted on the last class.
+    voting_ : str
+
+    Examples
+    --------
+    >>> import gpuimb as gi
+    >>> X, y = [[0.5], [1.5], [6.0], [7.0], [20.0], [21.0]], [0, 0, 0, 0, 1, 1]
+    >>> sorted(gi.ClusterCentroids(random_state=0).fit_resample(X, y)[0])
+    [[1.0], [6.5], [20.0], [21.0]]
+    """
+
+    sampling_strategy: Any = "auto"
+    estimator: Any = None
+    voting: str = "auto"
+    random_state: Any = None
+    metric: str | None = None
+    column_kinds: Any = None
+    column_weights: Any = None
+    n_jobs: int | None = None
+
+    _sampling_type = UNDER
+    _makes_rows = True
+    _distributed = False
+
+    def _plan(self, data: Dataset, targets: dict[int, int], draws: Draws) -> Plan:
+        assert isinstance(data, LocalDataset)
+        xp = data.xp
+        voting = self._choice("voting", "auto", "soft", "hard")
+        voting = "soft" if voting == "auto" else voting
+        estimator = self._clusterer(0, 1, draws.seed)
+        points = coordinates(data)
+        counts = xp.ones(data.n_rows, dtype=np.int32)
+        tables = []
+        sources = []
+        means = []
+        for code, count in targets.items():
+            members = data.members(code)
+            if count == len(members):
+                continue
+            counts[members] = 0
+            if not count:
+                continue
+            stream = draws.for_class(members)
+            estimator = self._clusterer(len(members), count, stream.seed)
+            cluster, nearest = map(data.backend.asarray, _clusters(estimator, points[to_host(members)], stream))
+            sources.append(members[nearest])
+            tables.append({"row": members, "source": members[nearest][cluster]})
+            if voting == "soft":
+                means.append(_cluster_means(to_host(data.values(members)), to_host(cluster), count))
+        details = {"clusters": join_tables(tables)} if tables else {}
+        plan = Plan(counts, details=details, fitted={"estimator_": estimator, "voting_": voting})
+        if not means:
+            for rows in sources:
+                counts[rows] = 1
+            return plan
+        centres = data.backend.asarray(np.concatenate(means))
+        placed = place_rows(data.encoded, xp.concatenate(sources), lambda batch, _: centres[batch])
+        return replace(plan, counts=xp.concatenate([counts, xp.ones(len(centres), dtype=np.int32)]), placed=placed)
+
+    def _clusterer(self, n_rows: int, n_clusters: int, seed: int) -> Any:
+        from sklearn.cluster import KMeans
+
+        from gpuimb.models.estimators import clone_with, parameters
+
+        if self.estimator is None:
+            return KMeans(n_clusters, random_state=seed, **(_LARGE_JOB if n_rows * n_clusters > _SMALL_JOB else {}))
+        if "n_clusters" not in parameters(self.estimator):
+            raise InputTypeError(
+                Parameter("estimator"), f" must be a clusterer with n_clusters, such as KMeans, not {self.estimator!r}."
+            )
+        return clone_with(self.estimator, random_state=seed).set_params(n_clusters=n_clusters)
+
+
+def _clusters(estimator: Any, points: Array, draws: Draws) -> tuple[np.ndarray, np.ndarray]:
+    """Each point's cluster, and each cluster's point that is nearest to its centre. No cluster is empty."""
+    from sklearn.metrics import pairwise_distances_argmin_min
+
+    from gpuimb.models.concurrency import single_threaded
+
+    if not hasattr(fit_on_points(estimator, points), "cluster_centers_"):
+        raise InputRuntimeError(Parameter("estimator"), f" must set cluster_centers_, and {estimator!r} does not.")
+    centres = to_host(estimator.cluster_centers_).astype(points.dtype)
+    with single_threaded():
+        cluster, distances = pairwise_distances_argmin_min(points, centres)
+    order = np.lexsort([distances, cluster])
+    filled, first = np.unique(cluster[order], return_index=True)
+    nearest = np.empty(len(centres), dtype=np.int64)
+    nearest[filled] = order[first]
+    # With fewer distinct rows than clusters some are empty. Each takes a row, so that the count is exact.
+    empty = np.delete(np.arange(len(centres)), filled)
+    nearest[empty] = draws.choose(np.delete(np.arange(len(cluster)), order[first]), len(empty))
+    cluster[nearest[empty]] = empty
+    return cluster, nearest
+
+
+def _cluster_means(values: np.ndarray, cluster: np.ndarray, n_clusters: int) -> np.ndarray:
+    """The mean of the values that are present. It is summed on the host, as a GPU's order of addition varies."""
+    means = np.empty((n_clusters, values.shape[1]))
+    for j, column in enumerate(values.T):
+        present = ~np.isnan(column)
+        totals = np.bincount(cluster, np.where(present, column, 0), n_clusters)
+        means[:, j] = totals / np.maximum(np.bincount(cluster, present, n_clusters), 1)
+    return means

@@ -1,0 +1,123 @@
+"""SVM-SMOTE: new rows from the minority's support vectors (Nguyen, Cooper and Kamei, 2011)."""
+
+from typing import Any
+
+import numpy as np
+
+from gpuimb.arguments import finite_number
+from gpuimb.backends import to_host
+from gpuimb.backends.draws import Draws
+from gpuimb.errors import InputError, InputRuntimeError, InputTypeError, Parameter, Technique
+from gpuimb.sampling.base import parameters
+from gpuimb.sampling.coordinates import coordinates, fit_on_points
+from gpuimb.sampling.dataset import Dataset, LocalDataset
+from gpuimb.sampling.inputs import require_in_memory
+from gpuimb.sampling.plan import Plan
+from gpuimb.sampling.smote import Interpolator, Sources
+
+_DISTANT_ROWS = 2_000
+"""How many rows the default SVM gets besides the oversampled classes and their neighbours."""
+
+
+@parameters
+class SVMSMOTE(Interpolator):
+    """SMOTE from the minority rows that are an SVM's support vectors, and outward where there is room.
+
+    A support vector whose `m_neighbors` nearest rows are all of other classes is noise, and is passed over. The rest
+    get equal shares. If half or more are, it steps toward a neighbour in its class; if fewer, away from one. No new
+    value leaves its column's range.
+
+    Parameters
+    ----------
+    k_neighbors : int or search object, default 5
+    m_neighbors : int or search object, default 10
+    svm_estimator : classifier, optional
+        It needs `support_`, and is fitted on every row: on standardised numbers and one-hot columns, or under a
+        `metric` other than "gower" on the numbers as they are. The default is `SVC()`, fitted on the oversampled
+        classes, their `m_neighbors` nearest rows, and up to 2,000 others.
+    out_step : float, default 0.5
+        The longest step away from a neighbour, as a share of the distance to it.
+    sampling_strategy, interpolation, categorical, random_state, metric, column_kinds, column_weights, missing, device
+        As in `SMOTE`; so is `n_jobs`.
+
+    Attributes
+    ----------
+    svm_estimator_ : classifier
+
+    Examples
+    --------
+    >>> import gpuimb as gi
+    >>> table = gi.make_transactions(2000, fraud_rate=0.1, random_state=0)
+    >>> X, y = gi.SVMSMOTE(random_state=0).fit_resample(table.drop(columns="fraud"), table["fraud"])
+    >>> float(y.mean())
+    0.5
+    """
+
+    k_neighbors: Any = 5
+    m_neighbors: Any = 10
+    svm_estimator: Any = None
+    out_step: float = 0.5
+
+    _distributed = False
+    _fits_models = True
+
+    def _plan(self, data: Dataset, targets: dict[int, int], draws: Draws) -> Plan:
+        data = require_in_memory(data, type(self).__name__)
+        out_step = finite_number(self.out_step, "out_step", least=0)
+        m = self._neighbour_count("m_neighbors", data)
+        searched = self._searching_by("m_neighbors", data)
+        classes = [code for code, count in targets.items() if count]
+        around = {code: searched.class_neighbours(code, m, any_class=True).rows for code in classes}
+        svm, support = self._support_vectors(data, around, draws)
+        is_support = data.backend.asarray(np.isin(np.arange(data.n_rows), support))
+
+        def sources(data: Dataset, code: int, k: int) -> Sources:
+            others = (data.labels.codes[around[code]] != code).sum(axis=1)
+            supports = is_support[data.members(code)]
+            usable = supports & (others < m)
+            if not bool(usable.any()):
+                raise self._all_noise(data, code, m)
+            facts = {"other_class_neighbors": others, "support_vector": supports}
+            max_step = data.xp.where(2 * others >= m, 1.0, -out_step)
+            return Sources(usable.astype(np.int64), data.class_neighbours(code, k), facts, max_step)
+
+        plan = self._interpolate(data, targets, draws, sources)
+        plan.fitted["svm_estimator_"] = svm
+        return plan
+
+    def _support_vectors(self, data: LocalDataset, around: dict[int, Any], draws: Draws) -> tuple[Any, np.ndarray]:
+        """The fitted SVM, and the rows of its support vectors. `around` has each oversampled class's neighbours."""
+        from sklearn.svm import SVC
+
+        from gpuimb.models.estimators import clone_with
+
+        if self.svm_estimator is not None and not hasattr(self.svm_estimator, "fit"):
+            raise InputTypeError(Parameter("svm_estimator"), f" must be a classifier, not {self.svm_estimator!r}.")
+        svm = clone_with(SVC() if self.svm_estimator is None else self.svm_estimator, random_state=draws.seed)
+        rows = np.arange(data.n_rows)
+        if not around:
+            return svm, rows[:0]
+        codes = to_host(data.labels.codes)
+        if self.svm_estimator is None:
+            near = np.isin(codes, list(around))
+            for neighbours in around.values():
+                near[to_host(neighbours)] = True
+            distant = np.flatnonzero(~near)
+            near[draws.choose(distant, min(len(distant), _DISTANT_ROWS))] = True
+            rows = rows[near]
+        labels = codes[rows] if self.svm_estimator is None else data.labels.classes[codes]
+        if not hasattr(fit_on_points(svm, coordinates(data)[rows], labels), "support_"):
+            raise InputRuntimeError(
+                Parameter("svm_estimator"), f" must set support_, as SVC does, and {svm!r} does not."
+            )
+        return svm, rows[to_host(svm.support_)]
+
+    def _all_noise(self, data: Dataset, code: int, m: int) -> InputError:
+        return InputError(
+            f"Every support vector of class {data.labels.name_of(code)!r} is noise: none has a row of its class among "
+            f"its {m} neighbours. Use ",
+            Technique("SMOTE"),
+            ", or a larger ",
+            Parameter("m_neighbors"),
+            ".",
+        )

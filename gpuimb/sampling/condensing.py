@@ -143,9 +143,9 @@ class CondensedNearestNeighbour(Condenser):
     Examples
     --------
     >>> import gpuimb as gi
-    >>> X, y = [[0], [0], [0], [8], [10], [11]], [0, 0, 0, 0, 1, 1]
+    >>> X, y = [[0], [0], [8], [0], [10], [11]], [0, 0, 0, 0, 1, 1]
     >>> gi.CondensedNearestNeighbour(random_state=0).fit_resample(X, y)[0]
-    [[0], [8], [10], [11]]
+    [[8], [0], [10], [11]]
     """
 
     _distributed = False
@@ -177,9 +177,9 @@ class OneSidedSelection(Condenser):
     Examples
     --------
     >>> import gpuimb as gi
-    >>> X, y = [[0], [0], [0], [7], [9], [10], [12]], [0, 0, 0, 0, 0, 1, 1]
+    >>> X, y = [[0], [0], [7], [0], [9], [10], [12]], [0, 0, 0, 0, 0, 1, 1]
     >>> gi.OneSidedSelection(random_state=0).fit_resample(X, y)[0]
-    [[0], [7], [10], [12]]
+    [[7], [0], [10], [12]]
     """
 
     def _misclassified(self, data: Dataset, rows: Array, seeds: Array, own_votes: int, rival_votes: int) -> Array:

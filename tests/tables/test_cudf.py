@@ -126,9 +126,14 @@ def test_a_sweep_reads_series(cudf):
     assert (found.roc_auc, found.best("f1").threshold) == (expected.roc_auc, expected.best("f1").threshold)
 
 
-@pytest.mark.parametrize("technique", [name for name in SAMPLERS if name not in ("greedy", "hybrid")])
+FIT_ON_THE_HOST = ("greedy", "hybrid", "kmeans_smote", "svm_smote", "centroids", "hardness")
+COPIES_GROW = (*FIT_ON_THE_HOST, "condensed", "smoten")
+"""Condensing makes more searches of more rows, and SMOTEN reads each distinct number as a level."""
+
+
+@pytest.mark.parametrize("technique", [name for name in SAMPLERS if name not in COPIES_GROW])
 def test_no_host_copy_grows_with_the_rows(emulated_cudf, transfers, technique):
-    """The table has an ID in text, which has as many levels as it has rows. Greedy selection fits a CPU model."""
+    """The table has an ID in text, which has as many levels as it has rows."""
     copied = []
     for n in (310, 1240):
         X, y = labelled_table(n)

@@ -24,6 +24,7 @@ GPU_JOB_SECONDS = 0.03
 GPU_START_SECONDS = 2.0
 """Importing CuPy and making a CUDA context, once in a process."""
 
+_CPU = CpuBackend()
 _LIBRARIES = re.compile(
     r"(gpuimb|numpy|numba|scipy|scikit-learn|pandas|pyarrow|polars|dask|cupy|cudf|cuml|xgboost)(-c(pu|u\w+))?"
 )
@@ -31,8 +32,9 @@ _LIBRARIES = re.compile(
 
 def backend_of(array: Array) -> Backend:
     """The backend whose device holds `array`. Anything but a CuPy array counts as on the host."""
-    on_gpu = isinstance(array, getattr(sys.modules.get("cupy"), "ndarray", ()))
-    return cuda.open_gpu() if on_gpu else CpuBackend()
+    if type(array) is np.ndarray or not isinstance(array, getattr(sys.modules.get("cupy"), "ndarray", ())):
+        return _CPU
+    return cuda.open_gpu()
 
 
 def to_host(array: Array) -> np.ndarray:

@@ -76,6 +76,11 @@ class _UnknownLevels:
     examples: list[Any] = field(default_factory=list)
 
 
+def may_warn(schema: Schema, n_rows: int) -> bool:
+    """Of a few rows by themselves, only an unknown level can be told."""
+    return n_rows >= _MIN_ROWS or any(column.levels is not None for column in schema.measured)
+
+
 class Drift:
     """How new rows differ from the training rows. It counts over any number of tables, and then warns of them all."""
 
@@ -118,6 +123,8 @@ class Drift:
 
     def warn(self) -> None:
         """Warn, by name, of each column that has unknown levels, has gone blank, or has left its training range."""
+        if self._n_rows < _MIN_ROWS and not self._unknown:
+            return
         for j, column in enumerate(self._schema.measured):
             if found := self._change_in(j) or self._unknown_in(j):
                 warnings.warn(InputWarning(f"Column {column.name!r} {found}", column=column.name), stacklevel=4)

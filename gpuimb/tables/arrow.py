@@ -12,7 +12,7 @@ from gpuimb.tables.levels import Factors, Levels
 from gpuimb.tables.table import Decimals, Numbers, Storage
 
 TICKS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
-_PLAIN_TEXT = (pa.string(), pa.large_string())
+_PLAIN_TEXT = (pa.string(), pa.large_string(), pa.string_view())
 _FEW_CELLS = 16
 """Up to this many, a call to Arrow costs more than the work."""
 
@@ -51,6 +51,8 @@ def numbers(column: Any) -> Numbers:
     array = _plain(column)
     tick = 1
     dtype = array.type
+    if types.is_floating(dtype):
+        return Numbers(array.to_numpy(zero_copy_only=False))
     if types.is_decimal(dtype):
         if dtype.scale or not 2**53 < (pc.max(pc.abs(array.cast(pa.decimal256(76, 0)))).as_py() or 0) < 2**63:
             return Numbers(array.cast(pa.float64()).to_numpy(zero_copy_only=False), digits=dtype.scale)
@@ -58,7 +60,7 @@ def numbers(column: Any) -> Numbers:
     if types.is_temporal(dtype):
         tick = 86_400 * 10**9 if types.is_date32(dtype) else TICKS[getattr(dtype, "unit", "ms")]
         array = array.view(_ticks_type(dtype))
-    if types.is_floating(dtype) or not array.null_count:
+    if not array.null_count:
         return Numbers(array.to_numpy(zero_copy_only=False), tick=tick)
     filled = array.fill_null(False if types.is_boolean(dtype) else 0)
     return Numbers(filled.to_numpy(zero_copy_only=False), array.is_null().to_numpy(zero_copy_only=False), tick)
@@ -95,6 +97,8 @@ def factors(column: Any) -> Factors:
     array = _plain(column)
     if types.is_null(array.type):
         return Factors(np.full(len(array), -1), Levels.of([]))
+    if types.is_dictionary(array.type) and array.type.value_type in _PLAIN_TEXT and _are_few(array):
+        return _factors_of_few(array.to_pylist(), array.dictionary.to_pylist())
     if types.is_dictionary(array.type) and storage(array.type.value_type) == "other":
         codes, levels = array.indices.cast(pa.int64()), array.dictionary
     elif types.is_dictionary(array.type):
@@ -115,8 +119,12 @@ def factors(column: Any) -> Factors:
     return Factors(found, Levels(len(levels), levels.to_pylist))
 
 
-def _factors_of_few(cells: list[str | None]) -> Factors:
-    levels = list(dict.fromkeys(cell for cell in cells if cell is not None))
+def _are_few(array: pa.DictionaryArray) -> bool:
+    return max(len(array), len(array.dictionary)) <= _FEW_CELLS
+
+
+def _factors_of_few(cells: list[str | None], declared: list[str | None] | None = None) -> Factors:
+    levels = list(dict.fromkeys(cell for cell in declared or cells if cell is not None))
     return Factors(
         np.array([-1 if cell is None else levels.index(cell) for cell in cells], np.int32), Levels.of(levels)
     )

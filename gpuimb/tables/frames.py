@@ -13,7 +13,8 @@ from gpuimb.tables.levels import Factors
 from gpuimb.tables.table import Decimals, Numbers, Storage, Table
 
 _POLARS_STORAGE: dict[str, Storage] = {"Object": "other", "Int128": "other", "UInt128": "other", "Enum": "ordered"}
-"""The types whose Arrow form does not show what they hold."""
+"""The types whose Arrow form does not show what they hold, and then those for which it is costly to make."""
+_POLARS_STORAGE |= {"String": "text", "Categorical": "text"}
 
 
 def _without_views(native: Any) -> Any:
@@ -36,10 +37,11 @@ class FrameTable(Table):
         self._plain = _without_views(native)
         self._series = self._plain.columns if self._is_arrow else self._plain.get_columns()
         self._arrows: dict[int, Any] = {}
+        self._storages: dict[int, Storage] = {}
 
     def _arrow(self, j: int) -> Any:
         if j not in self._arrows:
-            self._arrows[j] = arrow.array_of(self._series[j])
+            self._arrows[j] = self._series[j] if self._is_arrow else self._series[j].to_arrow()
         return self._arrows[j]
 
     def _cells(self, j: int, array: pa.Array) -> Any:
@@ -56,8 +58,10 @@ class FrameTable(Table):
         return nw.from_native(self._plain, eager_only=True)
 
     def storage(self, j: int) -> Storage:
-        special = None if self._is_arrow else _POLARS_STORAGE.get(self._series[j].dtype.base_type().__name__)
-        return special or arrow.storage(self._arrow(j).type)
+        if j not in self._storages:
+            special = None if self._is_arrow else _POLARS_STORAGE.get(type(self._series[j].dtype).__name__)
+            self._storages[j] = special or arrow.storage(self._arrow(j).type)
+        return self._storages[j]
 
     def time_zone(self, j: int) -> str | None:
         return getattr(self._arrow(j).type, "tz", None)
@@ -84,7 +88,10 @@ class FrameTable(Table):
         ).to_native()
 
     def _factorize(self, j: int) -> Factors:
-        return arrow.factors(self._arrow(j))
+        series = self._series[j]
+        is_polars_text = not self._is_arrow and type(series.dtype).__name__ == "String"
+        # Polars holds text as Arrow's views, which `to_arrow` would copy.
+        return arrow.factors(pa.chunked_array(series) if is_polars_text else self._arrow(j))
 
     def _take(self, rows: np.ndarray, kept: np.ndarray) -> Any:
         taken = self._frame[rows].to_native()

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from decimal import Decimal
 from functools import cached_property
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,6 +54,8 @@ class Levels:
     @cached_property
     def keys(self) -> list[str | int | float]:
         """The values in a form that compares across frame types, and that JSON can hold."""
+        if set(map(type, self.values)) <= {str, int, float}:
+            return self.values
         plain = (value.item() if isinstance(value, np.generic) else value for value in self.values)
         return [value if isinstance(value, str | int | float) else _key(value) for value in plain]
 
@@ -71,7 +74,7 @@ class Levels:
 
     @cached_property
     def all_text(self) -> bool:
-        return all(isinstance(key, str) for key in self.keys)
+        return all(issubclass(kind, str) for kind in set(map(type, self.keys)))
 
     @property
     def all_words(self) -> bool:
@@ -84,7 +87,10 @@ class Levels:
         Failing an equal level, a number or a boolean matches the text that spells it, and the reverse: which of the
         two a reader gives depends on the other rows of the column.
         """
-        codes = (self._codes[key] if key in self._codes else self._code_of_respelled(key) for key in other.keys)
+        keys = other.keys
+        if len(keys) > _SAMPLE and self.all_text and other.all_text:
+            return np.fromiter(map(self._codes.get, keys, repeat(len(self))), dtype=np.int64, count=len(other))
+        codes = (self._codes[key] if key in self._codes else self._code_of_respelled(key) for key in keys)
         return np.fromiter(codes, dtype=np.int64, count=len(other))
 
     def _code_of_respelled(self, key: str | int | float) -> int:

@@ -48,6 +48,8 @@ def _as_array(data: Any, name: str) -> Array:
 
 
 def _open(data: Any, name: str) -> Table:
+    if type(data) is np.ndarray and data.ndim == 2 and data.dtype.kind in "biuf":
+        return ArrayTable(data)
     if is_instance(data, "pandas", "DataFrame"):
         from gpuimb.tables.pandas import PandasTable
 

@@ -20,6 +20,8 @@ MOST_MEAN_SPLITS = 600
 """In trees with more, walking down is quicker than testing every split."""
 _COUNTED_THRESHOLDS = 64
 """Up to this many, comparing a value with each is quicker than a binary search."""
+_FEW_ROWS = 4
+"""For so few, walking down is quicker than testing a whole block."""
 _GROUP = 4
 """The trees that `_add_leaves` takes."""
 
@@ -59,13 +61,14 @@ class CompiledTrees:
     ) -> None:
         if dtype == np.float32:
             thresholds = _round_down(thresholds)
-        self._trees = sizes, features, thresholds, children, leaves
-        self._layout = _lay_out(*self._trees, n_sums) if 0 < sizes.mean() <= MOST_MEAN_SPLITS else None
+        trees = sizes, features, thresholds, children, leaves
+        self._trees = tuple(map(frozen, trees))
+        self._layout = _lay_out(*trees, n_sums) if 0 < sizes.mean() <= MOST_MEAN_SPLITS else None
 
     def sum_leaves(self, X: np.ndarray, start: np.ndarray) -> np.ndarray:
         """`start` plus each row's leaves, in the trees' order."""
         sums = np.empty((len(X), len(start)))
-        add = self._walk if self._layout is None else self._test_splits
+        add = self._walk if self._layout is None or len(X) <= _FEW_ROWS else self._test_splits
 
         def fill(batch: slice) -> None:
             sums[batch] = start
@@ -75,7 +78,7 @@ class CompiledTrees:
         return sums
 
     def _walk(self, X: np.ndarray, sums: np.ndarray) -> None:
-        _add_by_walking(X, *map(frozen, self._trees), np.empty((3, _BLOCK), np.int32), sums)
+        _add_by_walking(X, *self._trees, np.empty((3, _BLOCK), np.int32), sums)
 
     def _test_splits(self, X: np.ndarray, sums: np.ndarray) -> None:
         assert self._layout is not None

@@ -19,7 +19,7 @@ from gpuimb.models.predictors.base import (
 )
 
 KERNEL_WALKS = 2**12
-"""From this many rows times trees, the host uses the compiled kernels."""
+"""From this many rows times trees, the host turns to the compiled kernels, and then keeps to them."""
 KERNEL_WALKS_TO_IMPORT = 2**19
 """The same, where Numba would first have to be imported."""
 _CUMULATED_ROWS = 32
@@ -96,7 +96,7 @@ class TreeEnsemble(ProbabilisticPredictor):
     def _sum_leaves(self, X: Array, start: np.ndarray) -> Array:
         """`start` plus the leaves that each row reaches."""
         enough = KERNEL_WALKS if "numba" in sys.modules else KERNEL_WALKS_TO_IMPORT
-        if backend_of(X).name == "gpu" or len(X) * len(self.sizes) < enough:
+        if backend_of(X).name == "gpu" or (len(X) * len(self.sizes) < enough and X.dtype not in self._compiled):
             return self._sum_by_levels(X, start)
         if X.dtype not in self._compiled:
             from gpuimb.backends.cpu.decision_trees import CompiledTrees

@@ -189,6 +189,11 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
             record_feature_names(self, [column.name for column in self.schema_.columns])
         return self
 
+    def _require_fitted(self) -> None:
+        """scikit-learn's check takes a tenth of the time of scoring one row, so it only words the error."""
+        if "model_" not in vars(self):
+            check_is_fitted(self, "model_")
+
     @classmethod
     def from_trained(cls, model: TrainedModel, **settings: Any) -> Self:
         # A fitted classifier around a model that `compare` trained, or that a file held.
@@ -196,7 +201,7 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> Any:
         """Each row's probability of each of `classes_`: an array on the table's device, or for Dask a Dask frame."""
-        check_is_fitted(self)
+        self._require_fitted()
         if hasattr(X, "map_partitions"):
             return inputs.by_partition(X, self.predict_proba, dict.fromkeys(self.classes_.tolist(), "float64"))
         found = every_class(self.model_.probabilities(X))
@@ -204,7 +209,7 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
 
     def positive_probability(self, X: Any) -> Any:
         """Each row's probability of `pos_label_`, which is what `threshold_` applies to."""
-        check_is_fitted(self)
+        self._require_fitted()
         if self.threshold_ is None:
             raise ValueError(f"There is no positive class among {len(self.classes_)}. Use predict_proba.")
         if hasattr(X, "map_partitions"):
@@ -216,7 +221,7 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
 
         scikit-learn's `OneVsRestClassifier` decides by this. With more classes, it is each one's log-probability.
         """
-        check_is_fitted(self)
+        self._require_fitted()
         if hasattr(X, "map_partitions"):
             meta = dict.fromkeys(self.classes_.tolist(), "float64") if self.threshold_ is None else ("score", "float64")
             return inputs.by_partition(X, self.decision_function, meta)
@@ -231,7 +236,7 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
 
     def predict(self, X: Any) -> Any:
         """Each row's class. Text labels come back on the host, as no GPU array holds them."""
-        check_is_fitted(self)
+        self._require_fitted()
         if hasattr(X, "map_partitions"):
             return inputs.by_partition(X, self.predict, ("prediction", self.classes_.dtype))
         found = self.model_.probabilities(X)
@@ -245,7 +250,7 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
 
     def save(self, path: FilePath) -> None:
         """Write the fitted model to one file, without pickle. A model fitted on a GPU loads on any machine."""
-        check_is_fitted(self)
+        self._require_fitted()
         table = replace(self.model_.table, source_format=self.source_format_)
         pack_model(replace(self.model_, threshold=self.threshold_, table=table), self.get_params(deep=False)).write(
             path

@@ -127,7 +127,7 @@ class Drift:
             return
         for j, column in enumerate(self._schema.measured):
             if found := self._change_in(j) or self._unknown_in(j):
-                warnings.warn(InputWarning(f"Column {column.name!r} {found}", column=column.name), stacklevel=4)
+                warnings.warn(InputWarning(f"Column {column.name!r} {found}", column=column.name), stacklevel=5)
 
     def _change_in(self, j: int) -> str | None:
         if self._n_rows < _MIN_ROWS:

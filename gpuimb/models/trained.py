@@ -11,7 +11,7 @@ from gpuimb.backends import Array
 from gpuimb.io.parsed import parse_text
 from gpuimb.models.columns import UntouchedRows
 from gpuimb.models.fold_ensemble import FoldEnsemble
-from gpuimb.models.profile import ColumnProfile, Drift, profile_columns
+from gpuimb.models.profile import ColumnProfile, Drift, may_warn, profile_columns
 from gpuimb.models.rows import Rows
 from gpuimb.tables import Labels, Schema, Table, open_table
 from gpuimb.tables.opaque import open_rows
@@ -63,6 +63,14 @@ class TrainedModel:
 
         It warns of columns that are unlike those of training, unless it is given a `drift` to count them in.
         """
+        rows = self.read(X, drift)
+        backend = rows.table.backend
+        if not rows.table.n_rows:
+            return backend.xp.empty((0, 1 if len(self.classes) == 2 else len(self.classes)))
+        return backend.asarray(self.ensemble.probabilities(rows))
+
+    def read(self, X: Any, drift: Drift | None = None, warn: bool = True) -> Rows:
+        """New rows, as the models take them."""
         schema = self.ensemble.schema
         table = open_rows(X, allow_no_rows=True) if schema is None else open_table(X, allow_no_rows=True)
         if schema is not None and not (schema.named and table.named) and len(table.names) != len(schema.columns):
@@ -70,17 +78,16 @@ class TrainedModel:
                 f"X has {len(table.names)} features, but ImbalancedClassifier is expecting {len(schema.columns)} "
                 "features as input."
             )
-        if not table.n_rows:
-            return table.backend.xp.empty((0, 1 if len(self.classes) == 2 else len(self.classes)))
-        rows = Rows.of(table, None)
-        if schema is not None:
-            counted = drift or Drift(schema, self.table.profiles)
-            rows = self._read(table, schema, counted)
-            if drift is None:
-                counted.warn()
-        return table.backend.asarray(self.ensemble.probabilities(rows))
+        if schema is None or not table.n_rows:
+            return Rows.of(table, None)
+        if drift is not None or not (warn and may_warn(schema, table.n_rows)):
+            return self._read(table, schema, drift)
+        drift = Drift(schema, self.table.profiles)
+        rows = self._read(table, schema, drift)
+        drift.warn()
+        return rows
 
-    def _read(self, table: Table, schema: Schema, drift: Drift) -> Rows:
+    def _read(self, table: Table, schema: Schema, drift: Drift | None) -> Rows:
         if self.own_types is None:
             table = parse_text(table, formats=self.table.text_formats) if self.table.text_formats else table
             try:
@@ -89,12 +96,14 @@ class TrainedModel:
                 table = _parsed_where_needed(table, schema)
                 encoded = schema.encode(table)
             encoded.refuse_infinite()
-            drift.count(table, encoded)
+            if drift is not None:
+                drift.count(table, encoded)
             return Rows.of(table, encoded)
         schema.positions(table)  # Refuses missing columns.
-        # Whether it can take a column of another type is for the pipeline to say.
-        with suppress(TypeError, ValueError):
-            drift.count(table, schema.encode(table))
+        if drift is not None:
+            # Whether it can take a column of another type is for the pipeline to say.
+            with suppress(TypeError, ValueError):
+                drift.count(table, schema.encode(table))
         return Rows.of(table, None)
 
 

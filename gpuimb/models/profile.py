@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import reduce
+from operator import eq
 from typing import Any
 
 import numpy as np
@@ -76,9 +77,12 @@ class _UnknownLevels:
     examples: list[Any] = field(default_factory=list)
 
 
-def may_warn(schema: Schema, n_rows: int) -> bool:
+def may_warn(encoded: Encoded) -> bool:
     """Of a few rows by themselves, only an unknown level can be told."""
-    return n_rows >= _MIN_ROWS or any(column.levels is not None for column in schema.measured)
+    if len(encoded.values) >= _MIN_ROWS:
+        return True
+    unknown_codes = [None if column.levels is None else len(column.levels) for column in encoded.schema.measured]
+    return any(any(map(eq, row, unknown_codes)) for row in to_host(encoded.values).tolist())
 
 
 class Drift:
@@ -123,8 +127,6 @@ class Drift:
 
     def warn(self) -> None:
         """Warn, by name, of each column that has unknown levels, has gone blank, or has left its training range."""
-        if self._n_rows < _MIN_ROWS and not self._unknown:
-            return
         for j, column in enumerate(self._schema.measured):
             if found := self._change_in(j) or self._unknown_in(j):
                 warnings.warn(InputWarning(f"Column {column.name!r} {found}", column=column.name), stacklevel=5)

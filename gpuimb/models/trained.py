@@ -80,31 +80,32 @@ class TrainedModel:
             )
         if schema is None or not table.n_rows:
             return Rows.of(table, None)
-        if drift is not None or not (warn and may_warn(schema, table.n_rows)):
-            return self._read(table, schema, drift)
-        drift = Drift(schema, self.table.profiles)
-        rows = self._read(table, schema, drift)
-        drift.warn()
-        return rows
+        rows = self._encode(table, schema) if self.own_types is None else _as_given(table, schema)
+        if rows.is_encoded and drift is not None:
+            drift.count(rows.table, rows.encoded)
+        elif rows.is_encoded and warn and may_warn(rows.encoded):
+            drift = Drift(schema, self.table.profiles)
+            drift.count(rows.table, rows.encoded)
+            drift.warn()
+        return rows if self.own_types is None else Rows.of(table, None)
 
-    def _read(self, table: Table, schema: Schema, drift: Drift | None) -> Rows:
-        if self.own_types is None:
-            table = parse_text(table, formats=self.table.text_formats) if self.table.text_formats else table
-            try:
-                encoded = schema.encode(table)
-            except TypeError:  # Numbers or dates may have come as text.
-                table = _parsed_where_needed(table, schema)
-                encoded = schema.encode(table)
-            encoded.refuse_infinite()
-            if drift is not None:
-                drift.count(table, encoded)
-            return Rows.of(table, encoded)
-        schema.positions(table)  # Refuses missing columns.
-        if drift is not None:
-            # Whether it can take a column of another type is for the pipeline to say.
-            with suppress(TypeError, ValueError):
-                drift.count(table, schema.encode(table))
-        return Rows.of(table, None)
+    def _encode(self, table: Table, schema: Schema) -> Rows:
+        table = parse_text(table, formats=self.table.text_formats) if self.table.text_formats else table
+        try:
+            encoded = schema.encode(table)
+        except TypeError:  # Numbers or dates may have come as text.
+            table = _parsed_where_needed(table, schema)
+            encoded = schema.encode(table)
+        encoded.refuse_infinite()
+        return Rows.of(table, encoded)
+
+
+def _as_given(table: Table, schema: Schema) -> Rows:
+    """Whether it can take a column of another type is for the user's pipeline to say."""
+    schema.positions(table)  # Refuses missing columns.
+    with suppress(TypeError, ValueError):
+        return Rows.of(table, schema.encode(table))
+    return Rows.of(table, None)
 
 
 def _parsed_where_needed(table: Table, schema: Schema) -> Table:

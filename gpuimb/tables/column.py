@@ -187,11 +187,12 @@ class Column:
             recode = np.arange(len(levels))
         else:
             recode = levels.codes_of(found)
-            if len(levels) and len(found) and (recode == len(levels)).all() and self._is_other_type(levels, found):
+            if len(found) and 0 < len(levels) == recode[0] == recode.min() and self._is_other_type(levels, found):
                 raise self._changed(table.storage(j))
         # A missing value's code, -1, takes the last entry.
-        lookup = np.full(len(recode) + 1, np.nan, np.float32 if self.bits == 32 else np.float64)
+        lookup = np.empty(len(recode) + 1, np.float32 if self.bits == 32 else np.float64)
         lookup[:-1] = recode
+        lookup[-1] = np.nan
         encoded = table.backend.asarray(lookup).take(codes)
         if self.kind in ("ordinal", "rank") and bool((unknown := encoded == len(levels)).any()):
             value = found.values[int(codes[unknown.argmax()])]

@@ -11,7 +11,7 @@ dependencies:
   - pip
   # The GPU libraries. RAPIDS narrows several of the ranges below.
   - cuda-version=13
-  - cupy>=14.0.1,!=14.1.0
+  - cupy>=14.2
   - cudf=26.10
   - cuml=26.10
   # As in pyproject.toml.

@@ -22,7 +22,7 @@ MISSED = []
 
 def timed(work):
     """The least time of up to three calls, and the result. The first may compile, so there are at least two."""
-    stream, times = select_backend("gpu", None, 0).xp.cuda.get_current_stream(), []
+    stream, times = select_backend("gpu").xp.cuda.get_current_stream(), []
     while len(times) < 2 or (len(times) < 3 and times[-1] < 1):
         stream.synchronize()
         start, result = time.perf_counter(), None
@@ -131,7 +131,7 @@ def choices(sizes):
 
 
 def main(emulated):
-    gpu, described = select_backend("gpu", None, 0), describe_devices()
+    gpu, described = select_backend("gpu"), describe_devices()
     versions = ", ".join(f"{name} {version}" for name, version in described["versions"].items())
     print(f"{described['device']}, {CpuBackend().threads} CPU threads; {versions}\n")
     if emulated:

@@ -16,7 +16,7 @@ if [[ ${1:-} == --emulated ]]; then
 else
     marker=gpu
     export GPUIMB_TEST_GPU=1
-    "$python" -c 'from gpuimb.backends import select_backend; select_backend("gpu", None, 0)' || exit
+    "$python" -c 'from gpuimb.backends import select_backend; select_backend("gpu")' || exit
 fi
 
 summary=() status=0

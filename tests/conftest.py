@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, settings
 
 from gpuimb.backends import libraries
 from gpuimb.backends.cpu import CpuBackend
-from gpuimb.backends.cuda import open_gpu, opening
+from gpuimb.backends.cuda import open_gpu, opening, verification
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, database=None, suppress_health_check=list(HealthCheck)
@@ -33,6 +33,7 @@ def _emulate(monkeypatch):
     if sys.modules.get("cupy") is not cupy:
         monkeypatch.setitem(sys.modules, "cupy", cupy)
         monkeypatch.setattr(opening, "_tried", {})
+        monkeypatch.setattr(verification, "_outcomes", {0: verification.PASSED})  # test_verification.py runs the test.
         CARD.reset()
         monkeypatch.setattr(libraries, "_broken", {"cuml", "xgboost"})  # The real ones cannot use this card.
     return CARD
@@ -97,9 +98,8 @@ def emulated_cudf(card, monkeypatch):
     return _emulate_cudf(monkeypatch)
 
 
-@pytest.fixture
-def emulated_cuml(card, monkeypatch):
-    """For this test, `import cuml` gives a stand-in on the emulated card."""
+def _emulate_cuml(monkeypatch):
+    _emulate(monkeypatch)
     from tests.emulation.model_standins import CUML
 
     for name, module in CUML.items():
@@ -108,10 +108,39 @@ def emulated_cuml(card, monkeypatch):
     return CUML
 
 
-@pytest.fixture
-def emulated_xgboost(card, monkeypatch):
-    """For this test, XGBoost claims CUDA and takes the emulated card's arrays."""
+def _emulate_xgboost(monkeypatch):
+    _emulate(monkeypatch)
     from tests.emulation.model_standins import xgboost_on_cuda
 
     monkeypatch.setitem(sys.modules, "xgboost", xgboost_on_cuda(pytest.importorskip("xgboost")))
     libraries._broken.discard("xgboost")
+
+
+@pytest.fixture
+def emulated_cuml(card, monkeypatch):
+    """For this test, `import cuml` gives a stand-in on the emulated card."""
+    return _emulate_cuml(monkeypatch)
+
+
+@pytest.fixture
+def emulated_xgboost(card, monkeypatch):
+    """For this test, XGBoost claims CUDA and takes the emulated card's arrays."""
+    _emulate_xgboost(monkeypatch)
+
+
+@pytest.fixture
+def cuml(gpu, monkeypatch):
+    """For this test, `import cuml` gives the real one on a real GPU, and otherwise a stand-in."""
+    if REAL_GPU:
+        pytest.importorskip("cuml")
+    else:
+        _emulate_cuml(monkeypatch)
+
+
+@pytest.fixture
+def gpu_xgboost(gpu, monkeypatch):
+    """For this test, XGBoost runs on the real GPU, or else takes the emulated card's arrays."""
+    if not REAL_GPU:
+        _emulate_xgboost(monkeypatch)
+    elif not pytest.importorskip("xgboost").build_info()["USE_CUDA"]:
+        pytest.skip("needs a build of XGBoost with CUDA")

@@ -1,5 +1,6 @@
 """Where arrays live and searches run."""
 
+from gpuimb.backends.cuda import release_gpu_memory
 from gpuimb.backends.libraries import optional
 from gpuimb.backends.metric import ASYMMETRIC, NOMINAL, NUMERIC, Metric
 from gpuimb.backends.protocol import Array, Backend, Index, Neighbours
@@ -18,6 +19,7 @@ __all__ = [
     "backend_of",
     "describe_devices",
     "optional",
+    "release_gpu_memory",
     "select_backend",
     "to_host",
 ]

@@ -6,6 +6,7 @@ runs out of memory raises `MemoryError`.
 """
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
@@ -67,6 +68,9 @@ class Backend(Protocol):
 
     def free_memory(self) -> int:
         """The bytes that could be allocated now."""
+
+    def pooled(self) -> AbstractContextManager[None]:
+        """A block of work on this thread, within which temporary arrays are cheap to make and to drop."""
 
     def for_batches(self, work: Callable[[slice], None], n_rows: int, row_bytes: int) -> None:
         """Call `work` on slices that cover `n_rows` rows, sized for this device, in any order or at once."""

@@ -4,25 +4,21 @@ import platform
 import re
 import sys
 from importlib import metadata
+from math import inf
 from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
 from gpuimb.backends import cuda
 from gpuimb.backends.cpu import CpuBackend
+from gpuimb.backends.cuda import verification
+from gpuimb.backends.cuda.card import Card, terms_per_second
+from gpuimb.backends.estimates import COMPILE_SECONDS, START_SECONDS, Job, break_even
 from gpuimb.backends.libraries import warn_once
 from gpuimb.backends.protocol import Array, Backend
 from gpuimb.errors import InputError, Parameter, message
 
 Device: TypeAlias = Literal["auto", "cpu", "gpu"]
-
-# Estimates that lean toward the CPU. benchmarks/gpu.py checks the choices that they lead to.
-CORE_TERMS_PER_SECOND = 4e10
-GPU_TERMS_PER_SECOND = 5e12
-BUS_BYTES_PER_SECOND = 5e9
-GPU_JOB_SECONDS = 0.03
-GPU_START_SECONDS = 2.0
-"""Importing CuPy and making a CUDA context, once in a process."""
 
 _CPU = CpuBackend()
 _LIBRARIES = re.compile(
@@ -42,47 +38,70 @@ def to_host(array: Array) -> np.ndarray:
     return backend_of(array).to_host(array)
 
 
-def select_backend(device: str, data: Array = None, work: float = 0) -> Backend:
-    """Choose where to run a job on `data` that costs one CPU core about `work` distance terms.
+def select_backend(device: str, data: Array = None, job: Job | None = None) -> Backend:
+    """Choose where to work on `data`.
 
-    Under "auto", device data stays where it is, and host data moves only if the job would gain by it. The CPU is taken
-    to spread the job over every thread that it may use.
+    Under "auto" that is where it is, unless there is a `job` to weigh. Host data then moves if the job would gain by
+    it, and data on either device is given to the GPU only once that has passed its test.
     """
     if device not in get_args(Device):
         raise InputError(Parameter("device"), f" must be 'auto', 'cpu' or 'gpu', not {device!r}.")
-    cpu = CpuBackend()
-    if device == "cpu":
-        return cpu
-    if device == "gpu" or backend_of(data).name == "gpu":
-        return cuda.open_gpu()
-    on_gpu = GPU_JOB_SECONDS + getattr(data, "nbytes", 0) / BUS_BYTES_PER_SECOND + work / GPU_TERMS_PER_SECOND
-    on_gpu += 0 if cuda.was_tried() else GPU_START_SECONDS
-    if work / CORE_TERMS_PER_SECOND / cpu.threads <= on_gpu:
-        return cpu
-    obstacle = cuda.find_obstacle()
-    if obstacle and obstacle.is_fault:
-        advice = message("Pass ", Parameter("device", "cpu"), " to silence this.")
-        warn_once(f"Running on the CPU, because {obstacle.reason}. {advice}")
-    return cpu if obstacle else cuda.open_gpu()
+    if device != "auto":
+        return cuda.open_gpu() if device == "gpu" else _CPU
+    home = backend_of(data)
+    if job is None or (home.name == "cpu" and not _gains(job)):
+        return home
+    if fault := verification.find_fault(cuda.open_gpu()):
+        _warn_of_fault(f"{fault} (`gpuimb info --self-test` tries again)")
+        return _CPU
+    return cuda.open_gpu()
+
+
+def _gains(job: Job) -> bool:
+    """Whether a job on host data would be quicker on the GPU. CUDA is started only for one that could repay that."""
+    if cuda.is_absent():
+        return False
+    known_to_take = 0.0
+    if not cuda.was_tried():
+        known_to_take = break_even(job, START_SECONDS + _compile_seconds(verification.any_was_tested()))
+        if not job.takes_longer(known_to_take):
+            return False
+    if obstacle := cuda.find_obstacle():
+        if obstacle.is_fault and (known_to_take or job.takes_longer(break_even(job, START_SECONDS))):
+            _warn_of_fault(obstacle.reason)
+        return False
+    gpu = cuda.open_gpu()
+    needed = break_even(job, _compile_seconds(verification.was_tested(gpu)), terms_per_second(gpu.xp))
+    return needed <= known_to_take or (needed < inf and job.takes_longer(needed))
+
+
+def _compile_seconds(is_compiled: bool) -> float:
+    return 0.0 if is_compiled else COMPILE_SECONDS
+
+
+def _warn_of_fault(reason: str) -> None:
+    advice = message("Pass ", Parameter("device", "cpu"), " to silence this.")
+    warn_once(f"Running on the CPU, because {reason}. {advice}")
 
 
 def describe_devices() -> dict[str, Any]:
-    """The best backend, its device and that device's free bytes, why it is not a GPU, and the libraries' versions."""
+    """The best backend, its device and its free bytes, why "auto" uses no GPU, and the libraries' versions."""
     obstacle = cuda.find_obstacle()
-    cpu = CpuBackend()
     versions = {"python": platform.python_version()}
     installed = {str(found.metadata["Name"]).lower().replace("_", "-"): found for found in metadata.distributions()}
     versions |= {name: installed[name].version for name in sorted(installed) if _LIBRARIES.fullmatch(name)}
-    if obstacle:
-        device = f"{platform.machine()}, {cpu.threads} threads"
-    else:
-        device, cuda_versions = cuda.describe_gpu()
-        versions |= cuda_versions
-    backend = cpu if obstacle else cuda.open_gpu()
+    backend = _CPU if obstacle else cuda.open_gpu()
+    device = f"{platform.machine()}, {_CPU.threads} threads"
+    reason = obstacle.reason if obstacle else None
+    if not obstacle:
+        card = Card.current(backend.xp)
+        device = card.name
+        versions |= card.versions
+        reason = verification.find_fault(backend) if verification.was_tested(backend) else None
     return {
         "backend": backend.name,
         "device": device,
         "memory": backend.free_memory(),
-        "reason": obstacle and obstacle.reason,
+        "reason": reason,
         "versions": versions,
     }

@@ -50,7 +50,7 @@ def sweep(
         By default True or 1 for labels that are boolean, 0 and 1, or -1 and 1. For others, the rarer of two.
     sample_weight : vector, optional
     device : {"auto", "cpu", "gpu"}
-        "auto" works where the scores are.
+        "auto" works where the scores are, but lets a GPU sort host scores if that is quicker.
     warn : bool
         Whether to warn of an AUC clearly under 0.5, which mostly means that the scores are the other class's.
 
@@ -109,7 +109,8 @@ class Sweep:
         self.pos_labels = pos_labels
         self.ranked = positives, negatives, pos_labels
         self._backend = positives.backend
-        self.device = positives.backend.name
+        moved = any(isinstance(side, SortedScores) and side.sorter.ran_on_gpu for side in (positives, negatives))
+        self.device = "gpu" if moved else positives.backend.name
 
     @property
     def has_both_classes(self) -> bool:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuimb.backends import Array, Device
+from gpuimb.backends.counting import bincount
 from gpuimb.backends.draws import Draws, host_generator
 from gpuimb.errors import InputError, Parameter
 from gpuimb.evaluation.binary import Sweep
@@ -129,7 +130,7 @@ class Bootstrap:
         count = stratum.times.shape[1]
         if stratum.weights is not None:
             terms = stratum.weights if terms is None else terms * stratum.weights
-        sums = xp.bincount(stratum.blocks * n_bins + bins, terms, count * n_bins)
+        sums = bincount(stratum.blocks * n_bins + bins, terms, count * n_bins)
         sums = sums.astype(np.float64).reshape(count, n_bins)
         return xp.concatenate([stratum.times @ sums, sums.sum(axis=0, keepdims=True)])
 

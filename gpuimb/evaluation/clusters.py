@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuimb.backends import Array, Backend, backend_of
+from gpuimb.backends.counting import bincount
 from gpuimb.errors import InputError, Parameter, Row
 from gpuimb.evaluation.intervals import critical_value, student_value
 from gpuimb.tables import open_vector
@@ -43,7 +44,7 @@ class ClassSize(NamedTuple):
         if not len(groups):
             return cls(0.0, 0.0)
         rows = len(groups) if weights is None else kish_size(weights)
-        return cls(rows, kish_size(backend_of(groups).xp.bincount(groups, weights)))
+        return cls(rows, kish_size(bincount(groups, weights)))
 
 
 class Design(NamedTuple):

@@ -3,16 +3,12 @@
 from typing import Any, NamedTuple
 
 from gpuimb.backends import Array, Backend, select_backend
+from gpuimb.backends.subnormals import without_subnormals
 from gpuimb.evaluation.batches import gather
 from gpuimb.evaluation.measures import LARGEST
 from gpuimb.evaluation.point import require_finite
 from gpuimb.evaluation.ranking import SortedScores
 from gpuimb.tables import Labels, read_labels, read_numbers, read_weights
-
-
-def backend_for(device: str, scores: Array) -> Backend:
-    """Under "auto", scores stay where they are: a sort gains little by moving, and results keep their array type."""
-    return select_backend(device, scores, work=0)
 
 
 def is_indicator(labels: Labels) -> bool:
@@ -32,20 +28,22 @@ class ClassMasks(NamedTuple):
     positive: Array
     weights: Array | None
     pos_labels: tuple[Any, ...]
+    may_move: bool = False
+    """Whether host scores may go to a GPU to be sorted."""
 
     @classmethod
     def read(cls, y_true: Any, pos_label: Any, sample_weight: Any, device: str, scores: Array = None) -> "ClassMasks":
         """Read labels onto the chosen device: by default that of `scores`, if they are given."""
         labels = with_scored_positive(read_labels(y_true, "y_true"), pos_label, "y_true")
         positive = labels.is_positive
-        backend = backend_for(device, positive if scores is None else scores)
+        backend = select_backend(device, positive if scores is None else scores)
         weights = read_weights(sample_weight, len(positive))
         weights = None if weights is None else backend.asarray(weights)
-        return cls(backend, backend.asarray(positive), weights, labels.positive_labels)
+        return cls(backend, backend.asarray(positive), weights, labels.positive_labels, device == "auto")
 
     def read_scores(self, y_score: Any, name: str = "y_score") -> Array:
         """Read a finite score for each row."""
-        scores = self.backend.asarray(read_numbers(y_score, name))
+        scores = without_subnormals(self.backend.asarray(read_numbers(y_score, name)))
         if len(scores) != len(self.positive):
             raise ValueError(f"y_true has {len(self.positive):,} rows, but {name} has {len(scores):,}.")
         require_finite(scores, name)
@@ -75,7 +73,8 @@ class ClassMasks(NamedTuple):
 
         def side(mask: Array) -> SortedScores:
             picked = gather(mask, lambda rows: [column[rows] for column in columns], [c.dtype for c in columns])
-            return SortedScores(picked[0], None if self.weights is None else picked[1], mask)
+            return SortedScores(picked[0], None if self.weights is None else picked[1], mask, self.may_move)
 
-        positive, negative = self.classes(require_both)
-        return side(positive), side(negative)
+        with self.backend.pooled():
+            positive, negative = self.classes(require_both)
+            return side(positive), side(negative)

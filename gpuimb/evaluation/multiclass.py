@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from gpuimb.backends import Array, Device, backend_of, to_host
+from gpuimb.backends import Array, Device, backend_of, select_backend, to_host
+from gpuimb.backends.counting import bincount
 from gpuimb.errors import PythonOnly
 from gpuimb.evaluation.binary import Sweep
 from gpuimb.evaluation.class_rule import class_measure
 from gpuimb.evaluation.cost_matrix import CostMatrix
 from gpuimb.evaluation.groups import summary_table
-from gpuimb.evaluation.inputs import ClassMasks, backend_for
+from gpuimb.evaluation.inputs import ClassMasks
 from gpuimb.evaluation.point import as_rates, require_finite
 from gpuimb.evaluation.reversal import warn_if_reversed
 from gpuimb.tables import Labels, open_table, read_labels, read_numbers, read_weights
@@ -35,7 +36,7 @@ class Confusion:
     ) -> "Confusion":
         """Count pairs of codes, on their device. By default the actions are the classes."""
         width = n_actions or n_classes
-        cells = backend_of(truth).xp.bincount(truth.astype(np.int64) * width + predicted, weights, n_classes * width)
+        cells = bincount(truth.astype(np.int64) * width + predicted, weights, n_classes * width)
         return cls(to_host(cells).reshape(n_classes, width))
 
     @property
@@ -123,7 +124,7 @@ def multiclass_sweep(
     first = next(iter(columns.values()))
     if len(first) != n_rows:
         raise ValueError(f"y_true has {n_rows:,} rows, but probabilities has {len(first):,}.")
-    backend = backend_for(device, first)
+    backend = select_backend(device, first)
     weights = read_weights(sample_weight, n_rows)
     sweeps = MulticlassSweep(
         backend.asarray(np.argsort(codes))[backend.asarray(labels.codes)],

@@ -9,6 +9,7 @@ import numpy as np
 
 from gpuimb.backends import Array, backend_of
 from gpuimb.evaluation.batches import gather, map_batches, sorted_together
+from gpuimb.evaluation.sorting import Sorter
 
 _MANY_KEYS = 4096
 
@@ -42,19 +43,23 @@ class SortedScores:
     """The scores of one class on one device.
 
     `scores` and `weights` are in row order and become this object's own. `rows` is the mask that picked them from
-    their table, by which per-row costs are matched to them.
+    their table, by which per-row costs are matched to them. `may_move` lets a GPU sort host scores.
     """
 
-    def __init__(self, scores: Array, weights: Array | None = None, rows: Array | None = None) -> None:
+    def __init__(
+        self, scores: Array, weights: Array | None = None, rows: Array | None = None, may_move: bool = False
+    ) -> None:
         self.backend = backend_of(scores)
-        self.rows, self._scores = rows, scores
-        self.values = sorted_together(scores) if weights is None else scores[self._order]
+        self.rows = rows
+        self._scores = scores
+        self.sorter = Sorter(may_move)
+        self.values = self.sorter.sort(scores) if weights is None else scores[self._order]
         """The scores, ascending."""
         self._weigh(None if weights is None else weights[self._order])
 
     @cached_property
     def _order(self) -> Array:
-        return self.backend.xp.argsort(self._scores)
+        return self.sorter.argsort(self._scores)
 
     def _weigh(self, weights: Array | None) -> None:
         self.weights = weights

@@ -1,7 +1,7 @@
 """The built-in models, on the CPU and on a GPU, each set up for the size of its training set."""
 
 from collections.abc import Callable
-from math import ceil, inf
+from math import ceil
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.validation import has_fit_parameter
 
 from gpuimb.backends import Array, optional, select_backend
+from gpuimb.backends.estimates import LARGE_JOB
 from gpuimb.models.svm import NystroemSVM
 from gpuimb.tables import Table
 
@@ -199,5 +200,5 @@ MODELS = {
 
 def runs_on_gpu(device: str, table: Table) -> bool:
     """Whether built-in models should take their GPU form for this table."""
-    work = inf if table.n_rows >= GPU_ROWS else 0
-    return select_backend(device, table.backend.xp.empty(0), work).name == "gpu"
+    moves = table.backend.name == "cpu" and table.n_rows >= GPU_ROWS
+    return select_backend(device, table.backend.xp.empty(0), LARGE_JOB if moves else None).name == "gpu"

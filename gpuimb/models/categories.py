@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuimb.backends import Array, backend_of, to_host
+from gpuimb.backends.counting import bincount
 from gpuimb.tables.levels import Levels
 
 FEW_LEVELS = 32
@@ -35,7 +36,7 @@ class CategoryEncoding:
 def count_levels(codes: Array, n_levels: int, weights: Array | None = None) -> np.ndarray:
     """The rows, or weight, of each level, then of unknown levels, then of missing values."""
     xp = backend_of(codes).xp
-    return to_host(xp.bincount(xp.fmin(codes, n_levels + 1).astype(np.int64), weights, minlength=n_levels + 2))
+    return to_host(bincount(xp.fmin(codes, n_levels + 1).astype(np.int64), weights, minlength=n_levels + 2))
 
 
 def fit_category(

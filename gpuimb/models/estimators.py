@@ -160,7 +160,7 @@ def backend_for(estimator: Any) -> Backend:
     if is_a(estimator, {"gpuimb.models.svm": ("NystroemSVM",)}):
         estimator = estimator.linear
     on_gpu = is_cuml(estimator) or (is_a(estimator, XGBOOST) and str(estimator.device).startswith(("cuda", "gpu")))
-    return select_backend("gpu" if on_gpu else "cpu", None, 0)
+    return select_backend("gpu" if on_gpu else "cpu")
 
 
 def on_its_device(estimator: Any, X: Any) -> Any:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpuimb.backends import to_host
+from gpuimb.backends import release_gpu_memory, to_host
 from gpuimb.models.built_in import Size, Validation
 from gpuimb.models.estimators import backend_for, clone_with
 from gpuimb.models.fold_model import FoldModel
@@ -20,6 +20,7 @@ def fit_model(
     columns = score_columns(labels)
     if model.is_frozen:
         return FoldModel(preprocessor, model.estimator, None, model.frozen_classes(labels))
+    release_gpu_memory()
     if not model.is_built_in:
         estimator = clone_with(model.estimator, random_state=seed)
         names = labels_for(estimator, labels)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from gpuimb.backends import to_host
+from gpuimb.backends.counting import bincount
 from gpuimb.backends.draws import host_generator
 from gpuimb.models.categories import FEW_LEVELS
 from gpuimb.models.groups import renumber
@@ -58,7 +59,7 @@ def is_identifier(table: Table, name: Hashable) -> bool:
             return False
     elif storage != "text":
         return False
-    counts = xp.bincount(table.factors(j).codes.astype(np.int64) + 1)[1:]
+    counts = bincount(table.factors(j).codes.astype(np.int64) + 1)[1:]
     distinct, present = int(xp.count_nonzero(counts)), int(counts.sum())
     if distinct <= FEW_LEVELS:
         return False

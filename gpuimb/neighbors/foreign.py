@@ -13,6 +13,12 @@ from gpuimb.errors import InputError, Parameter
 _BATCH_CELLS = 1 << 22
 
 
+def cuml_has(metric: str) -> bool:
+    """Whether cuML is installed, and searches dense rows by this metric."""
+    library = optional("cuml.neighbors")
+    return library is not None and metric in library.VALID_METRICS["brute"]
+
+
 def as_numbers(values: np.ndarray, metric: Metric) -> Any:
     """Encoded rows for a search that knows only numbers: a sparse matrix whose Manhattan distance follows Gower's.
 
@@ -52,6 +58,9 @@ class ForeignIndex:
             library = optional("cuml.neighbors")
             if library is None:
                 advice = " needs cuML to run on a GPU. Install it, or use "
+                raise InputError(Parameter("metric", metric), advice, Parameter("device", "cpu"), ".")
+            if not cuml_has(metric):
+                advice = " is not one that cuML searches by on a GPU. Use "
                 raise InputError(Parameter("metric", metric), advice, Parameter("device", "cpu"), ".")
             self._search = library.NearestNeighbors(metric=metric, output_type="cupy")
         else:

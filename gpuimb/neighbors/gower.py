@@ -1,14 +1,18 @@
 """The matrix of Gower distances."""
 
+from functools import partial
 from typing import Any
 
 from gpuimb.backends import Array, Backend, Device, Metric, select_backend
+from gpuimb.backends.estimates import Job, core_seconds
 from gpuimb.backends.memory import require_memory
-from gpuimb.backends.threads import thread_limit
+from gpuimb.backends.threads import thread_count, thread_limit
 from gpuimb.neighbors.space import Space
 from gpuimb.tables import Schema, Table, open_table
 
 _LARGEST_BLOCK = 1 << 30
+_SLOWEST_TERM_SECONDS = 1e-8
+_TIMED_ROWS = 512
 
 
 def gower_distances(
@@ -71,15 +75,29 @@ def _distances(tables: list[Table], column_kinds: Any, column_weights: Any, devi
     encoded = [schema.encode(table) for table in tables]
     space = Space.fit(encoded, "gower", column_weights, missing)
     placed = [space.place(table) for table in encoded]
-    # A host matrix must come back over the bus, which costs more than the CPU takes to fill it from a few columns.
-    backend = select_backend(device, placed[0], float(n) * m * max(0, placed[0].shape[1] - 16))
-    if backend.name == home.name:
-        distances = backend.distances(placed[0], backend.asarray(placed[-1]), space.metric)
-    else:
-        distances = _in_blocks(backend, home, placed[0], placed[-1], space.metric)
+    queries, values = placed[0], placed[-1]
+    moved = queries.nbytes + values.nbytes + 8 * n * m
+    job = Job(partial(_takes_longer, home, queries, values, space.metric), thread_count(None), moved)
+    backend = select_backend(device, queries, job)
+    with backend.pooled():
+        if backend.name == home.name:
+            distances = backend.distances(queries, backend.asarray(values), space.metric)
+        else:
+            distances = _in_blocks(backend, home, queries, values, space.metric)
     if len(tables) == 1:
         distances.reshape(-1)[:: n + 1] = 0
     return distances
+
+
+def _takes_longer(cpu: Backend, queries: Array, values: Array, metric: Metric, seconds: float) -> bool:
+    """Whether one core would need more than `seconds`, from the time of a corner of the matrix."""
+    pairs = len(queries) * len(values)
+    if pairs * queries.shape[1] * _SLOWEST_TERM_SECONDS <= seconds:
+        return False
+    corner = cpu.asarray(queries[:_TIMED_ROWS]), cpu.asarray(values[:_TIMED_ROWS])
+    cpu.distances(corner[0][:1], corner[1], metric)  # The first call loads the kernel.
+    share = len(corner[0]) * len(corner[1]) / pairs
+    return core_seconds(lambda: cpu.distances(*corner, metric)) / share > seconds
 
 
 def _in_blocks(backend: Backend, home: Backend, queries: Array, values: Array, metric: Metric) -> Array:

@@ -71,7 +71,7 @@ class NearestNeighbors(BaseEstimator):
         """Learn the reference rows. A float array is held, not copied: do not change it while this is in use."""
         whole_number(self.n_neighbors, "n_neighbors")
         table = open_table(X)
-        select_backend(self.device, None, 0)
+        select_backend(self.device)
         with thread_limit(self.n_jobs):
             self._schema = Schema.fit(table, self.column_kinds)
             encoded = self._schema.encode(table)

@@ -1,21 +1,28 @@
 """The one search, for rows wherever they are: it picks a device, and cuts the job to fit that device's memory."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from gpuimb.backends import Array, Backend, Index, Metric, Neighbours, backend_of, optional, select_backend
+from gpuimb.backends import Array, Backend, Index, Metric, Neighbours, backend_of, select_backend
+from gpuimb.backends.estimates import LARGE_JOB, Job
 from gpuimb.backends.memory import format_bytes, require_memory
 from gpuimb.backends.metric import FUSED_METRICS
+from gpuimb.backends.threads import thread_count
 from gpuimb.backends.ties import LAST_KEY, renumbered, row_of
 from gpuimb.errors import InputError, Parameter
+from gpuimb.neighbors import timing
 from gpuimb.neighbors.duplicates import without_surplus_copies
-from gpuimb.neighbors.foreign import ForeignIndex
+from gpuimb.neighbors.foreign import ForeignIndex, cuml_has
 from gpuimb.progress import progress
 from gpuimb.tables.arrays import gather_rows
 
-GPU_MAX_NEIGHBORS, GPU_MAX_COLUMNS = 1_000, 2_000
+GPU_MAX_NEIGHBORS = 1_000
+GPU_MAX_COLUMNS = 2_000
+_FOREIGN_GPU_TERMS = 10**12
+"""From this size "auto" gives a search of host rows by another metric to cuML, whose rounding and ties differ."""
 _COPIES_KEPT = 32
 _BATCH_BYTES = {"cpu": 1 << 27, "gpu": 1 << 32}
 _SMALLEST_BATCH = _SMALLEST_PART = 64
@@ -46,6 +53,10 @@ class _Part(NamedTuple):
     """If the rows were copied there, which numbers them afresh: their numbers at home."""
     whole: Array | None = None
     """If every row was copied there: that copy, from which queries among the rows are taken."""
+
+
+_Work: TypeAlias = Callable[[Backend, _Part, bool, slice, Callable[[int], None]], None]
+"""Searches a part, which may be the first, for a slice of the queries, and reports how many are done."""
 
 
 def merge(first: Neighbours, second: Neighbours, farthest: bool) -> Neighbours:
@@ -119,7 +130,7 @@ class Searcher:
                 best = merge(Neighbours(found.distances[batch], found.rows[batch]), best, farthest)
             found.distances[batch], found.rows[batch] = best
 
-        self._run(search, queries.size, k)
+        self._run(search, queries, k)
         return found
 
     def count_closer(self, queries: Queries, k: int, rival: Neighbours) -> Array:
@@ -134,7 +145,7 @@ class Searcher:
             closer = home.asarray(part.searchable.count_closer(values, k, exclude, there, advance))
             counts[batch] = closer if first else home.xp.minimum(counts[batch] + closer, k)
 
-        self._run(count, queries.size, k)
+        self._run(count, queries, k)
         return counts
 
     def _send(self, backend: Backend, part: _Part, queries: Queries, batch: slice) -> tuple[Array, Array]:
@@ -145,34 +156,57 @@ class Searcher:
         elif queries.rows is None:
             values = queries.values[batch]
         else:
-            out = xp.empty((batch.stop - batch.start, queries.values.shape[1]), dtype=queries.values.dtype)
-            values = gather_rows(home, queries.values, queries.rows[batch], out)
+            rows = queries.rows[batch]
+            out = xp.empty((len(rows), queries.values.shape[1]), dtype=queries.values.dtype)
+            values = gather_rows(home, queries.values, rows, out)
         exclude = xp.full(len(values), -1, dtype=np.int64) if queries.exclude is None else queries.exclude[batch]
         if part.rows is not None:
             exclude = find_rows(exclude, part.rows)
         return backend.asarray(values), backend.asarray(exclude)
 
-    def _choose_backend(self, n_queries: int, k: int) -> Backend:
-        device = self._device
+    def _choose_backend(self, work: _Work, queries: Queries, k: int) -> Backend:
         width = self.values.shape[1]
         if k > GPU_MAX_NEIGHBORS or width > GPU_MAX_COLUMNS:
-            if device == "gpu":
+            if self._device == "gpu":
                 raise InputError(
                     f"The GPU search takes up to {GPU_MAX_NEIGHBORS:,} neighbours and {GPU_MAX_COLUMNS:,} columns, "
                     f"and this one has {k:,} and {width:,}. Use ",
                     Parameter("device", "cpu"),
                     ".",
                 )
-            device = "cpu" if device == "auto" else device
-        backend = select_backend(device, self.values, float(n_queries) * len(self.keys) * width)
-        foreign = device == "auto" and backend.name == "gpu" and self.metric.name not in FUSED_METRICS
-        return select_backend("cpu", None, 0) if foreign and not optional("cuml.neighbors") else backend
+            return select_backend("cpu")
+        if self._device != "auto":
+            return select_backend(self._device)
+        if self.metric.name not in FUSED_METRICS:
+            is_large = queries.size * len(self.keys) * width >= _FOREIGN_GPU_TERMS
+            backend = select_backend("auto", self.values, LARGE_JOB if is_large else None)
+            return backend if backend.name == "cpu" or cuml_has(self.metric.name) else select_backend("cpu")
+        if self._is_built("gpu", k):
+            return select_backend("gpu")
+        moved = (len(self.keys) + queries.size) * width * self.values.itemsize + 16 * k * queries.size
+        job = Job(partial(self._takes_longer, work, queries.size, k), thread_count(None), moved)
+        return select_backend("auto", self.values, job)
 
-    def _run(self, work: Callable[..., None], n_queries: int, k: int) -> None:
+    def _takes_longer(self, work: _Work, n_queries: int, k: int, seconds: float) -> bool:
+        """Whether one core would need more than `seconds`. The index that this builds serves the search itself."""
+        cpu = self._home
+        if not timing.could_take_longer(seconds, n_queries, len(self.keys), self.values.shape[1]):
+            return False
+        is_built = self._is_built("cpu", k)
+        if not is_built and timing.indexing_seconds(partial(self._index, cpu, self.values), self.keys) > seconds:
+            return True
+        [part] = self._parts(cpu, k, len(self.keys))
+        return timing.queries_take_longer(seconds, lambda some: work(cpu, part, True, some, lambda _: None), n_queries)
+
+    def _is_built(self, device: str, k: int) -> bool:
+        return self._built is not None and self._built[0] == device and self._built[1] > k
+
+    def _run(self, work: _Work, queries: Queries, k: int) -> None:
         """Call `work` for each part of the reference rows and batch of queries, halving either until it fits."""
+        n_queries = queries.size
         if not n_queries:
             return
-        backend = self._choose_backend(n_queries, k)
+        backend = self._choose_backend(work, queries, k)
         if self._movable and backend.name == "gpu" and self._home.name == "cpu":
             raise SearchNeedsGpu
         width = self.values.shape[1]
@@ -181,14 +215,16 @@ class Searcher:
         room = _BATCH_BYTES[backend.name]
         if backend.name == "gpu":
             free = backend.free_memory()
-            copied = self.values.itemsize * (self._home.name != "gpu")
-            part_rows, room = min(part_rows, free // 2 // (width * (copied + 8) + 64)), min(room, free // 4)
+            copied = 0 if self._home.name == "gpu" else self.values.itemsize
+            part_rows = min(part_rows, free // 2 // (width * (copied + 8) + 64))
+            room = min(room, free // 4)
         else:  # The more queries a batch has, the closer together they lie, and the more tiles they share.
             room = max(room, 3 * self.values.size)
         batch_rows = max(_SMALLEST_BATCH, room // (24 * (width + k)))
         while True:
             try:
-                return self._run_parts(work, backend, n_queries, k, max(_SMALLEST_PART, part_rows), batch_rows)
+                with backend.pooled():
+                    return self._run_parts(work, backend, n_queries, k, max(_SMALLEST_PART, part_rows), batch_rows)
             except MemoryError as error:
                 self._built = None
                 if part_rows <= _SMALLEST_PART:
@@ -199,7 +235,7 @@ class Searcher:
             part_rows //= 2
 
     def _run_parts(
-        self, work: Callable[..., None], backend: Backend, n_queries: int, k: int, part_rows: int, batch_rows: int
+        self, work: _Work, backend: Backend, n_queries: int, k: int, part_rows: int, batch_rows: int
     ) -> None:
         with progress("Finding neighbours", n_queries * -(-len(self.keys) // part_rows)) as advance:
             first = True
@@ -218,7 +254,7 @@ class Searcher:
                 del part  # Its memory is needed for the next.
 
     def _parts(self, backend: Backend, k: int, part_rows: int) -> Iterator[_Part]:
-        if self._built is not None and self._built[0] == backend.name and self._built[1] > k:
+        if self._built is not None and self._is_built(backend.name, k):
             yield self._built[2]
             return
         home = self._home

@@ -179,7 +179,7 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator, ABC):
         return {} if self._sampling_type == NONE else resolve(strategy, data.labels, self._sampling_type, y)
 
     def _decide(self, data: Dataset, y: Any, draws: Draws | None, as_step: bool) -> Plan:
-        select_backend(data.distance.device, None, 0)
+        select_backend(data.distance.device)
         if callable(getattr(self, "sampling_strategy", None)) and (y is None or len(getattr(y, "shape", ())) > 1):
             y = data.labels.classes[to_host(data.labels.codes)]
         seed = getattr(self, "random_state", 0)

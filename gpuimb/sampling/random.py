@@ -7,6 +7,7 @@ import numpy as np
 
 from gpuimb.arguments import finite_number
 from gpuimb.backends import Array, backend_of, to_host
+from gpuimb.backends.counting import bincount
 from gpuimb.backends.draws import Draws
 from gpuimb.errors import InputError, Parameter
 from gpuimb.sampling.base import Sampler, parameters
@@ -23,7 +24,7 @@ def draw_counts(data: Dataset, members: Array, total: int, draws: Draws) -> Arra
     if not total:
         return data.xp.zeros(len(members), dtype=np.int32)
     picks = draws.for_class(members).below(data.xp.arange(total), len(members))
-    return data.xp.bincount(picks, minlength=len(members)).astype(np.int32)
+    return bincount(picks, minlength=len(members)).astype(np.int32)
 
 
 def undersample(data: Dataset, counts: Array, members: Array, total: int, replacement: bool, draws: Draws) -> None:

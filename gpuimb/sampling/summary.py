@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gpuimb.backends import Array, backend_of, to_host
+from gpuimb.backends.counting import bincount
 from gpuimb.errors import Parameter, message
 from gpuimb.sampling.dataset import LocalDataset
 from gpuimb.sampling.plan import Plan
@@ -43,10 +44,9 @@ def _present(values: Array) -> Array:
 
 
 def _compare(column: Column, real: Array, new: Array) -> Iterator[tuple[str, Any, Any]]:
-    xp = backend_of(real).xp
     present = (_present(real), _present(new))
     if column.levels is not None and len(present[0]):
-        counts = to_host(xp.bincount(present[0].astype(np.int64)))
+        counts = to_host(bincount(present[0].astype(np.int64)))
         for level in np.argsort(-counts, kind="stable")[: min(_LEVELS_SHOWN, np.count_nonzero(counts))]:
             shares = (float((part == int(level)).mean()) if len(part) else np.nan for part in present)
             yield f"share {_level_name(column, level)}", next(shares), next(shares)

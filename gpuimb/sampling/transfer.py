@@ -25,14 +25,16 @@ def plan_on_best_device(sampler: BaseEstimator, data: Dataset, make_plan: Callab
     A job that the card cannot hold stays on the host, and its searches stream through the card.
     """
     if not isinstance(data, LocalDataset) or data.backend.name == "gpu":
-        return make_plan(data)
+        with data.backend.pooled():
+            return make_plan(data)
     if not data.gpu_copy or data.distance.device == "cpu":
         movable = copy(data)
         movable.movable = True
         with suppress(SearchNeedsGpu):
             return make_plan(movable)
     try:
-        return _plan_on_gpu(sampler, data, make_plan)
+        with select_backend("gpu").pooled():
+            return _plan_on_gpu(sampler, data, make_plan)
     except MemoryError:
         data.gpu_copy.clear()
     return make_plan(data)

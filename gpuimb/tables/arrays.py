@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from gpuimb.backends import Array, Backend, backend_of
+from gpuimb.backends.subnormals import without_subnormals
 from gpuimb.tables.table import Numbers, Storage, Table
 
 
@@ -24,6 +25,8 @@ def gather_rows(backend: Backend, matrix: Array, rows: Array, out: Array) -> Arr
 def stack_columns(backend: Backend, columns: Sequence[Array], dtype: Any) -> Array:
     """Set columns side by side in a C-contiguous matrix, a cache's worth of rows at a time."""
     out = backend.xp.empty((len(columns[0]), len(columns)), dtype=dtype)
+    if out.dtype == np.float64:
+        columns = list(map(without_subnormals, columns))
 
     def fill(batch: slice) -> None:
         for j, column in enumerate(columns):

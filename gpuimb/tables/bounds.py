@@ -7,13 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuimb.backends import Array, Backend, backend_of
+from gpuimb.backends.subnormals import without_subnormals
 from gpuimb.errors import InputError, Row
 
 LARGEST_VALUE = 1e150
 """Beyond this, the square of a difference overflows float64."""
 SMALLEST_RANGE = 1e-300
 """Below this, one over a range overflows it."""
-_FOLD = 16
+_CPU_FOLD = 16
+_GPU_FOLDED_CELLS = 1 << 17
+"""A reduction gets a GPU thread for about each of its results, so it needs this many to fill the card."""
 
 
 class Bounds(NamedTuple):
@@ -29,24 +32,23 @@ class Bounds(NamedTuple):
         return Bounds(low, high, self.has_missing | other.has_missing, self.whole & other.whole)
 
 
-def _bounds_of_batch(backend: Backend, values: Array) -> Bounds:
+def _bounds_of_batch(backend: Backend, values: Array, fold: int) -> Bounds:
+    """Each `fold` rows are reduced as one long row, which either device does far faster than short ones."""
     xp = backend.xp
     width = values.shape[1]
-    # NumPy reduces long rows far faster than short ones.
-    fold = _FOLD if len(values) % _FOLD == 0 else 1
+    values = without_subnormals(values)
 
     def extreme(matrix: Array, name: str) -> np.ndarray:
-        folded = backend.to_host(getattr(matrix.reshape(-1, fold * width), name)(axis=0))
-        return getattr(folded.reshape(fold, width), name)(axis=0).astype(np.float64)
+        if fold > 1:
+            matrix = getattr(matrix.reshape(-1, fold * width), name)(axis=0).reshape(fold, width)
+        return backend.to_host(getattr(matrix, name)(axis=0)).astype(np.float64)
 
     low, high = extreme(values, "min"), extreme(values, "max")
     has_missing = np.isnan(low)
     if has_missing.any():
         missing = xp.isnan(values)
-        low, high = (
-            extreme(xp.where(missing, np.inf, values), "min"),
-            extreme(xp.where(missing, -np.inf, values), "max"),
-        )
+        low = extreme(xp.where(missing, np.inf, values), "min")
+        high = extreme(xp.where(missing, -np.inf, values), "max")
     whole = (low == np.floor(low)) & (high == np.floor(high))
     if whole.any():
         whole = ~extreme(values > xp.floor(values), "max").astype(bool)
@@ -59,10 +61,17 @@ def find_bounds(values: Array) -> Bounds:
     width = values.shape[1]
     parts = [Bounds(np.full(width, np.inf), np.full(width, -np.inf), np.zeros(width, bool), np.ones(width, bool))]
 
-    def read(groups: slice) -> None:
-        parts.append(_bounds_of_batch(backend, values[groups.start * _FOLD : groups.stop * _FOLD]))
+    fold = _CPU_FOLD if backend.name == "cpu" else max(1, _GPU_FOLDED_CELLS // max(1, width))
+    n_groups = len(values) // fold
 
-    backend.for_batches(read, -(-len(values) // _FOLD), _FOLD * width * values.itemsize // 4)
+    def read(groups: slice) -> None:
+        parts.append(_bounds_of_batch(backend, values[groups.start * fold : groups.stop * fold], fold))
+
+    # The CPU's batches are sized for a core's cache, and a GPU's for the temporaries that fit in its memory.
+    group_bytes = fold * width * values.itemsize
+    backend.for_batches(read, n_groups, group_bytes // 4 if backend.name == "cpu" else group_bytes)
+    if len(values) % fold:
+        parts.append(_bounds_of_batch(backend, values[n_groups * fold :], 1))
     return reduce(Bounds.merge, parts)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from gpuimb.backends import Array
+from gpuimb.backends.subnormals import convert
 from gpuimb.errors import InputError, InputTypeError, Parameter
 from gpuimb.tables.levels import Factors, Levels
 from gpuimb.tables.local_times import DAY, local_unit, round_locally
@@ -254,7 +255,7 @@ class Column:
         if like.digits is not None:
             return Decimals(like._replace(values=values.astype(dtype, copy=False), digits=self.digits), parents)
         if dtype.kind == "f":
-            return like._replace(values=values.astype(dtype, copy=False))
+            return like._replace(values=convert(values, dtype))
         return like._replace(values=filled.astype(dtype, copy=False), missing=missing)
 
     def _back_from_origin(

@@ -23,7 +23,7 @@ def arrow_type(dtype: Any) -> pa.DataType:
 
 class CudfTable(Table):
     def __init__(self, frame: Any) -> None:
-        super().__init__(frame, frame.columns.tolist(), len(frame), select_backend("gpu", None, 0))
+        super().__init__(frame, frame.columns.tolist(), len(frame), select_backend("gpu"))
         self._cudf = sys.modules["cudf"]
         self._device_levels: dict[int, Any] = {}
 

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from gpuimb.backends import Array, backend_of, to_host
+from gpuimb.backends.counting import bincount
+from gpuimb.backends.subnormals import without_subnormals
 from gpuimb.errors import InputError, Parameter, Row, subject
 from gpuimb.tables.opening import open_vector
 
@@ -115,7 +117,7 @@ def read_labels(y: Any, name: str = "y") -> Labels:
         later = [int(xp.count_nonzero(codes == code)) for code in range(1, len(levels))]
         counts = np.array([len(codes) - sum(later), *later])
     else:
-        counts = backend.to_host(xp.bincount(codes.astype(np.int64), minlength=len(levels)))
+        counts = backend.to_host(bincount(codes.astype(np.int64), minlength=len(levels)))
     used = np.flatnonzero(counts)
     if len(used) > MAX_CLASSES or (
         len(used) > _MAX_FRACTIONAL_CLASSES and any(isinstance(v, float) and v % 1 for v in levels.values)
@@ -153,6 +155,7 @@ def read_numbers(data: Any, name: str) -> Array:
     values, missing, _, _ = table.numbers(0)
     if values.dtype not in (np.float32, np.float64):
         values = values.astype(np.float64)
+    values = without_subnormals(values)
     return values if missing is None else table.backend.xp.where(missing, np.nan, values)
 
 

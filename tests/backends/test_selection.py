@@ -6,15 +6,16 @@ import numpy as np
 import pytest
 
 from gpuimb.backends import describe_devices, libraries, optional, select_backend
-from gpuimb.backends.cuda import opening
-from gpuimb.backends.threads import thread_limit
+from gpuimb.backends.cuda import opening, verification
+from gpuimb.backends.estimates import Job
 
-HUGE = 1e16
+HUGE = 1e6
 HOST = np.zeros((10, 2))
 
 
 @pytest.fixture(autouse=True)
-def _fresh_process(monkeypatch):
+def _fresh_process(monkeypatch, tmp_path):
+    monkeypatch.setattr(verification, "cache_folder", lambda: tmp_path)
     monkeypatch.setattr(opening, "_tried", {})
     monkeypatch.setattr(libraries, "_said", set())
     monkeypatch.setattr(libraries, "_broken", set())
@@ -33,9 +34,8 @@ def install(monkeypatch, tmp_path):
     return write
 
 
-def chosen(work, data=HOST, threads=4):
-    with thread_limit(threads):
-        return select_backend("auto", data, work).name
+def chosen(core_seconds, data=HOST, threads=4, bytes_moved=0):
+    return select_backend("auto", data, Job(lambda seconds: core_seconds > seconds, threads, bytes_moved)).name
 
 
 def failing(status, message):
@@ -45,30 +45,48 @@ def failing(status, message):
     return fail
 
 
-def test_host_data_moves_only_when_the_job_gains(card):
-    medium = 1e11
-    assert [chosen(1e6), chosen(medium)] == ["cpu", "cpu"]
+def test_cuda_is_started_only_for_a_job_that_could_repay_it(card, monkeypatch):
+    monkeypatch.setattr(verification, "any_was_tested", lambda: True)
+    assert [chosen(0.01), chosen(4)] == ["cpu", "cpu"]
     assert not opening.was_tried()
-    assert [chosen(HUGE), chosen(medium), chosen(1e6)] == ["gpu", "gpu", "cpu"]
-    assert chosen(medium, np.broadcast_to(0.0, (10**9, 2))) == "cpu"
-    assert [chosen(medium, threads=256), chosen(medium, threads=1)] == ["cpu", "gpu"]
+    assert [chosen(12), chosen(4), chosen(0.01)] == ["gpu", "gpu", "cpu"]
+
+
+def test_compiling_counts_until_the_card_has_done_it(card, monkeypatch):
+    monkeypatch.setattr(verification, "_outcomes", {})
+    assert chosen(20) == "cpu"
+    assert not opening.was_tried()
+    opening.find_obstacle()
+    assert [chosen(20), chosen(HUGE), chosen(20)] == ["cpu", "gpu", "gpu"]
+
+
+def test_the_transfer_the_cores_and_the_card_all_count(emulated_gpu, card):
+    assert [chosen(4), chosen(4, bytes_moved=10**10)] == ["gpu", "cpu"]
+    assert [chosen(HUGE, threads=32), chosen(HUGE, threads=256)] == ["gpu", "cpu"]
+    card.clock_khz //= 8  # As a T4 is to an H100.
+    assert [chosen(HUGE, threads=2), chosen(HUGE, threads=32)] == ["gpu", "cpu"]
+
+
+def test_nothing_is_timed_where_there_is_no_gpu(monkeypatch):
+    monkeypatch.setitem(sys.modules, "cupy", None)
+    assert select_backend("auto", HOST, Job(pytest.fail)).name == "cpu"
 
 
 def test_device_data_stays_unless_told_to_move(gpu):
     assert chosen(0, gpu.asarray(HOST)) == "gpu"
-    assert select_backend("cpu", gpu.asarray(HOST), HUGE).name == "cpu"
-    assert select_backend("gpu", HOST, 0).name == "gpu"
+    assert select_backend("cpu", gpu.asarray(HOST)).name == "cpu"
+    assert select_backend("gpu", HOST).name == "gpu"
 
 
 def test_an_unknown_device_is_refused():
     with pytest.raises(ValueError, match="not 'cuda'"):
-        select_backend("cuda", HOST, 0)
+        select_backend("cuda", HOST)
 
 
 def check_falls_back(reason):
     assert chosen(HUGE) == "cpu"
     with pytest.raises(ValueError, match=f"no usable GPU, because .*{reason}"):
-        select_backend("gpu", HOST, 0)
+        select_backend("gpu", HOST)
     described = describe_devices()
     assert described["backend"] == "cpu"
     assert reason in described["reason"]
@@ -94,6 +112,13 @@ def test_an_old_driver_warns_once_with_the_reason(card, monkeypatch):
     with pytest.warns(RuntimeWarning, match="Running on the CPU.*driver is insufficient"):
         assert chosen(HUGE) == "cpu"
     check_falls_back("driver is insufficient")
+
+
+def test_an_old_cupy_warns_once_with_the_reason(card, monkeypatch):
+    monkeypatch.setattr(sys.modules["cupy"], "__version__", "14.1.1")
+    with pytest.warns(RuntimeWarning, match=r"CuPy is 14\.1\.1, and 14\.2 or later"):
+        assert chosen(HUGE) == "cpu"
+    check_falls_back("14.2 or later")
 
 
 def test_a_cupy_that_fails_to_import_warns_once_with_the_reason(install):

@@ -27,6 +27,10 @@ class Card:
 
     memory: int = 1 << 30
     processors: int = 2
+    clock_khz: int = 130_000_000
+    """With the two processors, as quick by arithmetic as an H100."""
+    flush_to_zero: bool = False
+    """Whether array code takes float32 numbers under 1.2e-38 for 0, as CuPy's does. It makes the emulation slower."""
     backwards: bool = False
     sanitized: bool = False
     peak: int = 0

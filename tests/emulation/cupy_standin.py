@@ -7,6 +7,7 @@ from types import ModuleType, SimpleNamespace
 import cupy as real
 import numpy as np
 
+from gpuimb.backends.counting import MAX_HISTOGRAM_BINS
 from tests.emulation.card import CARD, OutOfMemoryError
 from tests.emulation.device_array import (
     argument,
@@ -66,6 +67,8 @@ def _function(name):
         if name == "isin" and not isinstance(given["test_elements"], ndarray):
             raise TypeError("cupy.isin takes device arrays")
         result = compute(getattr(np, name), *argument(args), **{key: argument(v) for key, v in kwargs.items()})
+        if name == "bincount" and given.get("weights") is None and len(result) > MAX_HISTOGRAM_BINS:
+            raise AssertionError("So many bins take gigabytes on a GPU: use gpuimb.backends.counting.bincount")
         if name in ("empty", "empty_like"):
             result.inside.fill(np.nan if result.dtype.kind == "f" else 113)  # A pool hands back used memory.
         return on_device(np.asarray(result)) if name == "count_nonzero" and isinstance(result, int) else result
@@ -88,11 +91,12 @@ def asarray(a, dtype=None, order=None, *, copy=None):
 
 class Device(nullcontext):
     id = 0
+    pci_bus_id = "0000:00:00.0"
     compute_capability = "90"
 
     @property
     def attributes(self):
-        return {"MultiProcessorCount": CARD.processors}
+        return {"MultiProcessorCount": CARD.processors, "ClockRate": CARD.clock_khz}
 
     @property
     def mem_info(self):
@@ -126,7 +130,14 @@ class StandIn(ModuleType):
         return _function(name)
 
 
-_pool = _checked(real.cuda.MemoryPool, free_bytes=int, used_bytes=lambda: CARD.used, get_limit=int, free_all_blocks=int)
+_pool = _checked(
+    real.cuda.MemoryPool,
+    malloc=object(),
+    free_bytes=int,
+    used_bytes=lambda: CARD.used,
+    get_limit=int,
+    free_all_blocks=int,
+)
 cupy = StandIn("cupy")
 vars(cupy).update(
     __spec__=StandIn.__spec__,
@@ -143,6 +154,9 @@ vars(cupy).update(
         Device=Device,
         memory=_checked(real.cuda.memory, OutOfMemoryError=OutOfMemoryError),
         get_current_stream=lambda: _checked(real.cuda.Stream, synchronize=lambda: None),
+        nvrtc=_checked(real.cuda.nvrtc, getVersion=lambda: (13, 0)),
+        get_allocator=real.cuda.get_allocator,
+        using_allocator=real.cuda.using_allocator,
         runtime=_checked(
             real.cuda.runtime,
             getDeviceCount=lambda: 1,

@@ -13,6 +13,8 @@ import numpy as np
 from tests.emulation.card import CARD
 
 DTYPE_CODES = "?bhilqBHILQefdFD"
+COPYING = {"array", "ascontiguousarray", "concatenate", "copy", "empty", "ravel", "reshape", "stack", "take", "view"}
+"""What leaves a float32's bits as they are."""
 SCALARS = (bool, int, float, complex, np.bool_, np.number)
 
 
@@ -51,7 +53,27 @@ def operand(value):
 def compute(function, *args, **kwargs):
     """Run NumPy on unwrapped arguments. A GPU raises no floating-point warning."""
     with np.errstate(all="ignore"):
+        if CARD.flush_to_zero and not _only_copies(function, args):
+            return on_device(_flushed(_flushed_call(function, args, kwargs)))
         return on_device(function(*args, **kwargs))
+
+
+def _only_copies(function, args):
+    name = function.__name__
+    return name in COPYING or (name == "astype" and args[0] == function.__self__.dtype)
+
+
+def _flushed_call(function, args, kwargs):
+    if isinstance(owner := getattr(function, "__self__", None), np.ndarray):
+        function = getattr(_flushed(owner), function.__name__)
+    return function(*map(_flushed, args), **kwargs)
+
+
+def _flushed(value):
+    if not isinstance(value, np.ndarray | np.generic) or value.dtype != np.float32:
+        return value
+    tiny = (value != 0) & (abs(value) < np.finfo(np.float32).smallest_normal)
+    return np.where(tiny, np.float32(0), value) if tiny.any() else value
 
 
 @cache

@@ -3,13 +3,14 @@
 They refuse host rows, which the real ones would copy to the device without a word.
 """
 
+from copy import copy
 from dataclasses import dataclass
 from importlib.machinery import ModuleSpec
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 
 import numpy as np
-from sklearn import ensemble, linear_model, naive_bayes, neighbors, svm
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn import ensemble, linear_model, multiclass, naive_bayes, neighbors, svm
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 
 from tests.emulation.device_array import ndarray, on_device
 
@@ -65,7 +66,7 @@ class _Margins:
 
 class _Portable:
     def as_sklearn(self):
-        return self._fitted
+        return self._fitted if hasattr(self, "_fitted") else self._twin()
 
 
 _LINEAR = (("coef_", "coef_"), ("intercept_", "intercept_"))
@@ -116,9 +117,33 @@ class SVC(_Margins, _Portable, _Classifier):
     C: float = 1.0
     gamma: object = "scale"
     random_state: object = None
+    decision_function_shape: str = "ovo"
 
     def _twin(self):
         return svm.SVC(**self.get_params())
+
+    def fit(self, X, y, sample_weight=None):
+        """Several classes are fitted as cuML fits them: by scikit-learn's wrapper, on codes, over binary copies."""
+        super().fit(X, y, sample_weight)
+        if len(self.classes_) > 2:
+            kind = (
+                multiclass.OneVsOneClassifier
+                if self.decision_function_shape == "ovo"
+                else multiclass.OneVsRestClassifier
+            )
+            self._fitted = kind(self._twin()).fit(_inside(X), np.searchsorted(self.classes_, _inside(y)))
+            wrapper = copy(self._fitted)
+            wrapper.estimator = clone(self)
+            wrapper.estimators_ = [clone(self) for _ in self._fitted.estimators_]
+            for ours, fitted in zip(wrapper.estimators_, self._fitted.estimators_, strict=True):
+                ours._fitted = fitted
+            self._multiclass = SimpleNamespace(multiclass_estimator=wrapper)
+        return self
+
+    def as_sklearn(self):
+        if hasattr(self, "_multiclass"):
+            raise ValueError("Converting multiclass models from GPU is not yet supported")
+        return super().as_sklearn()
 
 
 @_in("cuml.svm")
@@ -145,6 +170,9 @@ class NearestNeighbors(BaseEstimator):
     def kneighbors(self, X=None, n_neighbors=None):
         distances, rows = self._fitted.kneighbors(_inside(X).astype(np.float32), n_neighbors)
         return on_device((distances.astype(np.float32), rows))
+
+
+CUML["cuml.neighbors"].VALID_METRICS = {"brute": METRICS}
 
 
 def xgboost_on_cuda(real):

@@ -11,7 +11,7 @@ MISTAKES = {
     "host operand in place": lambda xp, a: np.ones(4).__iadd__(a),
     "host operand of a ufunc": lambda xp, a: xp.maximum(a, np.ones(4)),
     "list operand": lambda xp, a: a * [1, 2, 3, 4],
-    "host array to a function": lambda xp, a: xp.sort(np.ones(4)),
+    "host array to a function": lambda xp, a: xp.flatnonzero(np.ones(4)),
     "host array among several": lambda xp, a: xp.concatenate([a, np.ones(4)]),
     "host keys": lambda xp, a: xp.searchsorted(a, np.ones(4)),
     "host assignment": lambda xp, a: a.__setitem__(slice(None), np.ones(4)),

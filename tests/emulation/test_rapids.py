@@ -5,6 +5,7 @@ gpuimb's calls run over the stand-ins, which have nothing else, so what they acc
 
 import inspect
 import re
+import sys
 
 import numpy as np
 import pandas as pd
@@ -109,6 +110,23 @@ def test_cuml_takes_the_metrics_and_has_the_fitted_attributes():
     source = inspect.getsource(optional("cuml.naive_bayes").GaussianNB)
     assert all(re.search(rf"self\.{name} = ", source) for name, _ in model_standins.GaussianNB._attributes)
     assert {"coef_", "intercept_"} <= set(dir(optional("cuml.svm").LinearSVC))
+
+
+def test_a_cuml_svm_of_several_classes_keeps_its_binary_ones_where_we_look():
+    svm, multiclass = (inspect.getsource(optional(name)) for name in ("cuml.svm.svc", "cuml.multiclass.multiclass"))
+    assert "self._multiclass.multiclass_estimator.estimators_" in svm
+    assert "sklearn.multiclass.OneVsOneClassifier" in multiclass
+    assert type(optional("cuml.svm").SVC(decision_function_shape="ovr").as_sklearn()).__module__.startswith("sklearn")
+
+
+def test_rapids_takes_over_cupys_allocator_as_the_pool_expects():
+    import cupy
+
+    assert cupy.cuda.get_allocator() is sys.modules["rmm.allocators.cupy"].rmm_cupy_allocator
+    resources = sys.modules["rmm.mr"]
+    assert not issubclass(resources.PoolMemoryResource, resources.CudaMemoryResource)
+    assert callable(resources.PoolMemoryResource.pool_size)
+    assert callable(resources.get_current_device_resource)
 
 
 @pytest.mark.parametrize("rows", [1_000, 10_000_000])

@@ -1,6 +1,7 @@
 """The Backend for host arrays. Numba is imported only when a distance is asked for."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,9 @@ class CpuBackend:
 
     def free_memory(self) -> int:
         return free_host_memory()
+
+    def pooled(self) -> AbstractContextManager[None]:
+        return nullcontext()
 
     def for_batches(self, work: Callable[[slice], None], n_rows: int, row_bytes: int) -> None:
         size = max(1, BATCH_BYTES // max(1, row_bytes))

@@ -1,14 +1,17 @@
 """The Backend for CuPy arrays, on CuPy's current device and stream."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
 
 from gpuimb.backends.cuda.index import CudaIndex
 from gpuimb.backends.cuda.kernels import distance_matrix
+from gpuimb.backends.cuda.pool import free_memory, pooled
 from gpuimb.backends.metric import Metric
 from gpuimb.backends.protocol import Array, Index
+from gpuimb.backends.threads import slices
 
 BATCH_BYTES = 1 << 30
 """Enough to hide the cost of launching; more would only swell CuPy's pool."""
@@ -32,14 +35,16 @@ class CudaBackend:
         return self.xp.asnumpy(array)
 
     def free_memory(self) -> int:
-        pool = self.xp.get_default_memory_pool()
-        free = self.xp.cuda.Device().mem_info[0] + pool.free_bytes()
-        return min(free, pool.get_limit() - pool.used_bytes()) if pool.get_limit() else free
+        return free_memory(self.xp)
+
+    def pooled(self) -> AbstractContextManager[None]:
+        return pooled(self.xp)
 
     def for_batches(self, work: Callable[[slice], None], n_rows: int, row_bytes: int) -> None:
         size = max(1, min(BATCH_BYTES, self.free_memory() // 8) // max(1, row_bytes))
-        for start in range(0, n_rows, size):
-            work(slice(start, min(start + size, n_rows)))
+        with self.pooled():
+            for batch in slices(n_rows, size):
+                work(batch)
 
     def distances(self, queries: Array, values: Array, metric: Metric) -> Array:
         return distance_matrix(self, queries, values, metric)

@@ -1,6 +1,7 @@
 """Whether there is a GPU that works, and if not, why."""
 
 import os
+from importlib.util import find_spec
 from typing import NamedTuple
 
 from gpuimb.backends.cuda.backend import CudaBackend
@@ -8,6 +9,8 @@ from gpuimb.backends.libraries import is_absence, summarise
 from gpuimb.backends.protocol import Backend
 from gpuimb.errors import InputError, Parameter
 
+OLDEST_CUPY = 14, 2
+"""Before this, `bincount` overflows with many bins, and a sort that runs out of memory gives a wrong result."""
 _NO_DEVICE = 100
 """CUDA's cudaErrorNoDevice."""
 
@@ -29,6 +32,9 @@ def _try_gpu() -> Obstacle | None:
         if not cupy.cuda.runtime.driverGetVersion():
             return Obstacle("this machine has no NVIDIA driver")
         cupy.cuda.runtime.getDeviceCount()
+        if tuple(map(int, cupy.__version__.split(".")[:2])) < OLDEST_CUPY:
+            needed = "{}.{}".format(*OLDEST_CUPY)
+            return Obstacle(f"CuPy is {cupy.__version__}, and {needed} or later is needed", is_fault=True)
         bool(cupy.arange(2).any())  # This needs a context, the compiler and its headers.
     except MemoryError:
         pass  # The card works, and may have room later.
@@ -44,6 +50,14 @@ def _try_gpu() -> Obstacle | None:
 def was_tried() -> bool:
     """Whether this process has already paid for starting CUDA."""
     return os.getpid() in _tried
+
+
+def is_absent() -> bool:
+    """Whether it is known, without starting CUDA, that this machine has no GPU or no CuPy."""
+    if not was_tried():
+        return find_spec("cupy") is None
+    obstacle = find_obstacle()
+    return obstacle is not None and not obstacle.is_fault
 
 
 def find_obstacle() -> Obstacle | None:
@@ -66,9 +80,7 @@ def open_gpu() -> Backend:
     return CudaBackend()
 
 
-def describe_gpu() -> tuple[str, dict[str, str]]:
-    """The current GPU's name, and the versions of CUDA."""
-    cuda = open_gpu().xp.cuda
-    numbers = {"CUDA driver": cuda.runtime.driverGetVersion(), "CUDA runtime": cuda.runtime.runtimeGetVersion()}
-    name = cuda.runtime.getDeviceProperties(cuda.Device().id)["name"].decode()
-    return name, {part: f"{number // 1000}.{number % 1000 // 10}" for part, number in numbers.items()}
+def release_gpu_memory() -> None:
+    """Give back what CuPy's pool holds unused: cuML and XGBoost cannot allocate from it. This never starts CUDA."""
+    if was_tried() and find_obstacle() is None:
+        CudaBackend().xp.get_default_memory_pool().free_all_blocks()

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from gpuimb.backends import Array, backend_of, to_host
+from gpuimb.backends.counting import bincount
 from gpuimb.models.auto.dates import PARTS, periods_of
 from gpuimb.models.auto.features import AutoFeatures, Derived, Limit, Terms, derive
 from gpuimb.models.auto.target_encoding import Counts, count_codes, fit_lifts, target_classes
@@ -182,7 +183,7 @@ def _fit_terms(candidates: list[Terms], train: LabelledRows, values: Array, sche
     for terms in candidates:
         codes = terms.codes(train.rows, values, schema)
         counted.append(count_codes(codes, len(terms.lifts), train, targets))
-        rows = to_host(backend_of(codes).xp.bincount(codes.ravel(), minlength=len(terms.lifts)))
+        rows = to_host(bincount(codes.ravel(), minlength=len(terms.lifts)))
         if counted[-1].has_scarce_other:
             rows[-2] = 0
         wanted.append(_indicator_rows(terms, rows))

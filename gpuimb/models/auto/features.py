@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from gpuimb.backends import Array, backend_of
+from gpuimb.backends.counting import bincount
 from gpuimb.backends.threads import slices
 from gpuimb.models.auto.dates import date_part, on_local_clock, periods_of, seconds_of
 from gpuimb.models.auto.text import term_codes
@@ -122,7 +123,7 @@ def _texts(rows: Rows, j: int) -> tuple[Array, list[Any]]:
         codes = xp.nan_to_num(cells, nan=-1).astype(np.int64)
     else:  # A model's schema holds only frequent texts, so new rows are read again.
         codes, levels = rows.table.factors(schema.positions(rows.table)[j])
-    present = xp.bincount(codes.astype(np.int64) + 1, minlength=len(levels) + 1)[1:] > 0
+    present = bincount(codes.astype(np.int64) + 1, minlength=len(levels) + 1)[1:] > 0
     every_text = levels.values
     texts = [every_text[code] for code in backend.to_host(xp.flatnonzero(present)).tolist()]
     places = xp.concatenate([xp.cumsum(present) - 1, backend.asarray([len(texts)], np.int64)])

@@ -1,6 +1,7 @@
 """A fitted built-in model, from any of the libraries that train them, as a predictor."""
 
 import sys
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -56,6 +57,8 @@ def scikit_learn_twin(estimator: Any) -> Any:
     if "cuml" not in sys.modules:
         return estimator
     if hasattr(type(estimator), "as_sklearn"):
+        if hasattr(estimator, "_multiclass"):
+            return _multiclass_svm_twin(estimator)
         return estimator.as_sklearn()
     module = optional("cuml.naive_bayes")
     if module is None or not isinstance(estimator, module.GaussianNB):
@@ -72,6 +75,17 @@ def scikit_learn_twin(estimator: Any) -> Any:
     twin.class_prior_ = arrays.priors
     twin.classes_ = to_host(estimator.classes_)
     twin.n_features_in_ = arrays.n_features
+    return twin
+
+
+def _multiclass_svm_twin(svm: Any) -> Any:
+    """cuML converts only binary SVMs. One of several classes is scikit-learn's one-vs-one or one-vs-rest over those."""
+    twin = copy(svm._multiclass.multiclass_estimator)
+    twin.estimator = twin.estimator.as_sklearn()
+    twin.estimators_ = [binary.as_sklearn() for binary in twin.estimators_]
+    twin.classes_ = to_host(svm.classes_)  # It was fitted on their codes.
+    if hasattr(svm, "feature_names_in_"):
+        twin.feature_names_in_ = svm.feature_names_in_
     return twin
 
 

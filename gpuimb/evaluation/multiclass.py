@@ -10,6 +10,7 @@ import numpy as np
 
 from gpuimb.backends import Array, Device, backend_of, select_backend, to_host
 from gpuimb.backends.counting import bincount
+from gpuimb.backends.subnormals import without_subnormals
 from gpuimb.errors import PythonOnly
 from gpuimb.evaluation.binary import Sweep
 from gpuimb.evaluation.class_rule import class_measure
@@ -162,18 +163,20 @@ class MulticlassSweep(Mapping[Any, Sweep]):
     device : {"cpu", "gpu"}
     """
 
-    def __init__(self, codes: Array, columns: list[Array], classes: np.ndarray, weights: Array | None) -> None:
+    def __init__(
+        self, codes: Array, columns: list[Array], classes: np.ndarray, weights: Array | None, may_move: bool = False
+    ) -> None:
         self._codes = codes
-        self._columns = columns
+        self._columns = list(map(without_subnormals, columns))
         self._weights = weights
         self._backend = backend_of(codes)
         self.classes = classes
-        self.device = self._backend.name
         self._sides = {
-            label: ClassMasks(self._backend, codes == code, weights, (label,)).rank(columns[code])
+            label: ClassMasks(self._backend, codes == code, weights, (label,), may_move).rank(self._columns[code])
             for code, label in enumerate(classes.tolist())
         }
         self._sweeps = {label: Sweep(*sides, (label,)) for label, sides in self._sides.items()}
+        self.device = "gpu" if any(own.device == "gpu" for own in self._sweeps.values()) else "cpu"
 
     def __getitem__(self, label: Any) -> Sweep:
         if label not in self._sweeps:

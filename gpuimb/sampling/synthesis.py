@@ -5,11 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from gpuimb.backends import Array, backend_of
+from gpuimb.backends import Array, backend_of, to_host
+from gpuimb.backends.subnormals import convert, has_tiny, without_subnormals
 from gpuimb.sampling.interpolations import Interpolations
 from gpuimb.tables import Encoded, Schema, Table
 from gpuimb.tables.arrays import gather_rows
+from gpuimb.tables.schema import with_bounds
 from gpuimb.tables.table import Copied, NewCells
+
+_MAY_UNDERFLOW = 2.0**-60
+"""A step from a number smaller than this may land on one that a GPU takes for 0 in float32."""
 
 
 def nominal_columns(schema: Schema) -> list[int]:
@@ -54,7 +59,7 @@ def _rounding(encoded: Encoded) -> Callable[[Array, Array, Array], None]:
             rows[:, which] = xp.rint(rows[:, which] * 10.0**digits) / 10.0**digits
         for dtype, which in narrower.items():
             if which is not None:
-                rows[:, which] = rows[:, which].astype(dtype)
+                rows[:, which] = without_subnormals(convert(rows[:, which], dtype))
 
     return round_rows
 
@@ -81,6 +86,11 @@ def interpolate(encoded: Encoded, new: Interpolations, out: Array) -> Array:
         return out
     values = encoded.values
     backend = backend_of(values)
+    has_float32 = any(column.bits == 32 and column.levels is None for column in encoded.schema.measured)
+    if has_float32 and has_tiny(values, _MAY_UNDERFLOW):
+        on_host = with_bounds(to_host(values), encoded.schema, encoded.bounds)
+        out[...] = backend.asarray(interpolate(on_host, new.map(to_host), np.empty(out.shape, out.dtype)))
+        return out
     xp = backend.xp
     nominal = _nominal_mask(encoded.schema)
     copied = backend.asarray(nominal)
@@ -123,10 +133,10 @@ def place_rows(encoded: Encoded, source: Array, position: Callable[[slice, Array
     out = xp.empty((len(source), values.shape[1]), dtype=values.dtype)
 
     def make(batch: slice) -> None:
-        parents = values.take(source[batch], axis=0)
+        parents = without_subnormals(values.take(source[batch], axis=0))
         rows = position(batch, parents)
         clip_and_round(rows)
-        out[batch] = xp.where(xp.isnan(parents) | copied, parents, rows) if some_copied else rows
+        out[batch] = convert(xp.where(xp.isnan(parents) | copied, parents, rows) if some_copied else rows, out.dtype)
 
     backend.for_batches(make, len(out), 8 * values.shape[1])
     return Interpolations(source, source, xp.zeros((len(source), 1)), values=out)

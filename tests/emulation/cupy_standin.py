@@ -5,6 +5,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType, SimpleNamespace
 
 import cupy as real
+import cupyx.scipy.sparse  # noqa: F401 (Dask imports it, which must not first happen over the stand-in.)
 import numpy as np
 
 from gpuimb.backends.counting import MAX_HISTOGRAM_BINS

@@ -132,6 +132,7 @@ def multiclass_sweep(
         [backend.asarray(column).copy() for column in columns.values()],
         labels.classes[codes],
         None if weights is None else backend.asarray(weights).copy(),
+        may_move=device == "auto",
     )
     if warn:
         advice = PythonOnly(" Check that classes= gives the order of the columns.")

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from gpuimb.backends import Array, backend_of, to_host
+from gpuimb.backends.counting import bincount
 from gpuimb.errors import InputWarning
 from gpuimb.models.categories import FEW_LEVELS, count_levels
 from gpuimb.models.features import is_nominal
@@ -118,7 +119,7 @@ class Drift:
             unknown = np.array([code for code in unknown if str(levels.keys[code]).strip().casefold() in folded], int)
         if not len(unknown):
             return
-        rows = to_host(table.backend.xp.bincount(codes.astype(np.int64) + 1, minlength=len(levels) + 1))[1:][unknown]
+        rows = to_host(bincount(codes.astype(np.int64) + 1, minlength=len(levels) + 1))[1:][unknown]
         if rows.any():
             found = self._unknown.setdefault(j, _UnknownLevels())
             found.n_rows += int(rows.sum())

@@ -62,16 +62,18 @@ def find_bounds(values: Array) -> Bounds:
     parts = [Bounds(np.full(width, np.inf), np.full(width, -np.inf), np.zeros(width, bool), np.ones(width, bool))]
 
     fold = _CPU_FOLD if backend.name == "cpu" else max(1, _GPU_FOLDED_CELLS // max(1, width))
-    n_groups = len(values) // fold
 
-    def read(groups: slice) -> None:
-        parts.append(_bounds_of_batch(backend, values[groups.start * fold : groups.stop * fold], fold))
+    def read(batch: slice) -> None:
+        rows = values[batch]
+        n_folded = len(rows) // fold * fold
+        if n_folded:
+            parts.append(_bounds_of_batch(backend, rows[:n_folded], fold))
+        if n_folded < len(rows):
+            parts.append(_bounds_of_batch(backend, rows[n_folded:], 1))
 
     # The CPU's batches are sized for a core's cache, and a GPU's for the temporaries that fit in its memory.
-    group_bytes = fold * width * values.itemsize
-    backend.for_batches(read, n_groups, group_bytes // 4 if backend.name == "cpu" else group_bytes)
-    if len(values) % fold:
-        parts.append(_bounds_of_batch(backend, values[n_groups * fold :], 1))
+    row_bytes = width * values.itemsize
+    backend.for_batches(read, len(values), row_bytes // 4 if backend.name == "cpu" else row_bytes)
     return reduce(Bounds.merge, parts)
 
 

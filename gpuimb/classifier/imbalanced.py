@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from gpuimb.backends import Array, Device, backend_of, to_host
 from gpuimb.backends.draws import read_seed
 from gpuimb.classifier import inputs
+from gpuimb.classifier.explaining import ExplanationMixin
 from gpuimb.classifier.training import Trainer
 from gpuimb.errors import InputError, InputWarning, Parameter
 from gpuimb.evaluation import Costs
@@ -33,7 +34,7 @@ _LIMITS = ("min_recall", "min_precision", "min_specificity", "max_share_flagged"
 _TINY = np.finfo(np.float64).tiny
 
 
-class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
+class ImbalancedClassifier(ExplanationMixin, ClassifierMixin, BaseEstimator):
     """A classifier for a raw table of mixed columns, with calibrated probabilities and a chosen cutoff.
 
     Only training rows are resampled. Calibration and cutoff come from rows held out from both the sampler and the

@@ -21,8 +21,12 @@ def log_odds_of(member: Member, X: Array) -> Array:
         return member.log_odds(X)
     if not isinstance(member, Forest):
         return member.decision_function(X).reshape(len(X), member.n_columns)
-    logs = backend_of(X).xp.log(every_class(member.probabilities(X)) + FOREST_FLOOR)
-    return logs[:, 1:] - logs[:, :1] if member.n_classes == 2 else logs
+    return forest_log_odds(member.probabilities(X))
+
+
+def forest_log_odds(probabilities: Array) -> Array:
+    logs = backend_of(probabilities).xp.log(every_class(probabilities) + FOREST_FLOOR)
+    return logs[:, 1:] - logs[:, :1] if probabilities.shape[1] == 1 else logs
 
 
 def margins_from_log_odds(log_odds: Array) -> Array:

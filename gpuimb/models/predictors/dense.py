@@ -22,7 +22,7 @@ from gpuimb.models.predictors.base import (
 )
 from gpuimb.models.rbf import rbf_product
 
-_ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
+ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "relu": lambda values: backend_of(values).xp.maximum(values, 0.0),
     "tanh": lambda values: backend_of(values).xp.tanh(values),
     "logistic": sigmoid,
@@ -106,7 +106,7 @@ class Network(ProbabilisticPredictor):
     activation: str
 
     def _check(self) -> None:
-        if self.activation not in _ACTIVATIONS:
+        if self.activation not in ACTIVATIONS:
             raise ValueError(f"there is no activation {self.activation!r}")
         width = self.n_features
         for weights, biases in zip(self.weights, self.biases, strict=True):
@@ -122,7 +122,7 @@ class Network(ProbabilisticPredictor):
 
         def score(rows: Array) -> Array:
             for weights, biases in hidden:
-                rows = _ACTIVATIONS[self.activation](rows @ weights + biases)
+                rows = ACTIVATIONS[self.activation](rows @ weights + biases)
             return rows @ last_weights + last_biases
 
         return in_batches(score, X, self.n_columns, sum(map(len, self.weights)))

@@ -1,0 +1,109 @@
+"""Each row's log-odds as a base and a contribution from each predictor."""
+
+from collections.abc import Callable, Hashable, Iterator
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from gpuimb.backends import Array, backend_of
+from gpuimb.backends.threads import slices
+from gpuimb.errors import InputError
+from gpuimb.models.explanation.attribution import at_least_a_step
+from gpuimb.models.explanation.fold_explainer import Explained, FoldExplainer
+from gpuimb.models.fold_ensemble import FoldEnsemble
+from gpuimb.models.rows import Rows
+from gpuimb.tables import Schema
+
+_BATCH_CELLS = 2**22
+_ROUNDS = 4
+_LEAST_PROBABILITY = 1e-15
+"""An estimator that is not calibrated may give 0 or 1, whose log-odds are infinite."""
+_EXPLAINERS: WeakKeyDictionary[FoldEnsemble, list[FoldExplainer]] = WeakKeyDictionary()
+"""Laying out the trees takes longer than explaining a row."""
+
+
+class Contributions(NamedTuple):
+    base: Array
+    values: Array
+    """A column for each predictor."""
+
+
+def require_schema(ensemble: FoldEnsemble) -> Schema:
+    if ensemble.schema is None:
+        raise InputError(
+            "This model was fitted on rows that were not a table, such as a list of texts or a sparse matrix, so it "
+            "has no columns to explain its scores by."
+        )
+    return ensemble.schema
+
+
+def predictor_names(ensemble: FoldEnsemble) -> list[Hashable]:
+    return [column.name for column in require_schema(ensemble).measured]
+
+
+def explain_batches(ensemble: FoldEnsemble, rows: Rows, target: int | None) -> Iterator[tuple[slice, Contributions]]:
+    """Of more than two classes, `target` is the one to explain against the rest, or None for each row's likeliest."""
+    require_schema(ensemble)
+    if ensemble not in _EXPLAINERS:
+        _EXPLAINERS[ensemble] = [FoldExplainer(model, bool(ensemble.calibrations)) for model in ensemble.models]
+    explainers = _EXPLAINERS[ensemble]
+    batches = slices(rows.table.n_rows, max(1, _BATCH_CELLS // sum(own.row_cells for own in explainers)))
+    for batch in batches:
+        part = rows if len(batches) == 1 else rows.take(np.arange(batch.start, batch.stop))
+        yield batch, _pooled(ensemble, [explainer.explain(part) for explainer in explainers], target)
+
+
+def explain(ensemble: FoldEnsemble, rows: Rows, target: int | None) -> Contributions:
+    xp = rows.table.backend.xp
+    base = xp.empty(rows.table.n_rows)
+    values = xp.empty((len(predictor_names(ensemble)), len(base))).T
+    for batch, found in explain_batches(ensemble, rows, target):
+        base[batch], values[batch] = found
+    return Contributions(base, values)
+
+
+def _pooled(ensemble: FoldEnsemble, folds: list[Explained], target: int | None) -> Contributions:
+    """Each output's contributions share out the change in the calibrated log-odds that this output brings."""
+    probabilities = ensemble.pooled([fold.scores for fold in folds])
+    xp = backend_of(probabilities).xp
+    n_rows = len(probabilities)
+    targets = probabilities.argmax(axis=1) if target is None else xp.full(n_rows, target)
+
+    def log_odds(found: Array) -> Array:
+        chosen = found[xp.arange(n_rows), targets].clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
+        return xp.log(chosen) - xp.log1p(-chosen)
+
+    base, slopes = _mean_slopes(lambda scores: log_odds(ensemble.pooled(scores)), folds)
+    every_output = (contributions for fold in folds for contributions in fold.attribution.contributions)
+    values: Array = sum(own * slope[:, None] for own, slope in zip(every_output, slopes, strict=True))
+    # What is left is rounding error. A predictor that has no part in the score gets none of it.
+    left = log_odds(probabilities) - base - values.sum(axis=1)
+    sizes = abs(values)
+    totals = sizes.sum(axis=1)
+    values += sizes * (left / xp.where(totals > 0, totals, 1))[:, None]
+    return Contributions(base + xp.where(totals > 0, 0, left), values)
+
+
+def _mean_slopes(log_odds: Callable[[list[Array]], Array], folds: list[Explained]) -> tuple[Array, list[Array]]:
+    """The log-odds at the base, and their mean slope in each output on the way from there to the row.
+
+    The outputs move in turn, a part of the way at a time, so the changes that they bring add up exactly. A single
+    output's slope is the secant's.
+    """
+    xp = backend_of(folds[0].scores).xp
+    changes = [at_least_a_step(fold.attribution.contributions.sum(axis=2).T) for fold in folds]
+    outputs = [fold.attribution.base + xp.zeros_like(own) for fold, own in zip(folds, changes, strict=True)]
+    scores = [fold.link(own) for fold, own in zip(folds, outputs, strict=True)]
+    base = reached = log_odds(scores)
+    turns = [(i, j) for i, own in enumerate(outputs) for j in range(own.shape[1])]
+    slopes = {turn: xp.zeros(len(base)) for turn in turns}
+    n_rounds = _ROUNDS if len(turns) > 1 else 1
+    for done in range(n_rounds):
+        for i, j in reversed(turns) if done % 2 else turns:
+            outputs[i][:, j] += changes[i][:, j] / n_rounds
+            scores[i] = folds[i].link(outputs[i])
+            before = reached
+            reached = log_odds(scores)
+            slopes[i, j] += (reached - before) / changes[i][:, j]
+    return base, list(slopes.values())

@@ -1,5 +1,6 @@
-"""Draw images/samplers/*.png: one small table before and after each sampler."""
+"""Draw images/samplers/*.png: one small table before and after each sampler, or those named."""
 
+import sys
 from pathlib import Path
 
 import altair as alt
@@ -18,12 +19,16 @@ KINDS = {  # Colour, shape and size, so that no kind is told by colour alone.
 VARIANTS = {name: kind() for name, kind in SAMPLERS.items() if name != "none"} | {
     "smote_box": gi.SMOTE(interpolation="box"),
     "smote_percent": gi.SMOTE(over=200, under=200),
+    "shrinkage": gi.RandomOverSampler(shrinkage=1),
+    "smotenc": gi.SMOTENC(["b"]),
     "borderline_2": gi.BorderlineSMOTE(kind="borderline-2"),
     "nearmiss_2": gi.NearMiss(version=2),
     "nearmiss_3": gi.NearMiss(version=3),
     "greedy": gi.GreedySelection(n_subsets=20),
     "hybrid": gi.HybridSMOTE(n_subsets=20),
 }
+CODED = {"smotenc": ["b"], "smoten": ["a", "b"]}
+"""The columns that are cut into levels for a picture."""
 
 
 def example():
@@ -60,13 +65,17 @@ def panel(result, title):
 
 
 def main():
-    folder, (X, y) = Path(__file__).with_name("images") / "samplers", example()
+    folder = Path(__file__).with_name("images") / "samplers"
     folder.mkdir(parents=True, exist_ok=True)
-    before = panel(gi.NoResampling().resample(X, y), "Before: 220 and 26")
-    for name, sampler in VARIANTS.items():
-        result = sampler.set_params(**{"random_state": 0} if "random_state" in sampler.get_params() else {}).resample(
-            X, y
-        )
+    for name in sys.argv[1:] or VARIANTS:
+        X, y = example()
+        for column in CODED.get(name, []):
+            X[column] = (X[column] * 2).round() / 2
+        sampler = VARIANTS[name]
+        if "random_state" in sampler.get_params():
+            sampler.set_params(random_state=0)
+        before = panel(gi.NoResampling().resample(X, y), "Before: 220 and 26")
+        result = sampler.resample(X, y)
         totals = np.bincount(result.y, result.sample_weight)
         (before | panel(result, "After: {:.0f} and {:.0f}".format(*totals))).save(folder / f"{name}.png", ppi=90)
 

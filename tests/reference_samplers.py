@@ -117,3 +117,78 @@ def smote_cell(column, source, neighbor, step):
         return column.cat.categories[round(a + step * (b - a))]
     value = float(a) + step * (float(b) - float(a))
     return round(value) if column.dtype.kind in "iu" else column.dtype.type(value)
+
+
+def is_misclassified(matrix, y, row, store, k):
+    """Whether the row's class lacks a majority of k votes."""
+    return 2 * (y[nearest(matrix, row, k, store)] == y[row]).sum() <= k
+
+
+def condensed(matrix, y, seeds, k, at_once=False):
+    """`seeds` has the first rows of each class's store. `at_once` judges every row by that first store."""
+    kept = set(np.flatnonzero(y == rarest(y)))
+    for label, first in seeds.items():
+        start = [*np.flatnonzero(y == rarest(y)), *first]
+        store = list(start)
+        for row in np.flatnonzero(y == label):
+            if row not in start and is_misclassified(matrix, y, row, start if at_once else store, k):
+                store.append(row)
+        kept |= set(store)
+    return sorted(kept)
+
+
+def one_sided(matrix, y, seeds, k):
+    rows = condensed(matrix, y, seeds, k, at_once=True)
+    partner = {row: nearest(matrix, row, 1, rows)[0] for row in rows}
+    linked = {row for row in rows if partner[partner[row]] == row and y[partner[row]] != y[row]}
+    return [row for row in rows if row not in linked or y[row] == rarest(y)]
+
+
+def coordinates(table):
+    """Standard scores with indicators of missing values, and one-hot levels, of a pandas frame."""
+    columns = []
+    for _, column in table.items():
+        absent = column.isna().to_numpy()
+        if getattr(column.dtype, "ordered", False):
+            column = column.cat.codes.where(~absent)
+        elif column.dtype.kind == "M":
+            column = (column - column.min()).dt.days
+        if column.dtype.kind in "iuf":
+            x = column.to_numpy(dtype=float, na_value=np.nan)
+            columns += [np.nan_to_num((x - np.nanmean(x)) / np.nanstd(x)), absent]
+        else:
+            columns += list(pd.get_dummies(column, dummy_na=True).to_numpy().T)
+    return np.column_stack(columns).astype(float)
+
+
+def cluster_shares(points, y, cluster, k, threshold, exponent):
+    """Each cluster's share of class 1's new rows, in k-means SMOTE."""
+    sparsity = {}
+    for label in set(cluster):
+        rows = np.flatnonzero((cluster == label) & (y == 1))
+        if len(rows) > k and len(rows) / (cluster == label).sum() >= threshold:
+            distances = [np.linalg.norm(points[a] - points[b]) for a in rows for b in rows if a != b]
+            sparsity[label] = np.mean(distances) ** exponent / len(rows)
+    return {label: value / sum(sparsity.values()) for label, value in sparsity.items()}
+
+
+def centroid_cell(column, rows, source):
+    """The value that a cluster's centre should have in a pandas column."""
+    if pd.isna(column.iloc[source]) or not (column.dtype.kind in "iufM" or getattr(column.dtype, "ordered", False)):
+        return column.iloc[source]
+    present = column.iloc[rows].dropna()
+    if column.dtype.kind == "M":
+        return column.min() + pd.Timedelta(days=round((present - column.min()).dt.days.mean()))
+    if column.dtype.kind == "O":
+        return column.cat.categories[round(present.cat.codes.mean())]
+    mean = present.astype(float).mean()
+    return round(mean) if column.dtype.kind in "iu" else mean
+
+
+def easiest(probability, y):
+    """Each class's rows with the highest probability of their class, as many as the smallest class has."""
+    kept = []
+    for label in set(y):
+        rows = sorted(np.flatnonzero(y == label), key=lambda row: (-probability[row], priority(row)))
+        kept += rows[: np.bincount(y).min()]
+    return sorted(kept)

@@ -86,8 +86,9 @@ class InstanceHardnessThreshold(Sampler):
 
         xp = data.xp
         cv = whole_number(self.cv, "cv", 2)
-        model = Model.read("random_forest" if self.estimator is None else self.estimator, self.preprocessing)
-        if not model.has_probabilities:
+        given = "random_forest" if self.estimator is None else self.estimator
+        model = Model.read(given, self.preprocessing) if isinstance(given, str) or hasattr(given, "fit") else None
+        if model is None or not model.has_probabilities:
             raise InputTypeError(Parameter("estimator"), f" needs predict_proba, which {self.estimator!r} lacks.")
         if data.labels.counts.min() < 2:
             raise InputError(

@@ -53,13 +53,19 @@ def _positions(chosen: tuple[Any, ...], names: list[Hashable]) -> list[int]:
 
 @parameters
 class _NominalSMOTE(SMOTE):
+    categorical_encoder: Any = None
+
     def _plan(self, data: Dataset, targets: dict[int, int], draws: Draws) -> Plan:
+        if self.categorical_encoder is not None and not hasattr(self.categorical_encoder, "fit"):
+            raise InputTypeError(
+                Parameter("categorical_encoder"), f" must be an encoder or None, not {self.categorical_encoder!r}."
+            )
         self._levels = [column.levels for column in data.schema.measured if column.levels is not None]
         return super()._plan(data, targets, draws)
 
-    def _fitted_encoder(self, given: Any, default: Any) -> Any:
+    def _fitted_encoder(self, default: Any) -> Any:
         """An encoder that knows each categorical column's levels. Distances need none, so it is fitted on request."""
-        encoder = default if given is None else clone(given)
+        encoder = default if self.categorical_encoder is None else clone(self.categorical_encoder)
         columns = [levels.keys or [np.nan] for levels in self._levels]
         if not columns:
             return encoder
@@ -101,7 +107,6 @@ class SMOTENC(_NominalSMOTE):
     """
 
     categorical_features: Any = field(default="auto", kw_only=False)
-    categorical_encoder: Any = None
 
     def shared_column_kinds(self) -> Any:
         chosen = self.categorical_features
@@ -128,7 +133,7 @@ class SMOTENC(_NominalSMOTE):
     def categorical_encoder_(self) -> Any:
         from sklearn.preprocessing import OneHotEncoder
 
-        return self._fitted_encoder(self.categorical_encoder, OneHotEncoder(handle_unknown="ignore"))
+        return self._fitted_encoder(OneHotEncoder(handle_unknown="ignore"))
 
 
 def _median_std(data: Dataset, code: int, continuous: np.ndarray) -> float:
@@ -172,4 +177,4 @@ class SMOTEN(_NominalSMOTE):
     def categorical_encoder_(self) -> Any:
         from sklearn.preprocessing import OrdinalEncoder
 
-        return self._fitted_encoder(self.categorical_encoder, OrdinalEncoder(dtype=np.int32))
+        return self._fitted_encoder(OrdinalEncoder(dtype=np.int32))

@@ -147,6 +147,8 @@ class RandomOverSampler(Sampler):
             counts[members] = 1 + draw_counts(data, members, n_copies, draws)
         smoothed = {code: factor for code, factor in shrinkage.items() if factor and targets[code]}
         if not smoothed:
+            if isinstance(data, LocalDataset) and self.column_kinds is not None:
+                _ = data.schema  # Refuses kinds that do not fit the table.
             return Plan(counts, fitted=fitted)
         data = require_in_memory(data, type(self).__name__, " with ", Parameter("shrinkage"))
         members = data.members(*smoothed)

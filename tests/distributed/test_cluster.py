@@ -38,6 +38,9 @@ SAMPLERS = [
     gi.TomekLinks(),
     gi.SMOTETomek(random_state=0),
     gi.EditedNearestNeighbours(kind_sel="mode"),
+    gi.OneSidedSelection(random_state=0),
+    gi.SMOTENC(["visits"], random_state=0),
+    gi.SMOTEN(random_state=0),
 ]
 
 

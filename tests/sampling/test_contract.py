@@ -22,6 +22,8 @@ VARIANTS = {name: kind() for name, kind in SAMPLERS.items()} | {
     "smote box vote": gi.SMOTE(interpolation="box", categorical="vote"),
     "smote percent": gi.SMOTE(over=200, under=300),
     "borderline-2": gi.BorderlineSMOTE(kind="borderline-2"),
+    "shrinkage": gi.RandomOverSampler(shrinkage=0.7),
+    "hybrid percent": gi.HybridSMOTE(smote=gi.SMOTE(over=200, under=300)),
     "nearmiss-2": gi.NearMiss(version=2),
     "nearmiss-3": gi.NearMiss(version=3),
     "undersample with replacement": gi.RandomUnderSampler(replacement=True),
@@ -35,7 +37,7 @@ def configured(sampler, **options):
 
 @pytest.fixture(params=VARIANTS)
 def sampler(request):
-    return configured(VARIANTS[request.param], random_state=0, n_subsets=6)
+    return configured(VARIANTS[request.param], random_state=0, n_subsets=6, cv=2)
 
 
 def floats(n=160, seed=0):

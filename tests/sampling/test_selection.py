@@ -52,6 +52,18 @@ def test_selection_follows_its_definition_and_is_scored_on_real_rows(kind, scori
     np.testing.assert_array_equal(result.X, rows_X[plain_selection(rows_X, rows_y, subset, scoring, search)])
 
 
+@pytest.mark.parametrize("under", [150, 600], ids=["without replacement", "with replacement"])
+def test_hybrid_selects_among_the_rows_that_an_undersampling_step_leaves(under):
+    smote = gi.SMOTE(over=200, under=under, random_state=1)
+    sampler = gi.HybridSMOTE(smote=smote, estimator=TREE, n_subsets=7, random_state=1)
+    result = sampler.resample(X, Y)
+    rows_X, rows_y = smote.fit_resample(X, Y)
+    chosen = plain_selection(rows_X, rows_y, result.details()["subsets"]["subset"].to_numpy(), "auc", "one_pass")
+    assert sorted(result.X.tolist()) == sorted(rows_X[chosen].tolist())
+    assert sampler.score_ == pytest.approx(plain_score("auc", rows_X[chosen], rows_y[chosen]))
+    assert result.annotated()["resample_weight"].sum() == len(chosen)
+
+
 def test_selection_keeps_every_class_even_if_nothing_helps():
     y = rare_labels(300, (0.01, 0.004))
     sampler = gi.GreedySelection(estimator=LogisticRegression(), scoring=lambda *_: 0.5, random_state=0)
@@ -75,6 +87,22 @@ def test_tuning_searches_once_a_fold_and_prefers_the_smallest_level_amount(sampl
     assert tuning.amount == table["amount"][table["level"]].min()
     assert tuning.k_neighbors == table.loc[table["auc_mean"][table["amount"] == tuning.amount].idxmax(), "k_neighbors"]
     assert tuning.sampler.fit_resample(X, Y)[1].sum() == Y.sum() * (1 + tuning.amount / 100)
+
+
+def test_tuning_keeps_a_group_in_one_fold():
+    """Each customer's rows lie together and share a random label, so only a leak can predict it."""
+    rng = np.random.default_rng(0)
+    customer = np.repeat(np.arange(200), 4)
+    rows = rng.normal(size=(200, 5))[customer] + rng.normal(0, 0.01, (800, 5))
+    arguments = gi.SMOTE(), KNeighborsClassifier(3), rows, rare_labels(200)[customer]
+    options = {"amounts": [100], "k_neighbors": [3], "cv": 5}
+    names = [f"customer {number}" for number in customer]
+    assert gi.tune_sampler(*arguments, **options).table["auc_mean"].item() > 0.95
+    assert 0.35 < gi.tune_sampler(*arguments, **options, groups=names).table["auc_mean"].item() < 0.65
+    with pytest.raises(ValueError, match="Class 1 has 160 rows in 40 groups, too few for cv=50"):
+        gi.tune_sampler(*arguments, cv=50, groups=names)
+    with pytest.raises(ValueError, match="groups has 799 values, but there are 800 rows"):
+        gi.tune_sampler(*arguments, groups=names[1:])
 
 
 def test_tuning_takes_any_table_and_repeats_on_any_number_of_threads():

@@ -9,9 +9,10 @@ from gpuimb.cli.cluster import is_partitioned, open_folder
 from gpuimb.cli.console import note, say
 from gpuimb.cli.options import Device, Kinds, Reading, Sampling, Scheduler, Seed
 from gpuimb.errors import InputError, Parameter
+from gpuimb.files import replacing_all
 
 if TYPE_CHECKING:
-    from gpuimb.sampling import Sampler
+    from gpuimb.sampling import Resampled, Sampler
 
 _SAMPLE_BYTES = 10**8
 
@@ -25,6 +26,7 @@ def resample(
     out: Path,
     annotate: bool = False,
     summary: bool = False,
+    details: Path | None = None,
     prefix: str = "resample_",
     kind: Kinds = (),
     sampling: Sampling = Sampling(),
@@ -56,6 +58,9 @@ def resample(
         Drop no row. Add columns that say which rows are synthetic, and how many times each row counts.
     summary
         Print the new rows' statistics beside those of the real rows of their class.
+    details
+        A folder for the method's intermediate tables: each row's origin, neighbours and distances, steps, links and
+        trials. They are CSV, or Parquet if --out is. Rows are given by position in the input, from 0.
     prefix
         How the names of added columns start.
     """
@@ -65,16 +70,19 @@ def resample(
     from gpuimb.cli.outputs import check_new_names, check_table_output, write_table
     from gpuimb.io.reading import read_raw
     from gpuimb.io.schema import dtypes_for, parse_file
-    from gpuimb.io.writing import TableWriter
+    from gpuimb.io.writing import TableWriter, is_text_name
 
     sampler = _make_sampler(method, sampling, seed, device)
+    if details is not None:
+        _check_details_folder(details, file, out)
     if is_partitioned(file, out, scheduler):
         if annotate or summary or reading.missing:
             raise ValueError(
                 "--missing, --annotate and --summary need the rows in memory. Give --out a file, not a folder."
             )
         with open_folder(file, out, scheduler) as frame:
-            _resample_partitions(frame, file, out, sampler, target, kind, f"{prefix}weight")
+            result = _resample_partitions(frame, file, out, sampler, target, kind, f"{prefix}weight")
+        _write_details(_detail_tables(result, details, ".parquet", file, out))
         return
     check_table_output(out, file)
     raw = read_raw(file, [target], reading)
@@ -91,6 +99,7 @@ def resample(
             raise ValueError(f"{file} has no column besides {target!r} that can be measured.")
         sampler.set_params(column_kinds={name: kinds[name] for name in X.column_names if name in kinds})
     result = sampler.resample(X, table[target])
+    detail_tables = _detail_tables(result, details, ".csv" if is_text_name(out) else ".parquet", file, out)
 
     if annotate:
         rows = result.annotated("\0")
@@ -112,6 +121,45 @@ def resample(
         say(result.summary().to_string(index=False, float_format="{:,.4g}".format))
     columns = f", with the columns {', '.join(added)}" if added else ""
     say(f"{result!r}\nWrote {len(sources):,} rows to {out}{columns}")
+    _write_details(detail_tables)
+
+
+def _check_details_folder(folder: Path, file: Path, out: Path) -> None:
+    from gpuimb.cli.outputs import check_output
+
+    if folder.is_file() or folder.resolve().is_relative_to(out.resolve()):
+        raise ValueError(f"--details needs a folder, apart from --out, and {folder} is not one.")
+    check_output(folder, file, folder=True)
+
+
+def _detail_tables(result: "Resampled", folder: Path | None, suffix: str, file: Path, out: Path) -> dict[Path, Any]:
+    """The tables that --details asks for, by the path of each."""
+    from gpuimb.cli.outputs import check_output
+
+    if folder is None:
+        return {}
+    tables = {
+        folder / f"{name}{suffix}": table for name, table in {"origin": result.origin, **result.details()}.items()
+    }
+    for path in tables:
+        check_output(path, file)
+        if path.resolve() == out.resolve():
+            raise ValueError(f"--details would write {path}, which is --out. Give it another folder.")
+    return tables
+
+
+def _write_details(tables: dict[Path, Any]) -> None:
+    if not tables:
+        return
+    import pyarrow as pa
+    from pyarrow.csv import write_csv
+    from pyarrow.parquet import write_table
+
+    with replacing_all(list(tables)) as scratches:
+        for scratch, table in zip(scratches, tables.values(), strict=True):
+            write = write_csv if scratch.suffix == ".csv" else write_table
+            write(pa.Table.from_pandas(table, preserve_index=False), scratch)
+    say(f"Wrote {', '.join(map(str, tables))}")
 
 
 def _reads_columns(sampler: "Sampler") -> bool:
@@ -122,7 +170,7 @@ def _reads_columns(sampler: "Sampler") -> bool:
 
 def _resample_partitions(
     frame: Any, folder: Path, out: Path, sampler: "Sampler", target: str, kind: Sequence[str], weight: str
-) -> None:
+) -> "Resampled":
     from gpuimb.cli.inputs import read_kinds
     from gpuimb.cli.outputs import check_new_names
     from gpuimb.distributed import write_parquet
@@ -142,6 +190,7 @@ def _resample_partitions(
     joined = result.X.map_partitions(_beside, list(vectors), *vectors.values(), align_dataframes=False)
     write_parquet(joined[[*names, *list(vectors)[1:]]], out)
     say(f"{result!r}\nWrote {joined.npartitions:,} files to {out}")
+    return result
 
 
 def _first_rows(frame: Any) -> Any:

@@ -8,7 +8,19 @@ import os
 for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
     os.environ.pop(variable, None)
 
-SECTIONS = ["peers", "small", "peak", "fits", "scoring", "interfaces", "awkward", "growth", "first_use", "cluster"]
+SECTIONS = [
+    "peers",
+    "small",
+    "peak",
+    "fits",
+    "scoring",
+    "interfaces",
+    "awkward",
+    "growth",
+    "first_use",
+    "cluster",
+    "samplers",
+]
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

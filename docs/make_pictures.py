@@ -37,14 +37,19 @@ def example():
     return pd.DataFrame(points, columns=["a", "b"]), pd.Series(np.arange(246) >= 220, name="rare")
 
 
-def panel(result, title):
+def panel(result, title, jitter):
     rows = result.annotated()
     weight, new = rows["resample_weight"], rows["resample_source"] == "synthetic"
     kind = np.select([weight == 0, new, rows["rare"]], ["removed", "new", "minority"], "majority")
     size = (
         pd.Series(kind).map({name: style[2] for name, style in KINDS.items()}) * np.where(weight > 0, weight, 1) ** 0.6
     )
-    rows = rows[["a", "b"]].assign(kind=kind, size=size, depth=kind == "minority")
+    removed = kind == "removed"
+    # Where most rows go, it is those that stay that must stand out.
+    faint = removed & (removed.mean() > 0.5)
+    points = rows[["a", "b"]] + np.random.default_rng(0).uniform(-jitter, jitter, (len(rows), 2))
+    depth = np.select([faint, kind == "minority"], [-1, 1], 0)
+    rows = points.assign(kind=kind, size=size, depth=depth, opacity=np.where(faint, 0.2, 0.85))
     colours, shapes, _ = zip(*KINDS.values(), strict=True)
     colour = alt.Scale(domain=list(KINDS), range=list(colours))
     hidden = {"axis": None, "scale": alt.Scale(domain=[-3.4, 4.2], nice=False)}
@@ -52,7 +57,7 @@ def panel(result, title):
         alt.Chart(
             rows.sort_values("depth"), title=alt.Title(title, fontSize=12, fontWeight="normal"), width=190, height=190
         )
-        .mark_point(opacity=0.85, strokeWidth=0.9)
+        .mark_point(strokeWidth=0.9)
         .encode(
             alt.X("a", **hidden),
             alt.Y("b", **hidden),
@@ -60,6 +65,7 @@ def panel(result, title):
             alt.Stroke("kind", scale=colour, title=None),
             alt.Shape("kind", scale=alt.Scale(domain=list(KINDS), range=list(shapes)), title=None),
             alt.Size("size", scale=None),
+            alt.Opacity("opacity", scale=None),
         )
     )
 
@@ -74,10 +80,12 @@ def main():
         sampler = VARIANTS[name]
         if "random_state" in sampler.get_params():
             sampler.set_params(random_state=0)
-        before = panel(gi.NoResampling().resample(X, y), "Before: 220 and 26")
+        jitter = 0.15 if name == "smoten" else 0
+        before = panel(gi.NoResampling().resample(X, y), "Before: 220 and 26", jitter)
         result = sampler.resample(X, y)
         totals = np.bincount(result.y, result.sample_weight)
-        (before | panel(result, "After: {:.0f} and {:.0f}".format(*totals))).save(folder / f"{name}.png", ppi=90)
+        after = panel(result, "After: {:.0f} and {:.0f}".format(*totals), jitter)
+        (before | after).save(folder / f"{name}.png", ppi=90)
 
 
 if __name__ == "__main__":

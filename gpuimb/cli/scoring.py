@@ -30,6 +30,7 @@ class Scorer:
     model: TrainedModel
     options: ReadOptions
     prefix: str
+    n_reasons: int = 0
 
     @cached_property
     def trained(self) -> TrainedColumns:
@@ -37,11 +38,26 @@ class Scorer:
 
     @property
     def new_names(self) -> list[str]:
-        """The probabilities, and then the prediction."""
+        """The probabilities, the prediction, and then any reasons."""
         names = [f"probability_{label}" for label in self.model.classes]
         if self.model.threshold is not None:
             names = ["probability"]
-        return [self.prefix + name for name in (*names, "prediction")]
+        return [self.prefix + name for name in (*names, "prediction", *self._reason_names)]
+
+    @property
+    def _reason_names(self) -> list[str]:
+        if not self.n_reasons:
+            return []
+        from gpuimb.models.explanation.reasons import reason_names
+
+        return reason_names(self.n_reasons, self.model.ensemble)
+
+    def reasons(self, parsed: Parsed) -> list[pa.Array]:
+        if not self.n_reasons:
+            return []
+        from gpuimb.models.explanation.reasons import give_reasons
+
+        return give_reasons(self.model, self.model.read(self.trained.table(parsed), warn=False), self.n_reasons, None)
 
     def score(self, parsed: Parsed, drift: Drift | None = None) -> tuple[list[pa.Array], np.ndarray]:
         """The columns of probabilities, and each row's predicted class by its position."""
@@ -61,7 +77,8 @@ class Scorer:
         refuse_problems(parsed)
         check_new_names(raw.names, self.new_names, folder, "--prefix")
         probabilities, predicted = self.score(parsed)
-        columns = map(pd.arrays.ArrowExtensionArray, [*probabilities, pa.array(self.model.classes).take(predicted)])
+        predictions = pa.array(self.model.classes).take(predicted)
+        columns = map(pd.arrays.ArrowExtensionArray, [*probabilities, predictions, *self.reasons(parsed)])
         return part.assign(**dict(zip(self.new_names, columns, strict=True)))
 
 
@@ -151,7 +168,8 @@ class _Pass:
             labels = pa.array(scorer.trained.source.write_labels(scorer.model.classes.tolist()))
         as_codes = writer.as_text and labels.type == pa.string()
         predictions = pa.DictionaryArray.from_arrays(predicted, labels) if as_codes else labels.take(predicted)
-        writer.add(dict(zip(scorer.new_names, [*probabilities, predictions], strict=True)))
+        reasons = scorer.reasons(self._trained_only(parsed))
+        writer.add(dict(zip(scorer.new_names, [*probabilities, predictions, *reasons], strict=True)))
         return writer.table
 
 

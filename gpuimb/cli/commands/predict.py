@@ -14,6 +14,7 @@ def predict(
     /,
     *,
     out: Path,
+    reasons: int = 0,
     prefix: str = "",
     scheduler: Scheduler = None,
     reading: Reading = Reading(),
@@ -34,9 +35,12 @@ def predict(
         name, and those that the model does not use are carried along.
     out
         The file to write: .csv, .tsv, either with .gz, or .parquet. For a folder that is read, a folder.
+    reasons
+        Add this many columns, reason_1 and so on, with what does most to raise or lower each row's probability.
     prefix
-        How the names of the two columns start.
+        How the names of the new columns start.
     """
+    from gpuimb.arguments import whole_number
     from gpuimb.cli.inputs import describe
     from gpuimb.cli.outputs import check_table_output, note_escaped
     from gpuimb.cli.scoring import Scorer, score_file
@@ -45,7 +49,7 @@ def predict(
     from gpuimb.persistence.model import unpack_model
 
     trained, _ = unpack_model(Archive.read(model, "model"), model)
-    scorer = Scorer(trained, reading, prefix)
+    scorer = Scorer(trained, reading, prefix, whole_number(reasons, "reasons", least=0))
     expected = list(map(str, scorer.trained.names))
     if is_partitioned(file, out, scheduler):
         from gpuimb.distributed import write_parquet

@@ -9,29 +9,30 @@ from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from gpuimb.backends import Array, Device, backend_of, to_host
+from gpuimb.backends import Device, backend_of, to_host
 from gpuimb.backends.draws import read_seed
-from gpuimb.classifier import inputs
+from gpuimb.classifier import deciding, inputs
 from gpuimb.classifier.explaining import ExplanationMixin
 from gpuimb.classifier.training import Trainer
 from gpuimb.errors import InputError, InputWarning, Parameter
 from gpuimb.evaluation import Costs
+from gpuimb.evaluation.class_rule import ClassGoal, ClassRule
+from gpuimb.evaluation.cost_matrix import CostMatrix, is_cost_matrix
 from gpuimb.evaluation.goal import Goal
+from gpuimb.models.decisions import Decider, in_class_order
 from gpuimb.models.estimators import input_tags
 from gpuimb.models.grouping import find_groups
 from gpuimb.models.groups import read_groups
 from gpuimb.models.model import Model, Preprocessing
-from gpuimb.models.predictors.base import every_class
 from gpuimb.models.rows import LabelledRows
 from gpuimb.models.trained import TableFacts, TrainedModel
 from gpuimb.persistence.archive import Archive, FilePath
 from gpuimb.persistence.model import pack_model, unpack_model
 from gpuimb.sampling import make_sampler
-from gpuimb.tables import Table, read_weights
+from gpuimb.tables import Labels, Table, read_weights
 from gpuimb.tables.table import record_feature_names
 
 _LIMITS = ("min_recall", "min_precision", "min_specificity", "max_share_flagged")
-_TINY = np.finfo(np.float64).tiny
 
 
 class ImbalancedClassifier(ExplanationMixin, ClassifierMixin, BaseEstimator):
@@ -47,15 +48,17 @@ class ImbalancedClassifier(ExplanationMixin, ClassifierMixin, BaseEstimator):
         already, and wrapped in scikit-learn's `FrozenEstimator`, only gets a calibration and a cutoff.
     sampler : sampler or str, optional
         One of gpuimb's or imbalanced-learn's, or a technique's name such as "smote" or "weighting".
-    objective : Costs or str, optional
-        What the cutoff serves: the least cost, or a measure such as "f1", "mcc" or "youden". By default `predict` gives
-        the likelier class. A cost that differs by row is best given as the name of a column of `X`.
+    objective : Costs, cost matrix or str, optional
+        What decisions serve: the least cost, or a measure such as "f1", "mcc" or "youden". By default `predict` gives
+        the likeliest class. Where a cost names a column of `X`, each row is decided by its own expected cost. With more
+        than two classes it is "balanced_accuracy", "cba", "macro_f1", or a matrix of each action's cost (columns) for
+        each true class (rows).
     min_recall, min_precision, min_specificity, max_share_flagged : float, optional
         Limits on the cutoff, met on the held-out rows. With no objective it makes the fewest errors within them.
     confidence : float, optional
         Meet the limits with a one-sided bound at this level, such as 0.9, so that they hold on new rows that often.
     pos_label : label, optional
-        By default the rarer of two classes. With more than two there is no cutoff, and so no objective.
+        By default the rarer of two classes. With more than two there is none, and no cutoff.
     cv : float, int, splitter or iterable of splits, optional
         The share of rows to hold out, or the folds. By default a quarter if that holds 100 positives, and else 3 folds.
         With folds, a model is fitted to each and new rows get the mean of their probabilities.
@@ -77,7 +80,10 @@ class ImbalancedClassifier(ExplanationMixin, ClassifierMixin, BaseEstimator):
     classes_ : ndarray
     pos_label_ : label, or None with more than two classes
     threshold_ : float, or None with more than two classes
-        A row is predicted positive when its probability reaches this.
+        A row is predicted positive when its probability reaches this, unless it is decided by costs of its own. Set it
+        to use another cutoff, for every row.
+    threshold_range_ : (float, float) or None
+        The cutoffs that are as good, at a confidence of 95%. None unless the objective alone chose the cutoff.
     estimators_ : list
         The fitted estimators. Yours know your labels. Built-in ones know the positive class as 1, and after `load` they
         are plain arrays.
@@ -101,7 +107,7 @@ class ImbalancedClassifier(ExplanationMixin, ClassifierMixin, BaseEstimator):
         estimator: Any = "logistic",
         *,
         sampler: Any = None,
-        objective: Costs | str | None = None,
+        objective: Any = None,
         min_recall: float | None = None,
         min_precision: float | None = None,
         min_specificity: float | None = None,
@@ -157,7 +163,7 @@ class ImbalancedClassifier(ExplanationMixin, ClassifierMixin, BaseEstimator):
         weights = None if weights is None else table.backend.asarray(weights)
         groups = None if groups is None else read_groups(groups, "groups", table.n_rows)
         order = None if time is None else inputs.read_order(time, table)
-        trainer = Trainer(model, sampler, self._goal(table), kinds, self.device, seed, self.cv, self.calibrate)
+        trainer = Trainer(model, sampler, self._goal(table, labels), kinds, self.device, seed, self.cv, self.calibrate)
         together = groups
         if not (model.is_frozen or hasattr(self.cv, "split") or np.iterable(self.cv)):
             grouping = find_groups(rows, labels, groups, identifiers, seed)
@@ -167,20 +173,33 @@ class ImbalancedClassifier(ExplanationMixin, ClassifierMixin, BaseEstimator):
         data = LabelledRows(rows, labels, weights, groups)
         return self._hold(trainer.train(data, together, order, TableFacts.of(rows, X))[0])
 
-    def _goal(self, table: Table) -> Goal | None:
-        """What the cutoff serves, or None if there is none to choose."""
+    def _goal(self, table: Table, labels: Labels) -> Goal | ClassGoal | None:
+        """What decisions serve, or None for the likeliest class."""
         limits = {name: getattr(self, name) for name in _LIMITS}
-        if all(setting is None for setting in (self.objective, self.confidence, *limits.values())):
+        given = [name for name in (*_LIMITS, "confidence") if getattr(self, name) is not None]
+        objective = self.objective
+        if objective is None and not given:
             return None
-        costs = self.objective if isinstance(self.objective, Costs) else None
-        criterion = "cost" if costs else "errors" if self.objective is None else self.objective
-        return Goal.read(criterion, limits, costs, self.confidence, table)
+        if labels.positives and is_cost_matrix(objective):
+            objective = CostMatrix.read(objective, labels.classes.tolist()).as_costs(labels.positives[0]) or objective
+        if not labels.positives or is_cost_matrix(objective) or objective in ("macro_f1", "f1_macro"):
+            if given:
+                found = " limits a cutoff, which needs two classes, two actions, and an objective for one of them."
+                raise InputError(Parameter(given[0]), found)
+            return ClassGoal.read(objective, labels.classes)
+        costs = objective if isinstance(objective, Costs) else None
+        criterion = "cost" if costs else "errors" if objective is None else objective
+        goal = Goal.read(criterion, limits, costs, self.confidence, table)
+        for note in goal.notes(to_host(labels.is_positive)):
+            warnings.warn(InputWarning(note), stacklevel=3)
+        return goal
 
     def _hold(self, model: TrainedModel) -> Self:
         self.model_ = model
         self.classes_ = model.classes
         self.pos_label_ = None if model.positive is None else model.classes.tolist()[model.positive]
         self.threshold_ = model.threshold
+        self.threshold_range_ = model.threshold_range
         self.estimators_ = [fold.estimator for fold in model.ensemble.models]
         self.source_format_ = model.table.source_format
         self.schema_: Any = model.ensemble.schema
@@ -195,6 +214,11 @@ class ImbalancedClassifier(ExplanationMixin, ClassifierMixin, BaseEstimator):
         if "model_" not in vars(self):
             check_is_fitted(self, "model_")
 
+    @property
+    def _in_use(self) -> TrainedModel:
+        """The model, with any cutoff that the user has set since."""
+        return self.model_.at_cutoff(self.threshold_)
+
     @classmethod
     def from_trained(cls, model: TrainedModel, **settings: Any) -> Self:
         # A fitted classifier around a model that `compare` trained, or that a file held.
@@ -205,8 +229,7 @@ class ImbalancedClassifier(ExplanationMixin, ClassifierMixin, BaseEstimator):
         self._require_fitted()
         if hasattr(X, "map_partitions"):
             return inputs.by_partition(X, self.predict_proba, dict.fromkeys(self.classes_.tolist(), "float64"))
-        found = every_class(self.model_.probabilities(X))
-        return found[:, ::-1].copy() if self.model_.positive == 0 else found
+        return in_class_order(self.model_.probabilities(X), self.model_.positive)
 
     def positive_probability(self, X: Any) -> Any:
         """Each row's probability of `pos_label_`, which is what `threshold_` applies to."""
@@ -220,42 +243,70 @@ class ImbalancedClassifier(ExplanationMixin, ClassifierMixin, BaseEstimator):
     def decision_function(self, X: Any) -> Any:
         """The log-odds of `classes_[1]`, less the cutoff's: above 0 just where `predict` gives that class.
 
-        scikit-learn's `OneVsRestClassifier` decides by this. With more classes, it is each one's log-probability.
+        scikit-learn's `OneVsRestClassifier` decides by this. With more classes, it is each one's log-probability,
+        weighted for the objective, or under a cost matrix its expected gain.
         """
         self._require_fitted()
         if hasattr(X, "map_partitions"):
             meta = dict.fromkeys(self.classes_.tolist(), "float64") if self.threshold_ is None else ("score", "float64")
             return inputs.by_partition(X, self.decision_function, meta)
-        found = self.model_.probabilities(X)
-        xp = backend_of(found).xp
-        if self.threshold_ is None:
-            return xp.log(found + _TINY)
-        probability = found[:, 0]
-        lead = _log_odds(probability) - float(_log_odds(np.clip(self.threshold_, 0, 1)))
-        lead = xp.where(probability >= self.threshold_, xp.maximum(lead, _TINY), xp.minimum(lead, -_TINY))
-        return lead if self.model_.positive else -lead
+        model = self._in_use
+        table = model.open(X)
+        found = model.probabilities(table)
+        if isinstance(model.rule, ClassRule) and model.positive is None:
+            return model.rule.merits(found)
+        return Decider(model).log_odds_over_cutoff(found, table)
 
     def predict(self, X: Any) -> Any:
-        """Each row's class. Text labels come back on the host, as no GPU array holds them."""
+        """Each row's class, as the objective has it. Text labels come back on the host, as no GPU array holds them."""
         self._require_fitted()
         if hasattr(X, "map_partitions"):
             return inputs.by_partition(X, self.predict, ("prediction", self.classes_.dtype))
-        found = self.model_.probabilities(X)
-        if self.threshold_ is None:
-            codes = found.argmax(axis=1)
-        else:
-            codes = ((found[:, 0] >= self.threshold_) == bool(self.model_.positive)).astype(np.int64)
+        model = self._in_use
+        table = model.open(X)
+        codes = Decider(model).predicted(model.probabilities(table), table)
         if self.classes_.dtype.kind not in "biuf":
             return self.classes_[to_host(codes)]
         return backend_of(codes).asarray(self.classes_)[codes]
+
+    def decide(self, X: Any, capacity: int | None = None, per: Any = None, costs: Costs | None = None) -> Any:
+        """Rank the rows by what acting on them is expected to save, and act on the best.
+
+        Parameters
+        ----------
+        X : table
+        capacity : int, optional
+            The most rows to flag or, if a review has a cost, to review. It is never filled with rows that are expected
+            to lose money. With no costs it is filled with the likeliest rows.
+        per : column name or vector, optional
+            Each of its values has the whole capacity. A date with a time counts as its day, in its own time zone.
+        costs : Costs, optional
+            To decide these rows by, in place of the objective.
+
+        Returns
+        -------
+        table
+            Of the type of `X`, and in its order: `probability`; `expected_saving`, of a flag over a pass or of a review
+            over the cheaper of those; `rank`, from 1 within each value of `per`; and `action`, which is "pass",
+            "review" or "flag". With more than two classes or a cost matrix, actions have the names of its columns.
+
+        Examples
+        --------
+        >>> import gpuimb as gi
+        >>> table = gi.make_transactions(3000, random_state=0).drop(columns="transaction_id")
+        >>> X, y = table.drop(columns="fraud"), table["fraud"]
+        >>> model = gi.ImbalancedClassifier(objective=gi.Costs(fp=5, fn="amount"), random_state=0).fit(X, y)
+        >>> int((model.decide(X, capacity=10)["action"] == "flag").sum())
+        10
+        """
+        self._require_fitted()
+        return deciding.decide(self._in_use, X, capacity, per, costs)
 
     def save(self, path: FilePath) -> None:
         """Write the fitted model to one file, without pickle. A model fitted on a GPU loads on any machine."""
         self._require_fitted()
         table = replace(self.model_.table, source_format=self.source_format_)
-        pack_model(replace(self.model_, threshold=self.threshold_, table=table), self.get_params(deep=False)).write(
-            path
-        )
+        pack_model(replace(self._in_use, table=table), self.get_params(deep=False)).write(path)
 
     @classmethod
     def load(cls, path: FilePath) -> Self:
@@ -268,8 +319,3 @@ class ImbalancedClassifier(ExplanationMixin, ClassifierMixin, BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.string = True
         tags.input_tags.sparse = self.preprocessing != "scale" and input_tags(self.estimator).sparse
         return tags
-
-
-def _log_odds(probability: Array) -> Array:
-    xp = backend_of(probability).xp
-    return xp.log(probability + _TINY) - xp.log(1 - probability + _TINY)

@@ -15,6 +15,7 @@ from gpuimb.evaluation import auc, calibration, cutoffs, intervals
 from gpuimb.evaluation.clusters import read_groups
 from gpuimb.evaluation.costs import Costs, Pricing
 from gpuimb.evaluation.curves import CURVES, candidate_thresholds, spaced
+from gpuimb.evaluation.cutoff_range import as_good_as
 from gpuimb.evaluation.inputs import ClassMasks
 from gpuimb.evaluation.intervals import Interval
 from gpuimb.evaluation.measures import Counts, Measure, Values, find_measure, ratio
@@ -323,6 +324,20 @@ class Sweep:
         if strict:
             return self._read(next_below(point.threshold, *self._sides), pricing, strict)[0]
         return self._complete(point, pricing)[0]
+
+    def cutoff_range(
+        self, criterion: str | Measure | Costs, alpha: float = 0.05, *, costs: Costs | None = None, groups: Any = None
+    ) -> Interval:
+        """The lowest and the highest cutoff that these rows cannot tell from the best one.
+
+        The range holds the population's best cutoff with a confidence of 1 - alpha. The other parameters are those of
+        `best`.
+        """
+        best = self.best(criterion, costs=costs)
+        if not self.has_both_classes:
+            return Interval(nan, nan)
+        z = self._critical_value(find_measure("recall"), best, alpha, None, groups)
+        return as_good_as(best, criterion, criterion if isinstance(criterion, Costs) else costs, self._sides, z)
 
     def _undefined(self, count: int, costs: Costs | None) -> Point:
         """What stands for cutoffs that a group without both classes does not have."""

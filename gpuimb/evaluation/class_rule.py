@@ -12,6 +12,7 @@ import numpy as np
 
 from gpuimb.backends import Array, backend_of, to_host
 from gpuimb.errors import InputError, Parameter
+from gpuimb.evaluation.capacity import Choices
 from gpuimb.evaluation.cost_matrix import CostMatrix, is_cost_matrix
 
 _STEPS = np.linspace(-3, 3, 61)
@@ -51,6 +52,12 @@ class ClassRule:
     matrix: CostMatrix
     criterion: str
     """The name of the measure that it serves, or "cost" where the matrix holds real costs."""
+    commonest: int = 0
+    """The code of the commonest class."""
+
+    @classmethod
+    def likeliest(cls, classes: list[Any]) -> "ClassRule":
+        return cls(CostMatrix(-np.eye(len(classes)), classes, list(range(len(classes)))), "accuracy")
 
     def actions(self, probabilities: Array) -> Array:
         """Each row's action, by its position in `matrix.actions`."""
@@ -59,9 +66,41 @@ class ClassRule:
     def classes(self, probabilities: Array) -> Array:
         """The code of the class whose action costs least, or of the likeliest if classes share their actions."""
         own = self.matrix.class_actions
-        if len(set(own)) < len(own):
+        if self.criterion == "accuracy" or len(set(own)) < len(own):
             return probabilities.argmax(axis=1)
         return self.matrix.cheapest(probabilities, own)[0]
+
+    def merits(self, probabilities: Array) -> Array:
+        """A score for each class, which is highest for the one that `classes` gives."""
+        backend = backend_of(probabilities)
+        own = self.matrix.class_actions
+        if self.criterion == "accuracy" or len(set(own)) < len(own):
+            return backend.xp.log(probabilities + _TINY)
+        gains = -(probabilities @ backend.asarray(self.matrix.values[:, own]))
+        return gains if self.criterion == "cost" else backend.xp.log(gains + _TINY)
+
+    def threshold(self, positive: int) -> float:
+        """For two classes, the probability of the positive one from which `classes` gives it."""
+        is_shared = len(set(self.matrix.class_actions)) < 2
+        return 0.5 if is_shared else self.matrix.between_classes(positive).threshold()
+
+    def choices(self, probabilities: Array) -> Choices:
+        """A capacity bounds the actions that decide for no class, or else all but that of the commonest class."""
+        backend = backend_of(probabilities)
+        xp = backend.xp
+        every = range(len(self.matrix.actions))
+        free = sorted(set(self.matrix.class_actions))
+        if len(free) == len(every):
+            free = [self.matrix.class_actions[self.commonest]]
+        bounded = [action for action in every if action not in free]
+        best_free, free_cost = self.matrix.cheapest(probabilities, free)
+        best_bounded, bounded_cost = self.matrix.cheapest(probabilities, bounded)
+        gain = free_cost - bounded_cost
+        without_place = backend.asarray(np.array(free))[best_free]
+        with_place = xp.where(gain > 0, backend.asarray(np.array(bounded))[best_bounded], without_place)
+        probability = probabilities[xp.arange(len(gain)), self.classes(probabilities)]
+        saving = gain if self.criterion == "cost" else xp.full(len(gain), np.nan)
+        return Choices(probability, saving, gain, with_place, without_place)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +113,7 @@ class ClassGoal:
     matrix: CostMatrix | None = None
 
     @classmethod
-    def read(cls, objective: Any, classes: Sequence[Any]) -> "ClassGoal":
+    def read(cls, objective: Any, classes: Sequence[Any] | np.ndarray) -> "ClassGoal":
         """From a cost matrix or a measure's name. With neither it is accuracy, which takes the likeliest class."""
         classes = classes.tolist() if isinstance(classes, np.ndarray) else list(classes)
         if is_cost_matrix(objective):
@@ -101,7 +140,7 @@ class ClassGoal:
         """The rule, if it takes no held-out rows to find."""
         if self.matrix is not None:
             return ClassRule(self.matrix, "cost")
-        return self._weighted(np.zeros(len(self.classes))) if self.criterion == "accuracy" else None
+        return ClassRule.likeliest(self.classes) if self.criterion == "accuracy" else None
 
     def best(self, codes: Array, probabilities: Array, weights: Array | None = None) -> ClassRule:
         """The rule, from the codes of held-out rows' classes and their calibrated probabilities."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from gpuimb.backends import Array, backend_of, to_host
 from gpuimb.errors import InputError
+from gpuimb.evaluation.costs import Costs
 from gpuimb.evaluation.cutoffs import ROUNDING
 from gpuimb.evaluation.measures import LARGEST
 
@@ -68,6 +69,18 @@ class CostMatrix:
         """The cost of each action for each class, which `read` takes too."""
         rows = zip(classes, self.values.tolist(), strict=True)
         return {label: dict(zip(self.actions, row, strict=True)) for label, row in rows}
+
+    def as_costs(self, positive: int) -> Costs | None:
+        """For two classes: the same as `Costs`, if there is just an action for each."""
+        if len(self.actions) > 2 or len(set(self.class_actions)) < 2:
+            return None
+        return self.between_classes(positive)
+
+    def between_classes(self, positive: int) -> Costs:
+        """For two classes: the costs of their own actions."""
+        order = [1 - positive, positive]
+        (tn, fp), (fn, tp) = self.values[order][:, [self.class_actions[code] for code in order]]
+        return Costs(fp=fp, fn=fn, tp=tp, tn=tn)
 
     def cheapest(self, probabilities: Array, among: Sequence[int] | None = None) -> tuple[Array, Array]:
         """Each row's cheapest action, by its position in `among` (default: all), and its expected cost.

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gpuimb.backends import Array, Backend, backend_of
-from gpuimb.errors import InputError, PythonOnly
+from gpuimb.errors import InputError, Parameter, PythonOnly
 from gpuimb.evaluation.measures import LARGEST, Counts, Values, ratio
 from gpuimb.evaluation.point import CELLS, Point, check_prevalence, class_factors, require_finite
 from gpuimb.evaluation.ranking import Scores
@@ -24,6 +24,9 @@ class Costs:
     fp, fn, tp, tn : float, vector or str
         A false alarm, a miss, a catch and a correct pass. Each is one number, a number per row, or the name of a column
         that `read_from` finds in a table. `tp` and `tn` default to 0.
+    review : float, vector or str, optional
+        The cost of a third action. A review always comes out right, so the row then also costs `tp` or `tn`. A
+        classifier's `decide` and `compare` use it. A cutoff has only two sides, and does not.
     prevalence : float, optional
         The share of positives where the model will be used, if it differs from the sample's. Totals are then those of
         a population of the sample's size with that share, and `Sweep.best` takes its measures and floors there.
@@ -42,12 +45,15 @@ class Costs:
     fn: Any
     tp: Any = 0.0
     tn: Any = 0.0
+    review: Any = None
     prevalence: float | None = None
 
     def __post_init__(self) -> None:
-        for name, cost in self.cells.items():
+        for name, cost in self.prices.items():
             if not isinstance(cost, str):
                 object.__setattr__(self, name, _read_cost(cost, f"The {name} cost"))
+        if not isinstance(self.review, str | None) and bool(backend_of(self.review).xp.asarray(self.review < 0).any()):
+            raise InputError(Parameter("review"), " is the cost of a review, and cannot be below 0.")
         if self.prevalence is not None:
             check_prevalence(self.prevalence)
 
@@ -57,18 +63,23 @@ class Costs:
         return {name: getattr(self, name) for name in CELLS}
 
     @property
+    def prices(self) -> dict[str, Any]:
+        """The four costs, and that of a review if there is one."""
+        return self.cells if self.review is None else self.cells | {"review": self.review}
+
+    @property
     def _vectors(self) -> dict[str, Array]:
-        return {name: cost for name, cost in self.cells.items() if not isinstance(cost, float | str)}
+        return {name: cost for name, cost in self.prices.items() if not isinstance(cost, float | str)}
 
     @property
     def per_row(self) -> bool:
         """Whether any cost differs from row to row."""
-        return not all(isinstance(cost, float) for cost in self.cells.values())
+        return not all(isinstance(cost, float) for cost in self.prices.values())
 
     @property
     def columns(self) -> list[str]:
         """The columns that costs are yet to be read from."""
-        return [cost for cost in self.cells.values() if isinstance(cost, str)]
+        return [cost for cost in self.prices.values() if isinstance(cost, str)]
 
     def read_from(self, table: Any) -> "Costs":
         """These costs with each column name replaced by that column of a table."""
@@ -78,7 +89,7 @@ class Costs:
         for column in self.columns:
             if column not in opened.names:
                 raise InputError(f"There is no column {column!r} to read costs from.", column=column)
-        named = {name: cost for name, cost in self.cells.items() if isinstance(cost, str)}
+        named = {name: cost for name, cost in self.prices.items() if isinstance(cost, str)}
         return replace(self, **{name: _read_cost(opened.column(c), f"Cost column {c!r}") for name, c in named.items()})
 
     def take(self, rows: Array) -> "Costs":
@@ -97,9 +108,9 @@ class Costs:
                 raise ValueError(f"The {name} cost has {len(cost):,} entries, but there are {n_rows:,} rows.")
 
     def on(self, backend: Backend, n_rows: int | None = None) -> dict[str, Values]:
-        """The four costs as floats, or as arrays on a device with one entry for each of `n_rows` rows."""
+        """The costs as floats, or as arrays on a device with one entry for each of `n_rows` rows."""
         self.check_rows(n_rows)
-        return self.cells | {name: backend.asarray(cost) for name, cost in self._vectors.items()}
+        return self.prices | {name: backend.asarray(cost) for name, cost in self._vectors.items()}
 
     def threshold(self, calibrated_to: float | None = None) -> Values:
         """The least-cost cutoff for calibrated probabilities, in closed form; one per row if costs are per row.
@@ -129,6 +140,19 @@ class Costs:
         here = replace(self, **self.on(backend_of(values), len(values)))
         return values >= here.threshold(calibrated_to)
 
+    def expected(self, probabilities: Array) -> dict[str, Array]:
+        """The expected cost to "pass", to "flag" and, if it has a cost, to "review" each row.
+
+        `probabilities` is an array of calibrated probabilities. True labels, as 0 and 1, give the costs incurred.
+        """
+        cost = self.on(backend_of(probabilities), len(probabilities))
+
+        def mean(if_positive: Values, if_negative: Values) -> Array:
+            return probabilities * if_positive + (1 - probabilities) * if_negative
+
+        found = {"pass": mean(cost["fn"], cost["tn"]), "flag": mean(cost["tp"], cost["fp"])}
+        return found if self.review is None else found | {"review": cost["review"] + mean(cost["tp"], cost["tn"])}
+
     def __eq__(self, other: object) -> bool:
         def same(a: Any, b: Any) -> bool:
             if isinstance(a, float | str) or isinstance(b, float | str):
@@ -137,18 +161,20 @@ class Costs:
 
         if not isinstance(other, Costs):
             return NotImplemented
-        return self.prevalence == other.prevalence and all(map(same, self.cells.values(), other.cells.values()))
+        if self.prevalence != other.prevalence or self.prices.keys() != other.prices.keys():
+            return False
+        return all(map(same, self.prices.values(), other.prices.values()))
 
     def __hash__(self) -> int:
         return hash(repr(self))
 
     def __repr__(self) -> str:
         shown = []
-        for name in ("fp", "fn", "tp", "tn", "prevalence"):
+        for name in ("fp", "fn", "tp", "tn", "review", "prevalence"):
             value = getattr(self, name)
             if not isinstance(value, Real | str | None):
                 shown.append(f"{name}=<{len(value):,} rows>")
-            elif value or name in ("fp", "fn"):
+            elif value or (value is not None and name in ("fp", "fn", "review")):
                 shown.append(f"{name}={value!r}" if isinstance(value, str) else f"{name}={(value or 0):.12g}")
         return f"Costs({', '.join(shown)})"
 
@@ -186,7 +212,8 @@ class Pricing:
         sizes = Counts(0, 0, positives.total, negatives.total)
         up, down = (1, 1) if costs.prevalence is None else class_factors(sizes, costs.prevalence)
         self._prices: dict[str, Any] = {}
-        for name, cost in cells.items():
+        for name in CELLS:
+            cost = cells[name]
             side, factor = (positives, up) if name in ("tp", "fn") else (negatives, down)
             if not isinstance(cost, float):
                 self._prices[name] = side.collect().times(side.collect().align(cost) * factor)

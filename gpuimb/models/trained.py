@@ -2,12 +2,14 @@
 
 from collections.abc import Hashable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from gpuimb.backends import Array
+from gpuimb.evaluation.binary_rule import BinaryRule
+from gpuimb.evaluation.class_rule import ClassRule
 from gpuimb.io.parsed import parse_text
 from gpuimb.models.columns import UntouchedRows
 from gpuimb.models.fold_ensemble import FoldEnsemble
@@ -45,10 +47,34 @@ class TrainedModel:
     """Its position among two classes, or None among more."""
     threshold: float | None
     table: TableFacts
+    rule: BinaryRule | ClassRule
+    threshold_range: tuple[float, float] | None = None
+    """The cutoffs that the held-out rows could not tell from the best."""
 
     @classmethod
-    def of(cls, ensemble: FoldEnsemble, labels: Labels, threshold: float | None, table: TableFacts) -> "TrainedModel":
-        return cls(ensemble, labels.classes, labels.positives[0] if labels.positives else None, threshold, table)
+    def of(
+        cls,
+        ensemble: FoldEnsemble,
+        labels: Labels,
+        threshold: float | None,
+        table: TableFacts,
+        rule: BinaryRule | ClassRule | None = None,
+        threshold_range: tuple[float, float] | None = None,
+    ) -> "TrainedModel":
+        """With no rule, the cutoff decides, or among more than two classes the likeliest."""
+        positive = labels.positives[0] if labels.positives else None
+        if rule is None:
+            rule = ClassRule.likeliest(labels.classes.tolist()) if positive is None else BinaryRule()
+        if isinstance(rule, ClassRule):
+            rule = replace(rule, commonest=int(labels.counts.argmax()) if positive is None else 1 - positive)
+        return cls(ensemble, labels.classes, positive, threshold, table, rule, threshold_range)
+
+    def at_cutoff(self, threshold: float | None) -> "TrainedModel":
+        """The model with a cutoff of the user's, which then decides for every row."""
+        if threshold == self.threshold:
+            return self
+        rule = replace(self.rule, by_row=False) if isinstance(self.rule, BinaryRule) else BinaryRule()
+        return replace(self, threshold=threshold, rule=rule)
 
     @property
     def own_types(self) -> list[str | None] | None:
@@ -69,10 +95,14 @@ class TrainedModel:
             return backend.xp.empty((0, 1 if len(self.classes) == 2 else len(self.classes)))
         return backend.asarray(self.ensemble.probabilities(rows))
 
+    def open(self, X: Any) -> Table:
+        """Rows need not be a table if those of training were not."""
+        return (open_rows if self.ensemble.schema is None else open_table)(X, allow_no_rows=True)
+
     def read(self, X: Any, drift: Drift | None = None, warn: bool = True) -> Rows:
         """New rows, as the models take them."""
         schema = self.ensemble.schema
-        table = open_rows(X, allow_no_rows=True) if schema is None else open_table(X, allow_no_rows=True)
+        table = self.open(X)
         if schema is not None and not (schema.named and table.named) and len(table.names) != len(schema.columns):
             raise ValueError(
                 f"X has {len(table.names)} features, but ImbalancedClassifier is expecting {len(schema.columns)} "

@@ -5,6 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from gpuimb.evaluation.binary_rule import BinaryRule
+from gpuimb.evaluation.class_rule import ClassRule
+from gpuimb.evaluation.cost_matrix import is_cost_matrix
+from gpuimb.evaluation.costs import Costs
 from gpuimb.models.background import Background
 from gpuimb.models.calibration import Calibration
 from gpuimb.models.columns import UntouchedRows
@@ -24,6 +28,7 @@ from gpuimb.persistence.preprocessing import (
     to_record,
     unpack_preprocessor,
 )
+from gpuimb.persistence.rules import pack_costs, pack_rule, unpack_rule
 
 _BACKGROUND = {"feature_means": "feature_means", "column_values": "column_values"}
 _CALIBRATION = {"intercept": "intercept", "slopes": "slopes"}
@@ -32,12 +37,10 @@ _PROFILE = {"share_missing": "missing", "low": "low", "high": "high", "all_level
 
 def _describe(setting: Any) -> Any:
     """A parameter in the types of JSON. An object is only described: a sampler or per-row costs may hold data."""
-    from gpuimb.evaluation import Costs
-
     if isinstance(setting, np.generic):
         return setting.item()
-    if isinstance(setting, Costs) and all(isinstance(cost, float | str) for cost in setting.cells.values()):
-        return setting.cells | {"prevalence": setting.prevalence}
+    if isinstance(setting, Costs) and all(isinstance(cost, float | str) for cost in setting.prices.values()):
+        return pack_costs(setting)
     if isinstance(setting, str | int | float | None):
         return setting
     return repr(setting) if hasattr(setting, "get_params") or isinstance(setting, Costs) else type(setting).__name__
@@ -56,6 +59,8 @@ def pack_model(model: TrainedModel, settings: Mapping[str, Any]) -> Archive:
             folds[-1]["background"] = to_record(fold.background, _BACKGROUND)
         parts |= own_parts
     described = {name: _describe(setting) for name, setting in settings.items()}
+    if is_cost_matrix(settings["objective"]) and isinstance(model.rule, BinaryRule):
+        described["objective"] = _describe(model.rule.typical)
     kinds = settings["column_kinds"]
     if isinstance(kinds, Mapping) and all(isinstance(name, str) for name in kinds):
         described["column_kinds"] = dict(kinds)
@@ -66,6 +71,8 @@ def pack_model(model: TrainedModel, settings: Mapping[str, Any]) -> Archive:
         "positive": model.positive,
         # As text, since JSON has no number for the infinite cutoff that flags nobody.
         "threshold": None if model.threshold is None else repr(float(model.threshold)),
+        "threshold_range": model.threshold_range and [repr(float(end)) for end in model.threshold_range],
+        "rule": pack_rule(model.rule),
         "calibrations": [to_record(calibration, _CALIBRATION) for calibration in model.ensemble.calibrations],
         "pooling": model.ensemble.pooling,
         "folds": folds,
@@ -85,18 +92,23 @@ def unpack_model(archive: Archive, path: FilePath) -> tuple[TrainedModel, dict[s
             saved["name"]: ColumnProfile(**from_record(saved, _PROFILE)) for saved in content["training_columns"]
         }
         labels = content["classes"]
+        classes = np.array(labels, dtype=object if any(isinstance(label, str) for label in labels) else None)
+        settings = dict(content["settings"])
+        if isinstance(settings["objective"], dict):
+            settings["objective"] = Costs(**settings["objective"])
+        rule = unpack_rule(content.get("rule"), classes, settings)
+        if isinstance(rule, ClassRule) and rule.criterion == "cost":
+            settings["objective"] = rule.matrix.to_dict(labels)
+        ends = content.get("threshold_range")
         model = TrainedModel(
             FoldEnsemble(folds, calibrations, content["pooling"]),
-            np.array(labels, dtype=object if any(isinstance(label, str) for label in labels) else None),
+            classes,
             content["positive"],
             None if content["threshold"] is None else float(content["threshold"]),
             TableFacts(profiles, content["text_formats"], content["source_format"]),
+            rule,
+            ends and (float(ends[0]), float(ends[1])),
         )
-        settings = dict(content["settings"])
-        if isinstance(settings["objective"], dict):
-            from gpuimb.evaluation import Costs
-
-            settings["objective"] = Costs(**settings["objective"])
         return model, settings
 
 

@@ -162,8 +162,8 @@ def test_three_classes_get_calibrated_probabilities():
     labels = y.where(X["channel"] == "shop", "web")
     model = gi.ImbalancedClassifier("random_forest", sampler="smote", random_state=0).fit(X, labels)
     np.testing.assert_allclose(model.predict_proba(NEW_X).mean(0), labels.value_counts(True).sort_index(), atol=0.02)
-    with pytest.raises(ValueError, match="A cutoff needs two classes, but y has 3"):
-        model.set_params(objective="f1").fit(X, labels)
+    with pytest.raises(ValueError, match="'youden' needs two classes, and there are 3"):
+        model.set_params(objective="youden").fit(X, labels)
 
 
 def test_device_rows_give_device_results(backend):

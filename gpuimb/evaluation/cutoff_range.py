@@ -1,0 +1,93 @@
+"""The range of cutoffs that are as good as the best, by inverting a score test.
+
+Two cutoffs differ only on the rows between them. If they were equally good, those rows would be positive just often
+enough for what their catches gain to make up for what their false alarms lose, and that fixes the variance of the
+difference.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuimb.backends import Array
+from gpuimb.evaluation.costs import Costs
+from gpuimb.evaluation.cutoffs import read_criterion
+from gpuimb.evaluation.intervals import Interval
+from gpuimb.evaluation.measures import Counts, Measure, Values
+from gpuimb.evaluation.point import Point, class_factors, counts_in_use
+from gpuimb.evaluation.ranking import SortedScores, count_all, running_total
+
+Sides = tuple[SortedScores, SortedScores]
+
+
+class _Stake(NamedTuple):
+    """How much it matters whether one row of a class is flagged: the mean size, and the mean square."""
+
+    size: Values
+    square: Values
+
+    @classmethod
+    def of(cls, values: Array) -> "_Stake":
+        return cls(float(abs(values).mean()), float((values**2).mean()))
+
+    def times(self, factor: Values) -> "_Stake":
+        return _Stake(self.size * abs(factor), self.square * factor**2)
+
+
+def as_good_as(best: Point, criterion: str | Measure | Costs, costs: Costs | None, sides: Sides, z: float) -> Interval:
+    """The ends of the cutoffs whose shortfall from the best is within `z` standard errors."""
+    xp = sides[0].backend.xp
+    thresholds, tp, fp = count_all(*sides)
+    flagged = [len(side.values) - xp.searchsorted(side.values.astype(np.float64), thresholds) for side in sides]
+    if isinstance(criterion, Costs) or criterion == "cost":
+        assert costs is not None
+        savings = _savings(best, costs, sides)
+        merit = running_total(savings[0][::-1])[flagged[0]] + running_total(savings[1][::-1])[flagged[1]]
+        catch, alarm = map(_Stake.of, savings)
+    else:
+        prevalence = None if costs is None else costs.prevalence
+        merit, *slopes = _merit_and_slopes(read_criterion(criterion), best, tp, fp, sides, prevalence)
+        catch, alarm = (_Stake.of(_weights(side)).times(slope) for side, slope in zip(sides, slopes, strict=True))
+    here = int((thresholds > best.threshold).sum())
+    n_flagged = flagged[0] + flagged[1]
+    row_variance = (alarm.size * catch.square + catch.size * alarm.square) / (catch.size + alarm.size + 1e-300)
+    within = merit[here] - merit <= z * xp.sqrt(abs(n_flagged - n_flagged[here]) * row_variance)
+    within[here] = True
+    return Interval(float(thresholds[within].min()), float(thresholds[within].max()))
+
+
+def _weights(side: SortedScores) -> Array:
+    return side.backend.xp.ones(len(side.values)) if side.weights is None else side.weights
+
+
+def _savings(best: Point, costs: Costs, sides: Sides) -> list[Array]:
+    """What flagging saves on each positive, and on each negative, in the order of their scores."""
+    rows = sides[0].rows
+    cost = costs.on(sides[0].backend, None if rows is None else len(rows))
+    factors = (1, 1) if costs.prevalence is None else class_factors(best, costs.prevalence)
+    savings = cost["fn"] - cost["tp"], cost["tn"] - cost["fp"]
+    return [
+        factor * _weights(side) * (saving if isinstance(saving, float) else side.align(saving))
+        for side, saving, factor in zip(sides, savings, factors, strict=True)
+    ]
+
+
+def _merit_and_slopes(
+    measure: Measure, best: Point, tp: Array, fp: Array, sides: Sides, prevalence: float | None
+) -> list[Array]:
+    """A measure at each cutoff, and what a catch and a false alarm add to it halfway from there to the best."""
+
+    def merit(tp: Array, fp: Array) -> Array:
+        values = measure(counts_in_use(Counts(tp, fp, best.positives, best.negatives), prevalence))
+        return measure.direction * values
+
+    xp = sides[0].backend.xp
+    step = 1e-4 * min(best.positives, best.negatives)
+    # A sample with no miss, or no false alarm, does not show that there are none. Some measures are flat there.
+    middle_tp, middle_fp = (
+        xp.clip((counts + own) / 2, side.total / (len(side.values) + 1), side.total * (1 - 1 / (len(side.values) + 1)))
+        for counts, own, side in zip((tp, fp), (best.tp, best.fp), sides, strict=True)
+    )
+    middle = merit(middle_tp, middle_fp)
+    moved = merit(middle_tp + step, middle_fp), merit(middle_tp, middle_fp + step)
+    return [merit(tp, fp), *((values - middle) / step for values in moved)]

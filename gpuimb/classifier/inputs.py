@@ -17,6 +17,7 @@ from gpuimb.models.splits import read_time
 from gpuimb.tables import Labels, Schema, Table, open_table, open_vector, read_labels
 from gpuimb.tables.opaque import OpaqueTable, open_rows
 from gpuimb.tables.schema import per_column
+from gpuimb.tables.sparse import SparseTable
 
 _REPEATS = 0.9
 """An identifier repeats if it has fewer distinct values than this share of the rows."""
@@ -36,7 +37,7 @@ def read_rows(X: Any, column_kinds: Any, model: Model) -> ReadRows:
     if isinstance(X, np.ndarray) and X.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: X has dtype {X.dtype}.")
     table = open_rows(X) if model.form == "untouched" else open_table(X)
-    if isinstance(table, OpaqueTable):
+    if isinstance(table, OpaqueTable | SparseTable):
         return ReadRows(Rows.of(table, None), column_kinds, {})
     kinds = dict(zip(table.names, per_column(column_kinds, table.names, "column_kinds"), strict=True))
     repeating = _repeating_identifiers(table, kinds)

@@ -32,7 +32,7 @@ def _weights(schema: Schema, column_weights: Any) -> np.ndarray:
     return np.array(weights)
 
 
-def _mid_ranks(ordered: Array, values: Array) -> Array:
+def mid_ranks(ordered: Array, values: Array) -> Array:
     xp = backend_of(values).xp
     ranks = (xp.searchsorted(ordered, values, "left") + xp.searchsorted(ordered, values, "right")) / 2
     return xp.where(xp.isnan(values), np.nan, ranks)
@@ -90,7 +90,7 @@ class Space:
             ranked[j] = xp.sort(column[~xp.isnan(column)])
             whole[j] = False
             if len(ranked[j]):
-                low[j], high[j] = to_host(_mid_ranks(ranked[j], xp.concatenate([ranked[j][:1], ranked[j][-1:]])))
+                low[j], high[j] = to_host(mid_ranks(ranked[j], xp.concatenate([ranked[j][:1], ranked[j][-1:]])))
         kinds = np.array([_KINDS.get(column.kind, NUMERIC) for column in schema.measured], dtype=np.int8)
         if name != "gower":
             kinds[:] = NUMERIC
@@ -103,7 +103,7 @@ class Space:
             return table.values
         values = table.values.astype(np.float64)
         for j, ordered in self.ranked.items():
-            values[:, j] = _mid_ranks(backend_of(values).asarray(ordered), values[:, j].copy())
+            values[:, j] = mid_ranks(backend_of(values).asarray(ordered), values[:, j].copy())
         return values
 
 

@@ -85,15 +85,15 @@ class BorderlineSMOTE(Interpolator):
     def _plan(self, data: Dataset, targets: dict[int, int], draws: Draws) -> Plan:
         plan = super()._plan(data, targets, draws)
         sources = plan.details.get("sources", {"row": data.xp.arange(0), "status": data.xp.arange(0)})
-        rows, status = self._status = to_host(sources["row"]), to_host(sources["status"])
-        borderline = rows[status == 1]
-        codes = to_host(data.labels.codes[data.backend.asarray(borderline)])
-        self.in_danger_indices = {data.labels.name_of(code): borderline[codes == code] for code in np.unique(codes)}
+        self._status = sources["row"], sources["status"]
+        borderline = sources["row"][sources["status"] == 1]
+        by_class = {data.labels.name_of(code): borderline[data.labels.codes[borderline] == code] for code in targets}
+        plan.fitted["in_danger_indices"] = {label: rows for label, rows in by_class.items() if len(rows)}
         return plan
 
     @property
     def status_(self) -> "pd.Series":
         import pandas as pd
 
-        rows, codes = self._status
+        rows, codes = map(to_host, self._status)
         return pd.Series(pd.Categorical.from_codes(codes, STATUSES), index=rows, name="status")

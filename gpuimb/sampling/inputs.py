@@ -8,8 +8,9 @@ import numpy as np
 from gpuimb.errors import InputTypeError, Part, PythonOnly, Technique
 from gpuimb.sampling.dataset import Dataset, Distance, Inputs, LocalDataset
 from gpuimb.sampling.plan import Plan
-from gpuimb.tables import Labels, Table, Vector, open_table, open_vector, read_labels, read_weights
-from gpuimb.tables.opening import is_dask
+from gpuimb.tables import Encoded, Labels, Table, Vector, open_table, open_vector, read_labels, read_weights
+from gpuimb.tables.opening import is_dask, is_sparse
+from gpuimb.tables.sparse import SparseTable, open_sparse
 
 
 def _open_target(y: Any) -> tuple[Vector, Any]:
@@ -26,13 +27,24 @@ def _open_target(y: Any) -> tuple[Vector, Any]:
 
 def open_labelled(X: Any, y: Any) -> tuple[Table, Vector, Labels]:
     """A table in memory, with its target and the labels that the target holds."""
-    table = open_table(X)
+    table = open_sparse(X) if is_sparse(X) else open_table(X)
     target, classes = _open_target(y)
     if target.table.n_rows != table.n_rows:
         raise ValueError(f"X has {table.n_rows:,} rows, but y has {target.table.n_rows:,} labels.")
     labels = read_labels(classes)
     labels.require_two("y")
     return table, target, labels
+
+
+def local_dataset(
+    table: Table | None, labels: Labels, column_kinds: Any, distance: Distance, encoded: Encoded | None = None
+) -> LocalDataset:
+    """The Dataset for a table in this process, dense or sparse."""
+    if not isinstance(table, SparseTable):
+        return LocalDataset(table, labels, column_kinds, distance, encoded)
+    from gpuimb.sampling.sparse_dataset import SparseDataset  # It loads Numba.
+
+    return SparseDataset(table, labels, column_kinds, distance)
 
 
 def _refusal_of_dask(sampler: str, *condition: Part) -> InputTypeError:
@@ -64,7 +76,7 @@ def open_inputs(
         return open_partitioned(X, y, sample_weight, column_kinds, distance)
     table, target, labels = open_labelled(X, y)
     weights = read_weights(sample_weight, table.n_rows)
-    data = LocalDataset(table, replace(labels, codes=table.backend.asarray(labels.codes)), column_kinds, distance)
+    data = local_dataset(table, replace(labels, codes=table.backend.asarray(labels.codes)), column_kinds, distance)
     data.weights = None if weights is None else table.backend.asarray(weights)
 
     def build(plan: Plan) -> tuple[Any, Any, Any]:

@@ -10,6 +10,7 @@ from gpuimb.models.model import Model
 from gpuimb.models.rows import LabelledRows, Rows, open_like
 from gpuimb.sampling.base import Sampler
 from gpuimb.sampling.dataset import Distance, LocalDataset
+from gpuimb.sampling.inputs import local_dataset
 from gpuimb.sampling.plan import Plan
 from gpuimb.tables import Encoded, Table
 
@@ -20,7 +21,7 @@ def dataset_of(train: LabelledRows, sampler: Sampler, column_kinds: Any) -> Loca
     encoded = rows.encoded if rows.is_encoded and own_kinds in (None, column_kinds) else None
     # A sampler that judges by the user's pipeline must show it their rows.
     table = rows.table if encoded is None or getattr(sampler, "estimator", None) is not None else None
-    data = LocalDataset(table, train.labels, own_kinds or column_kinds, Distance(), encoded)
+    data = local_dataset(table, train.labels, own_kinds or column_kinds, Distance(), encoded)
     data.weights = train.weights
     return data
 

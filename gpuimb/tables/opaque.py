@@ -1,12 +1,11 @@
-"""Rows that only a user's own pipeline can read: texts, records, sparse matrices and the like."""
+"""Rows that only a user's own pipeline can read: texts, records and the like."""
 
-import sys
 from typing import Any, NoReturn
 
 import numpy as np
 
 from gpuimb.backends import backend_of
-from gpuimb.tables.opening import is_instance, open_table
+from gpuimb.tables.opening import is_instance, is_sparse, open_table
 from gpuimb.tables.table import Table
 
 
@@ -21,21 +20,15 @@ class OpaqueTable(Table):
     def _take(self, rows: np.ndarray, kept: np.ndarray) -> Any:
         if isinstance(self.native, list | tuple):
             return [self.native[row] for row in rows]
-        if _is_sparse(self.native):
-            return self.native.tocsr()[rows].asformat(self.native.format)
         return self.native.iloc[rows] if hasattr(self.native, "iloc") else self.native[rows]
 
     def _refuse(self, *_: Any, **__: Any) -> NoReturn:
         raise TypeError(
-            f"X is a {type(self.native).__name__}, not a dense table, so no distance between its rows is defined. "
+            f"X is a {type(self.native).__name__}, not a table, so no distance between its rows is defined. "
             "Use 'oversample', 'undersample' or 'weighting', or put a sampler inside the pipeline."
         )
 
     storage = numbers = select = column = with_columns = _gather = _from_numbers = _join = _from_columns = _refuse
-
-
-def _is_sparse(data: Any) -> bool:
-    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(data)
 
 
 def _is_opaque(data: Any) -> bool:
@@ -43,9 +36,13 @@ def _is_opaque(data: Any) -> bool:
         return not all(isinstance(row, list | tuple | np.ndarray) for row in data) or len(set(map(len, data))) != 1
     if isinstance(data, np.ndarray):
         return data.ndim not in (0, 2)
-    return _is_sparse(data) or is_instance(data, "pandas", "Series") or is_instance(data, "polars", "Series")
+    return is_instance(data, "pandas", "Series") or is_instance(data, "polars", "Series")
 
 
 def open_rows(data: Any, allow_no_rows: bool = False) -> Table:
-    """Open a table, or any other collection of rows."""
+    """Open a table, dense or sparse, or any other collection of rows."""
+    if is_sparse(data):
+        from gpuimb.tables.sparse import open_sparse
+
+        return open_sparse(data, allow_no_rows)
     return open_table(OpaqueTable(data) if _is_opaque(data) else data, allow_no_rows=allow_no_rows)

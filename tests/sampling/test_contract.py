@@ -145,8 +145,8 @@ def test_it_clones_and_pickles_and_keeps_none_of_the_data(sampler):
         (floats(), floats()[:, 0], ValueError, "continuous"),
         (floats()[:, 0], Y, ValueError, "rows and columns"),
         (floats()[:0], Y[:0], ValueError, "empty"),
-        (sparse.csr_matrix(floats()), Y, TypeError, "sparse"),
-        (pd.DataFrame(floats()).astype(pd.SparseDtype(float)), Y, TypeError, "sparse"),
+        (sparse.csr_matrix(floats() * 1j), Y, ValueError, "Complex"),
+        (sparse.csr_matrix((160, 0)), Y, ValueError, "empty"),
         (floats(), None, ValueError, "requires y"),
     ],
 )

@@ -31,7 +31,7 @@ class Rule(NamedTuple):
 
 
 @inner
-def _gower_term(a: float, b: float, kind: int, span: float, skip_missing: bool) -> tuple[float, bool]:
+def gower_term(a: float, b: float, kind: int, span: float, skip_missing: bool) -> tuple[float, bool]:
     """A column's difference, and whether it counts. With no branch on the values, a loop of these vectorises."""
     missing = (a != a) | (b != b)
     difference = abs(a - b) / span if kind == NUMERIC else 1.0 * (a != b)
@@ -51,7 +51,7 @@ def distance(rule: Rule, queries: np.ndarray, query: int, values: np.ndarray, ro
                 difference = abs(a - b) / rule.span[j]
                 counts = True
             else:
-                difference, counts = _gower_term(a, b, rule.kinds[j], rule.span[j], rule.skip_missing)
+                difference, counts = gower_term(a, b, rule.kinds[j], rule.span[j], rule.skip_missing)
             total += rule.weights[j] * difference
             counted += rule.weights[j] if counts else 0.0
         return total / counted
@@ -86,7 +86,7 @@ def _fill_block(
                     total[r] += weight if a != column[r] else 0.0
             else:
                 for r in range(width):
-                    difference, counts = _gower_term(a, column[r], kind, span, rule.skip_missing)
+                    difference, counts = gower_term(a, column[r], kind, span, rule.skip_missing)
                     total[r] += weight * difference
                     counted[r] += weight if counts else 0.0
         found = out[i, start:]

@@ -56,7 +56,7 @@ def sampler_tags(tags: Tags, any_table: bool, sample_indices: bool) -> Tags:
     """An estimator's tags, as those of a sampler."""
     tags.estimator_type = "sampler"
     tags.target_tags.required = True
-    tags.input_tags = _InputTags(allow_nan=any_table, string=any_table)
+    tags.input_tags = _InputTags(allow_nan=any_table, string=any_table, sparse=True)
     inherited = {field.name: getattr(tags, field.name) for field in fields(tags)}
     return _SamplerTags(**inherited, sampler_tags=_SamplerFacts(sample_indices))
 

@@ -209,8 +209,9 @@ def test_a_pipeline_gets_rows_of_any_type(kind, sampler, tmp_path):
     steps = make_pipeline(*([] if kind == "sparse" else [TfidfVectorizer()]), make_pipeline(LogisticRegression()))
     fit(steps, rows, sampler=sampler).save(tmp_path / "model")
     assert_array_equal(gi.load(tmp_path / "model").predict(rows), y)
-    with pytest.raises(TypeError, match="not a dense table"):
-        fit(steps, rows, sampler="smote")
+    if kind != "sparse":
+        with pytest.raises(TypeError, match="not a table"):
+            fit(steps, rows, sampler="smote")
 
 
 def test_compare_gives_a_pipeline_the_free_text_that_it_names():

@@ -128,9 +128,9 @@ def test_a_frame_keeps_its_sparse_and_dense_columns(variant, with_dense):
     dtypes = {
         "set": pd.SparseDtype(bool, False),
         "tally": pd.SparseDtype(np.int16, 1),
-        "narrow": pd.SparseDtype(np.float32, 0),
+        "single": pd.SparseDtype(np.float32, 0),
         "mostly missing": pd.SparseDtype(float),
-        "huge": pd.SparseDtype(np.int64, 0),
+        "past float64": pd.SparseDtype(np.int64, 0),
     }
     columns = [TABLES[name][:, 0] for name in ("flags", "counts", "float32", "missing")]
     dense = pd.DataFrame(dict(zip(dtypes, [*columns, TABLES["counts"][:, 1] + 2**60], strict=True)))

@@ -36,6 +36,7 @@ _FLAGS = {name: f"--{name.replace('_', '-')}" for name in _SAME_NAME} | {
     "y_score": "--score",
     "n_jobs": "--jobs",
     "n_rows": "--rows",
+    "n_reasons": "--reasons",
     "client": "--scheduler",
     "fp": "--cost-fp",
     "fn": "--cost-fn",

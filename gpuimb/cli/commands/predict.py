@@ -49,7 +49,7 @@ def predict(
     from gpuimb.persistence.model import unpack_model
 
     trained, _ = unpack_model(Archive.read(model, "model"), model)
-    scorer = Scorer(trained, reading, prefix, whole_number(reasons, "reasons", least=0))
+    scorer = Scorer(trained, reading, prefix, whole_number(reasons, "n_reasons", least=0))
     expected = list(map(str, scorer.trained.names))
     if is_partitioned(file, out, scheduler):
         from gpuimb.distributed import write_parquet

@@ -3,6 +3,7 @@
 A column is an Arrow array, which has cuDF's nulls, or for a categorical its codes. pandas does the converting.
 """
 
+from copy import copy
 from dataclasses import dataclass
 from importlib.machinery import ModuleSpec
 from types import ModuleType, SimpleNamespace
@@ -154,11 +155,32 @@ class MultiIndex(OnDevice):
         return pd.MultiIndex.from_arrays([level.to_pandas() for level in self._levels], names=self.names)
 
 
-class Series(Column):
-    def __init__(self, data, *, dtype=None, nan_as_null=True):
+class Labelled:
+    """What a series and a frame share."""
+
+    def __setattr__(self, name, value):
+        if name == "index":
+            value = from_pandas(value) if isinstance(value, pd.Index) else value
+            if len(value) != len(self):
+                raise ValueError(f"Length mismatch: {len(self)} rows, and {len(value)} labels")
+        super().__setattr__(name, value)
+
+    def copy(self, deep=True):
+        return copy(self)
+
+    def _unused(self):
+        raise NotImplementedError("Dask knows a frame by these methods, and gpuimb calls none of them.")
+
+    groupby = head = mean = _unused
+
+
+class Series(Labelled, Column):
+    def __init__(self, data, *, index=None, dtype=None, name=None, nan_as_null=True):
         self._cells, self.dtype = _column(data, nan_as_null)
-        self.name = getattr(data, "name", None)
+        self.name = getattr(data, "name", None) if name is None else name
         self.index = data.index if isinstance(data, Series) else _counting(len(self))
+        if index is not None:
+            self.index = index
         if dtype is not None:
             vars(self).update(vars(self.astype(dtype)))
 
@@ -245,8 +267,9 @@ class Series(Column):
         return self._pandas().set_axis(self.index.to_pandas()).rename(self.name)
 
 
-class DataFrame(OnDevice):
+class DataFrame(Labelled, OnDevice):
     ndim = 2
+    merge = Labelled._unused
 
     def __init__(self, data):
         self._series, self.columns = list(map(Series, data.values())), pd.Index(list(data))
@@ -267,7 +290,19 @@ class DataFrame(OnDevice):
     def shape(self):
         return len(self), len(self.columns)
 
+    @property
+    def dtypes(self):
+        return pd.Series([series.dtype for series in self._series], self.columns)
+
+    def __setitem__(self, arg, value):
+        if arg in self.columns or not value.index.to_pandas().equals(self.index.to_pandas()):
+            raise ValueError("Only a new column with the frame's own labels can be set side by side")
+        self._series = [*self._series, value]
+        self.columns = self.columns.append(pd.Index([arg]))
+
     def __getitem__(self, arg):
+        if isinstance(arg, list):
+            return self.iloc[:, [self.columns.get_loc(name) for name in arg]]
         series = self._series[self.columns.get_loc(arg)]
         return series._like(series._cells, index=self.index, name=arg)
 
@@ -297,11 +332,19 @@ class DataFrame(OnDevice):
 
 
 def concat(objs, *, ignore_index=False):
-    assert ignore_index
+    if isinstance(objs[0], DataFrame):
+        columns = [concat([frame[name] for frame in objs], ignore_index=True) for name in objs[0].columns]
+        return objs[0]._like(columns, objs[0].columns, _joined_index(objs, ignore_index))
     if any(other.dtype != objs[0].dtype for other in objs):
         raise ValueError(f"All columns must be the same type, not {[other.dtype for other in objs]}")
     cells = pa.concat_arrays([other._cells.cast(objs[0]._cells.type) for other in objs])
-    return objs[0]._like(cells, index=_counting(len(cells)))
+    return objs[0]._like(cells, index=_joined_index(objs, ignore_index))
+
+
+def _joined_index(objs, ignore_index):
+    if ignore_index:
+        return _counting(sum(map(len, objs)))
+    return objs[0].index._like(pa.concat_arrays([other.index._cells for other in objs]))
 
 
 def from_pandas(obj, nan_as_null=True):

@@ -51,7 +51,7 @@ def check_class(ours, theirs, but=()):
 
 @pytest.mark.parametrize("name", ["DataFrame", "Series", "Index", "MultiIndex"])
 def test_cudf_classes(name):
-    check_class(getattr(cudf_standin, name), getattr(real_cudf, name))
+    check_class(getattr(cudf_standin, name), getattr(real_cudf, name), but=["groupby", "head", "mean", "merge"])
 
 
 def test_cudf_functions_and_accessors():

@@ -1,9 +1,11 @@
 #!/usr/bin/env bash
-# On a machine with a GPU: the contract suite on the device, the benchmark, and compute-sanitizer.
+# On a machine with a GPU: the self-test, the tests on the device, the benchmark, and compute-sanitizer.
 # It installs nothing, and its steps' time limits add up to less than 8 minutes.
 #
 #   ci/gpu.sh              with the python3 on the PATH, or $PYTHON
-#   ci/gpu.sh --emulated   rehearse the same steps with no GPU
+#   ci/gpu.sh --emulated   rehearse the same steps with no GPU, and no time limits
+#
+# WORKERS sets how many processes share the tests.
 set -uo pipefail
 cd "$(dirname "$0")/.."
 python=${PYTHON:-python3}
@@ -24,29 +26,35 @@ step() {
     local name=$1 limit=$2 start=$SECONDS outcome=passed
     shift 2
     printf '\n== %s\n' "$name"
-    timeout --kill-after=3 "$limit" "$@" || case $? in
+    [[ $marker == gpu ]] || limit=0
+    # An interrupt lets pytest report on the tests that it has run.
+    timeout --signal=INT --kill-after=3 "$limit" "$@" || case $? in
         124 | 137) outcome="FAILED: stopped at its limit" status=1 ;;
         *) outcome=FAILED status=1 ;;
     esac
     summary+=("$name: $outcome ($((SECONDS - start)) s)")
 }
 
+# First, as it also compiles the search for the steps that follow.
+if [[ $marker == emulated ]]; then
+    summary+=("self-test: left to the tests, which run it on the emulated card")
+elif "$python" -c 'import cyclopts' 2>/dev/null; then
+    step self-test 60 "$python" -m gpuimb info --self-test
+else
+    summary+=("self-test: skipped, as the command line needs cyclopts")
+fi
+
+# Every test that takes the `backend`, `gpu` or `cudf` fixture has the marker, wherever it is.
 # Most of the time goes to CuPy's first compilation of each small kernel, which several processes share.
 workers=()
-"$python" -c 'import xdist' 2>/dev/null && workers=(-n logical --maxprocesses 8)
-suites=(tests/{backends,emulation,tables,neighbors,sampling,evaluation,modelling})
-if why=$("$python" -c 'from gpuimb import compare' 2>&1); then
-    suites+=(tests/{classifier,comparison})
-else
-    summary+=("classifier and comparison: skipped (${why##*$'\n'})")
-fi
-step tests 210 "$python" -m pytest -q "${suites[@]}" -m $marker -p no:cacheprovider "${workers[@]}"
+"$python" -c 'import xdist' 2>/dev/null && workers=(-n "${WORKERS:-logical}" --maxprocesses 16)
+step tests 200 "$python" -m pytest -q tests -m $marker -p tests.bare_host -p no:cacheprovider "${workers[@]}"
 
-step benchmark 170 "$python" -m benchmarks.gpu "$@"
+step benchmark 145 "$python" -m benchmarks.gpu "$@"
 
 for tool in memcheck racecheck; do
     if [[ $marker == gpu ]] && command -v compute-sanitizer >/dev/null; then
-        step "$tool" 35 compute-sanitizer --tool $tool --error-exitcode 1 \
+        step "$tool" 28 compute-sanitizer --tool $tool --error-exitcode 1 \
             "$python" -m pytest -q tests/backends/cuda/test_checks.py -m gpu -p no:cacheprovider
     else
         summary+=("$tool: skipped, as it needs compute-sanitizer and a GPU")

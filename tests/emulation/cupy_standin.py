@@ -1,6 +1,7 @@
 """A strict stand-in for the `cupy` module: it has a function only if the installed CuPy does, with that signature."""
 
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
+from contextvars import ContextVar
 from importlib.machinery import ModuleSpec
 from types import ModuleType, SimpleNamespace
 
@@ -139,6 +140,18 @@ _pool = _checked(
     get_limit=int,
     free_all_blocks=int,
 )
+_ALLOCATOR = ContextVar("allocator", default=_pool.malloc)
+
+
+@contextmanager
+def _using_allocator(allocator):
+    token = _ALLOCATOR.set(allocator)
+    try:
+        yield
+    finally:
+        _ALLOCATOR.reset(token)
+
+
 cupy = StandIn("cupy")
 vars(cupy).update(
     __spec__=StandIn.__spec__,
@@ -156,8 +169,8 @@ vars(cupy).update(
         memory=_checked(real.cuda.memory, OutOfMemoryError=OutOfMemoryError),
         get_current_stream=lambda: _checked(real.cuda.Stream, synchronize=lambda: None),
         nvrtc=_checked(real.cuda.nvrtc, getVersion=lambda: (13, 0)),
-        get_allocator=real.cuda.get_allocator,
-        using_allocator=real.cuda.using_allocator,
+        get_allocator=_ALLOCATOR.get,
+        using_allocator=_using_allocator,
         runtime=_checked(
             real.cuda.runtime,
             getDeviceCount=lambda: 1,

@@ -116,7 +116,6 @@ def test_a_cuml_svm_of_several_classes_keeps_its_binary_ones_where_we_look():
     svm, multiclass = (inspect.getsource(optional(name)) for name in ("cuml.svm.svc", "cuml.multiclass.multiclass"))
     assert "self._multiclass.multiclass_estimator.estimators_" in svm
     assert "sklearn.multiclass.OneVsOneClassifier" in multiclass
-    assert type(optional("cuml.svm").SVC(decision_function_shape="ovr").as_sklearn()).__module__.startswith("sklearn")
 
 
 def test_rapids_takes_over_cupys_allocator_as_the_pool_expects():

@@ -7,6 +7,8 @@ import io
 import re
 import subprocess
 import tempfile
+from functools import cache
+from itertools import product
 from typing import NamedTuple
 
 from cuda.core import Program, ProgramOptions
@@ -14,7 +16,8 @@ from cuda.pathfinder import find_nvidia_binary_utility
 
 from gpuimb.backends.cuda import kernels
 
-ARCHITECTURES = ("sm_80", "sm_90")
+SHARED_KB = {"sm_75": 64, "sm_80": 164, "sm_86": 100, "sm_89": 100, "sm_90": 228}
+"""The architectures, and the shared memory of a multiprocessor of each."""
 SCANS = (("manhattan", False), ("euclidean", False), ("gower", False), ("gower", True))
 """Each metric, and whether some column is optional. Each is compiled for nearest and for farthest."""
 
@@ -26,14 +29,15 @@ class Usage(NamedTuple):
     """Spills, and arrays that did not stay in registers."""
 
 
-def compile_variant(options, architecture, source=None):
+@cache
+def compile_program(program, architecture):
     """The cubin and each kernel's Usage, under the options that CuPy would compile with."""
-    macros = [tuple(option[2:].split("=")) for option in options if option.startswith("-D")]
+    macros = [tuple(option[2:].split("=")) for option in program.options if option.startswith("-D")]
     settings = ProgramOptions(
-        arch=architecture, std="c++17", ftz=True, define_macro=macros, ptxas_options="-v", no_cache=True
+        arch=architecture, std="c++17", ftz=True, define_macro=macros or None, ptxas_options="-v", no_cache=True
     )
     log = io.StringIO()
-    cubin = Program(source or kernels.source(), "c++", settings).compile("cubin", logs=log).code
+    cubin = Program(program.code, "c++", settings).compile("cubin", logs=log).code
     pattern = r"entry function '(\w+)'.*?(\d+) bytes stack frame.*?Used (\d+) registers(?:[^\n]*?(\d+) bytes smem)?"
     found = re.findall(pattern, log.getvalue(), re.DOTALL)
     return cubin, {name: Usage(int(used), int(shared or 0), int(stack)) for name, stack, used, shared in found}
@@ -59,12 +63,31 @@ def instructions_a_term(cubin):
     return sorted((length / (16 * loads), length, 16 * loads) for length, loads in loops if loads in (4, 8))
 
 
+def blocks_that_fit(usage, architecture):
+    """On one multiprocessor, by its registers and its shared memory, of which a block costs 1 KB more from sm_80 on."""
+    reserved = 0 if architecture == "sm_75" else 1024
+    registers = -(-usage.registers // 8) * 8 * kernels.THREADS
+    return min(65536 // registers, SHARED_KB[architecture] * 1024 // (usage.shared_bytes + reserved))
+
+
+def spilling():
+    """Each kernel of each program that uses local memory on some architecture."""
+    programs = [kernels.layout_program(), kernels.matrix_program("gower")]
+    programs += [kernels.scan_program(*scan, farthest) for scan in SCANS for farthest in (False, True)]
+    for program, architecture in product(programs, SHARED_KB):
+        for name, usage in compile_program(program, architecture)[1].items():
+            if usage.local_bytes:
+                yield f"{name} {' '.join(program.options)} on {architecture}"
+
+
 if __name__ == "__main__":
-    print("| Scan | Target | Registers | Shared bytes | Spills | Inner loops: instructions / terms |")
+    print("| Scan | Target | Registers | Shared bytes | Blocks that fit | Inner loops: instructions / terms |")
     print("|---|---|---|---|---|---|")
-    for metric, optional in SCANS:
-        for architecture in ARCHITECTURES:
-            cubin, usage = compile_variant(kernels.options(metric, optional), architecture)
-            loops = "; ".join(f"{length} / {terms} = {each:.2f}" for each, length, terms in instructions_a_term(cubin))
-            name = metric.capitalize() + " with optional columns" * optional
-            print(f"| {name} | {architecture} | {' | '.join(f'{n:,}' for n in usage['scan'])} | {loops} |")
+    for (metric, optional), architecture in product(SCANS, SHARED_KB):
+        cubin, usage = compile_program(kernels.scan_program(metric, optional), architecture)
+        scan = usage["scan"]
+        loops = "; ".join(f"{length} / {terms} = {each:.2f}" for each, length, terms in instructions_a_term(cubin))
+        name = "Gower with optional columns" if optional else metric.capitalize()
+        fit = blocks_that_fit(scan, architecture)
+        print(f"| {name} | {architecture} | {scan.registers} | {scan.shared_bytes:,} | {fit} | {loops} |")
+    print("\nSpills:", "; ".join(spilling()) or "none")

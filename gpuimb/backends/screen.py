@@ -20,7 +20,7 @@ costs no other query anything. A row is decided in float64 whenever this bound l
 """
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,6 +29,8 @@ from gpuimb.backends.protocol import Array
 from gpuimb.backends.ties import row_of
 
 ROUNDOFF = 2.0**-24
+MARGIN_RATE = 4 * ROUNDOFF
+"""A query's margin, as a share of the norm of its numeric coordinates."""
 DISTINCT_MISSING = 2.0**60
 """The coordinate of a missing value that counts as distinct: farther than any cap from every value."""
 _FARTHEST_COORDINATE = 2.0**50
@@ -37,21 +39,33 @@ _UNDERFLOW = 2.0**-55  # Its square is still a normal float32, so it covers flus
 _CENTRE_SAMPLE = 31
 
 
-class Projection(NamedTuple):
-    """A batch of queries as the screen sees them. `columns`, its two cuts and `cap` are on the host."""
+class Forms(NamedTuple):
+    """The form that each column takes for a batch of queries, and what follows from that."""
 
-    coordinates: Array
-    """Float32, in the table's column order."""
-    margin: Array
-    """Float64 per query; infinite where the screen can say nothing."""
-    on_lattice: Array
-    """Per query: every sum is a whole number, free of rounding, so equal sums mean equal distances."""
     columns: np.ndarray
     """The columns that count: plain ones up to `n_plain`, capped ones up to `n_fixed`, then optional ones."""
     n_plain: int
     n_fixed: int
     cap: np.ndarray
     """Float32, in the table's column order; infinite where there is none."""
+    range_checked: np.ndarray
+    """The columns in which a query must lie within the reference range, to be screened."""
+    largest_size: float
+    """A query is screened only if the norm of its numeric coordinates is below this."""
+    lattice: bool
+    """Whether a screened query is on the lattice if its numbers are whole and within the reference range."""
+
+
+class Projection(NamedTuple):
+    """A batch of queries as the screen sees them."""
+
+    margin: np.ndarray
+    """Float64 per query; infinite where the screen can say nothing."""
+    on_lattice: np.ndarray
+    """Per query: every sum is a whole number, free of rounding, so equal sums mean equal distances."""
+    forms: Forms
+    coordinates: np.ndarray
+    """Float32, in the table's column order."""
 
 
 @dataclass(frozen=True)
@@ -100,53 +114,67 @@ class Screen:
         """The rows whose values `fit` should be given."""
         return row_of(keys[:: -(-len(keys) // _CENTRE_SAMPLE)])
 
-    def project(self, backend: Any, queries: Array, farthest: bool) -> Projection:
-        """Turn queries into coordinates, and choose each column's form."""
-        xp, metric = backend.xp, self.metric
-        numeric, counts = metric.kinds == NUMERIC, metric.weights > 0
-        wide = queries - backend.asarray(self.centre)
-        wide *= backend.asarray(self.factor)
-        missing = xp.isnan(wide)
-        has_missing = metric.has_missing
-        any_missing = bool(missing.any())
-        if any_missing:
-            has_missing = has_missing | backend.to_host(missing.any(axis=0))
-            wide[missing] = 0
+    @property
+    def numeric(self) -> np.ndarray:
+        return self.metric.kinds == NUMERIC
+
+    @property
+    def least_margin(self) -> float:
+        return len(self.centre) * _UNDERFLOW
+
+    def forms(self, has_missing: np.ndarray, farthest: bool) -> Forms:
+        """Choose each column's form, given the columns in which a reference row or a query has a missing value."""
+        metric = self.metric
+        numeric = self.numeric
         optional = (metric.kinds == ASYMMETRIC) | (has_missing & metric.skip_missing)
         bounded = ~numeric | (has_missing & (not metric.skip_missing))
-
-        rounded = backend.asarray(numeric.astype(np.float64))
-        size = xp.sqrt((wide * wide) @ rounded) if metric.name == "euclidean" else xp.abs(wide) @ rounded
-        margin = 4 * ROUNDOFF * size + len(numeric) * _UNDERFLOW
-        unscreened = ~(size < _FARTHEST_COORDINATE)
         exact_codes = bool((metric.high[~numeric] < 2**24).all())
-        if farthest and bounded.any():
-            # A cap may hide distance beyond the reference range, and float32 may merge huge codes.
-            beyond = (queries < backend.asarray(metric.low)) | (queries > backend.asarray(metric.high))
-            unscreened |= (beyond & backend.asarray(bounded & numeric)).any(axis=1) | (not exact_codes)
-        if bool(unscreened.any()):
-            margin[unscreened] = np.inf
-            wide[unscreened] = 0
+        counts = metric.weights > 0
+        groups = [np.flatnonzero(counts & form) for form in (~bounded & ~optional, bounded & ~optional, optional)]
+        return Forms(
+            columns=np.concatenate(groups),
+            n_plain=len(groups[0]),
+            n_fixed=len(groups[0]) + len(groups[1]),
+            cap=np.where(bounded, self.weight, np.inf).astype(np.float32),
+            # From the farthest rows, a cap may hide distance beyond the range, and float32 may merge huge codes.
+            range_checked=bounded & numeric & farthest,
+            largest_size=0.0 if farthest and not exact_codes else _FARTHEST_COORDINATE,
+            lattice=exact_codes and not optional.any() and self.steps_are_whole(),
+        )
 
-        on_lattice = xp.zeros(len(queries), dtype=bool)
-        if exact_codes and not optional.any() and self.steps_are_whole():
-            inside = (queries >= backend.asarray(metric.low)) & (queries <= backend.asarray(metric.high))
-            fits = (inside & (queries == xp.floor(queries))) | missing | backend.asarray(~numeric)
+    def project(self, queries: np.ndarray, farthest: bool) -> Projection:
+        """Turn queries into coordinates. On a GPU, the kernel `place_queries` does this."""
+        metric = self.metric
+        wide = queries - self.centre
+        wide *= self.factor
+        missing = np.isnan(wide)
+        has_missing = metric.has_missing
+        any_missing = missing.any()
+        if any_missing:
+            has_missing = has_missing | missing.any(axis=0)
+            wide[missing] = 0
+        forms = self.forms(has_missing, farthest)
+
+        rounded = self.numeric.astype(np.float64)
+        size = np.sqrt((wide * wide) @ rounded) if metric.name == "euclidean" else np.abs(wide) @ rounded
+        margin = MARGIN_RATE * size + self.least_margin
+        unscreened = ~(size < forms.largest_size)
+        if forms.range_checked.any():
+            beyond = (queries < metric.low) | (queries > metric.high)
+            unscreened |= (beyond & forms.range_checked).any(axis=1)
+        margin[unscreened] = np.inf
+        wide[unscreened] = 0
+
+        on_lattice = np.zeros(len(queries), dtype=bool)
+        if forms.lattice:
+            inside = (queries >= metric.low) & (queries <= metric.high)
+            fits = (inside & (queries == np.floor(queries))) | missing | ~self.numeric
             on_lattice = fits.all(axis=1) & ~unscreened
 
         coordinates = wide.astype(np.float32)
         if any_missing:
             coordinates[missing] = self.missing_coordinate
-        forms = [np.flatnonzero(counts & form) for form in (~bounded & ~optional, bounded & ~optional, optional)]
-        return Projection(
-            coordinates,
-            margin,
-            on_lattice,
-            columns=np.concatenate(forms),
-            n_plain=len(forms[0]),
-            n_fixed=len(forms[0]) + len(forms[1]),
-            cap=np.where(bounded, self.weight, np.inf).astype(np.float32),
-        )
+        return Projection(margin, on_lattice, forms, coordinates)
 
     def steps_are_whole(self) -> bool:
         """Whether whole queries within the reference range give exact, whole sums in both precisions."""

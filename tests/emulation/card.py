@@ -40,6 +40,10 @@ class Card:
     """The name and grid of each kernel launched."""
     barriers: int = 0
     """How many barriers the blocks have passed: a measure of their work, at three to five for a tile."""
+    tile_bytes: int = 0
+    """What the scans have read of tiles, whether of rows or of boxes."""
+    most_tile_bytes: int = 0
+    """The most of that which one block read."""
     _live: set = field(default_factory=set)
 
     def reset(self):

@@ -1,4 +1,4 @@
-// Enough of CUDA to run kernels.cu on the host: a block at a time, with a fibre for each of its threads.
+// Enough of CUDA to run the kernels on the host: a block at a time, with a fibre for each of its threads.
 // A fibre runs from one barrier to the next before any other moves, so a missing barrier shows in either order.
 #include <ucontext.h>
 
@@ -24,7 +24,7 @@ extern char __start_block_memory[], __stop_block_memory[];
 struct alignas(16) float4 { float x, y, z, w; };
 static struct { unsigned x; } threadIdx, blockIdx;
 
-using std::fabs, std::fmax, std::rint, std::sqrt;
+using std::fabs, std::floor, std::fma, std::fmax, std::rint, std::sqrt;
 template <class T> T min(T a, T b) { return b < a ? b : a; }
 template <class T> T max(T a, T b) { return a < b ? b : a; }
 // These ignore a NaN, as the library's do, but are inlined.
@@ -32,15 +32,21 @@ template <class T> T max(T a, T b) { return a < b ? b : a; }
 #define fmaxf(a, b) [](float x, float y) { return x > y || y != y ? x : y; }(a, b)
 inline int __ffsll(long long bits) { return __builtin_ffsll(bits); }
 inline int __popcll(unsigned long long bits) { return __builtin_popcountll(bits); }
-inline float __int_as_float(int bits) { float value; std::memcpy(&value, &bits, 4); return value; }
+template <class To, class From> To same_bits(From from) { To to; std::memcpy(&to, &from, sizeof to); return to; }
+inline float __int_as_float(int bits) { return same_bits<float>(bits); }
+inline int __float_as_int(float value) { return same_bits<int>(value); }
+inline double __longlong_as_double(long long bits) { return same_bits<double>(bits); }
+inline long long __double_as_longlong(double value) { return same_bits<long long>(value); }
 inline float __fdividef(float a, float b) { return a * (1 / b); }
 inline double __dadd_rn(double a, double b) { return a + b; }
 inline double __dmul_rn(double a, double b) { return a * b; }
-inline int atomicAdd(int* at, int value) { return std::exchange(*at, *at + value); }
+inline auto atomicAdd(unsigned long long* at, unsigned long long value) { return std::exchange(*at, *at + value); }
 inline unsigned atomicOr(unsigned* at, unsigned value) { return std::exchange(*at, *at | value); }
 inline unsigned atomicAnd(unsigned* at, unsigned value) { return std::exchange(*at, *at & value); }
 
-extern "C" { long long barriers_passed; }
+// The work of the last launch. The scan reads tiles, of rows or of boxes, through __ldg, and nothing else.
+extern "C" { long long barriers_passed, tile_bytes, most_tile_bytes; }
+inline float4 __ldg(const float4* at) { return tile_bytes += sizeof *at, *at; }
 
 namespace fibres {
 
@@ -81,13 +87,14 @@ static void restart(unsigned thread) {
 
 // Returns 0, or the line of a barrier that only some of a block's threads reached.
 static int run(unsigned blocks, unsigned threads, bool backwards) {
-  barriers_passed = 0;
+  barriers_passed = tile_bytes = most_tile_bytes = 0;
   while (started < threads) restart(started++);
   for (unsigned b = 0; b < blocks; ++b) {
     blockIdx.x = backwards ? blocks - 1 - b : b;
 #ifndef __SANITIZE_ADDRESS__
     std::memset(__start_block_memory, 0xa5, __stop_block_memory - __start_block_memory);
 #endif
+    const long long earlier_bytes = tile_bytes;
     do {
       outcome = std::exchange(votes, 0), ++barriers_passed;
       for (unsigned t = 0; t < threads; ++t) {
@@ -97,6 +104,7 @@ static int run(unsigned blocks, unsigned threads, bool backwards) {
       for (unsigned t = 0; t < threads; ++t)
         if (waiting_at[t] != waiting_at[0]) return started = 0, max(waiting_at[t], waiting_at[0]);
     } while (waiting_at[0] != FINISHED);
+    most_tile_bytes = max(most_tile_bytes, tile_bytes - earlier_bytes);
   }
   return 0;
 }

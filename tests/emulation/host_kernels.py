@@ -35,8 +35,8 @@ def compiler():
 @cache
 def build(code, options):
     """The library for one variant, kept on disk under the hash of all that goes into it."""
-    exports = "".join(f"EXPORT({name})\n" for name in re.findall(r"__global__ void \w+\(.*?\) (\w+)\(", code))
-    text = f'{HEADER.read_text()}\n#line 1 "kernels.cu"\n{code}\n{exports}'
+    exports = "".join(f"EXPORT({name})\n" for name in re.findall(r"KERNEL \w+\(.*?\) (\w+)\(", code))
+    text = f'{HEADER.read_text()}\n#line 1 "program.cu"\n{code}\n{exports}'
     path = BUILT / f"{hashlib.sha256(repr((text, FLAGS, options)).encode()).hexdigest()[:24]}.so"
     if not path.exists():
         BUILT.mkdir(parents=True, exist_ok=True)
@@ -61,6 +61,10 @@ def _packed(value, parameter, position):
     return np.array(value.inside.ctypes.data, dtype=np.uintp)
 
 
+def _counter(library, name):
+    return ctypes.c_longlong.in_dll(library, name).value
+
+
 class RawModule:
     def __init__(self, code, *, options=()):
         self.code, self.options = code, options
@@ -83,6 +87,8 @@ class RawModule:
         CARD.launches.append((name, blocks))
         with _ONE_AT_A_TIME:
             line = library[f"launch_{name}"](blocks, threads, CARD.backwards, pointers)
-            CARD.barriers += ctypes.c_longlong.in_dll(library, "barriers_passed").value
+            CARD.barriers += _counter(library, "barriers_passed")
+            CARD.tile_bytes += _counter(library, "tile_bytes")
+            CARD.most_tile_bytes = max(CARD.most_tile_bytes, _counter(library, "most_tile_bytes"))
         if line:
             raise LaunchError(f"only some threads of a block of {name} reached the barrier on line {line}")

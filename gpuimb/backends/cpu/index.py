@@ -86,11 +86,12 @@ class CpuIndex:
         screen = self._screen
         tree = self._tree
         width = queries.shape[1]
-        projection = screen.project(self._backend, queries, farthest)
+        projection = screen.project(queries, farthest)
+        forms = projection.forms
         coordinates = np.zeros((len(queries), tree.boxes.shape[2]), np.float32)
         cap = np.zeros_like(tree.boxes[0, 0])
-        coordinates[:, :width], cap[:width] = projection.coordinates, projection.cap
-        fixed, optional = np.split(projection.columns, [projection.n_fixed])
+        coordinates[:, :width], cap[:width] = projection.coordinates, forms.cap
+        fixed, optional = np.split(forms.columns, [forms.n_fixed])
         fixed_weight = screen.weight[fixed].sum()
         state["margin"] = projection.margin
         state["on_lattice"] = projection.on_lattice
@@ -99,9 +100,9 @@ class CpuIndex:
             present = ~np.isnan(queries[:, optional]) | (not screen.metric.skip_missing)
             state["divisor"] = (fixed_weight + (present * screen.weight[optional]).sum(axis=1)) / screen.unit
         form = Form(
-            projection.columns.astype(np.uint32),
-            projection.n_plain,
-            projection.n_fixed,
+            forms.columns.astype(np.uint32),
+            forms.n_plain,
+            forms.n_fixed,
             cap,
             screen.weight.astype(np.float32),
             screen.floor,

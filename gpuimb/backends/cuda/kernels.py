@@ -1,46 +1,76 @@
-"""Compiling and launching kernels.cu."""
+"""Compiling and launching the CUDA source."""
 
+import re
 from functools import cache
 from importlib.resources import files
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpuimb.backends.metric import Metric
 from gpuimb.backends.protocol import Array, Backend
 
-THREADS, TILE, QUERIES = 128, 128, 64
-"""As in kernels.cu."""
+THREADS = 128
+TILE = 128
+QUERIES = 64
+PROBES = 4
+"""These four are as in the source."""
 
 
-def source() -> str:
-    return files(__package__).joinpath("kernels.cu").read_text("ascii")
+class Program(NamedTuple):
+    """What is compiled at once."""
 
-
-def options(metric: str, optional: bool = False, farthest: bool = False) -> tuple[str, ...]:
-    """The compiler's options for one variant of the source."""
-    return ("-std=c++17", f"-DMETRIC={metric.upper()}", f"-DOPTIONAL={optional:d}", f"-DFARTHEST={farthest:d}")
+    code: str
+    options: tuple[str, ...] = ("-std=c++17",)
 
 
 @cache
-def _module(cupy: Any, variant: tuple[str, ...]) -> Any:
-    return cupy.RawModule(code=source(), options=variant)
+def source(name: str) -> str:
+    """A file's text with its includes in place, as CuPy knows a compiled kernel by that text."""
+    text = files(__package__).joinpath("source", name).read_text("ascii")
+    return re.sub(r'#include "(.+)"', lambda include: source(include[1]), text)
 
 
-def launch(gpu: Backend, variant: tuple[str, ...], name: str, blocks: int, *arguments: Any) -> None:
+def layout_program() -> Program:
+    return Program(source("layout.cu"))
+
+
+def matrix_program(metric: str) -> Program:
+    return Program(source("matrix.cu"), ("-std=c++17", f"-DMETRIC={metric.upper()}"))
+
+
+def scan_program(metric: str, optional: bool = False, farthest: bool = False) -> Program:
+    macros = f"-DMETRIC={metric.upper()}", f"-DOPTIONAL={optional:d}", f"-DFARTHEST={farthest:d}"
+    return Program(source("scan.cu"), ("-std=c++17", *macros))
+
+
+@cache
+def _module(cupy: Any, program: Program) -> Any:
+    return cupy.RawModule(code=program.code, options=program.options)
+
+
+def launch(gpu: Backend, program: Program, name: str, blocks: int, *arguments: Any) -> None:
     """Queue a kernel. CuPy checks nothing, so scalars must be NumPy's, and arrays contiguous, of the exact type."""
-    _module(gpu.xp, variant).get_function(name)((blocks,), (THREADS,), arguments)
+    _module(gpu.xp, program).get_function(name)((blocks,), (THREADS,), arguments)
+
+
+def matrix_arguments(gpu: Backend, matrix: Array, metric: Metric) -> tuple[Array, np.int32]:
+    """A table as the kernels take it."""
+    if matrix.dtype not in (np.float32, np.float64) or matrix.shape[1:] != metric.kinds.shape:
+        raise ValueError(f"Expected {len(metric.kinds)} columns of floats, not {matrix.shape} of {matrix.dtype}.")
+    return gpu.xp.ascontiguousarray(matrix), np.int32(matrix.dtype == np.float64)
 
 
 def exact_arguments(gpu: Backend, queries: Array, values: Array, metric: Metric) -> tuple[Any, ...]:
     """The leading arguments of each kernel that computes exact distances."""
-    arguments: list[Any] = []
-    for matrix in (queries, values):
-        if matrix.dtype not in (np.float32, np.float64) or matrix.shape[1:] != metric.kinds.shape:
-            raise ValueError(f"Expected {len(metric.kinds)} columns of floats, not {matrix.shape} of {matrix.dtype}.")
-        arguments += [gpu.xp.ascontiguousarray(matrix), np.int32(matrix.dtype == np.float64)]
-    rules = gpu.asarray(np.column_stack([metric.kinds, metric.weights, metric.span]), np.float64)
-    return (*arguments, rules, np.int32(len(metric.kinds)), np.int32(metric.skip_missing))
+    rules = np.column_stack([metric.kinds, metric.weights, metric.span, 1 / metric.span])
+    return (
+        *matrix_arguments(gpu, queries, metric),
+        *matrix_arguments(gpu, values, metric),
+        gpu.asarray(rules, np.float64),
+        np.int32(len(metric.kinds)),
+        np.int32(metric.skip_missing),
+    )
 
 
 def distance_matrix(gpu: Backend, queries: Array, values: Array, metric: Metric) -> Array:
@@ -48,5 +78,5 @@ def distance_matrix(gpu: Backend, queries: Array, values: Array, metric: Metric)
     if out.size:
         blocks = -(-len(queries) // 32) * -(-len(values) // 64)
         exact = exact_arguments(gpu, queries, values, metric)
-        launch(gpu, options(metric.name), "distance_matrix", blocks, *exact, *map(np.int64, out.shape), out)
+        launch(gpu, matrix_program(metric.name), "distance_matrix", blocks, *exact, *map(np.int64, out.shape), out)
     return out

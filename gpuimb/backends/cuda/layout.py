@@ -1,109 +1,120 @@
 """Reference rows as the scan reads them: the leaves of a k-d tree, in tiles with two levels of bounding boxes.
 
-The order of the rows affects only the speed of a search, never its result.
+The order of the rows affects only the speed of a search, never its result. The kernels are in source/layout.cu.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuimb.backends.cuda.kernels import TILE
+from gpuimb.backends.cuda.kernels import PROBES, THREADS, TILE, launch, layout_program, matrix_arguments
 from gpuimb.backends.protocol import Array, Backend
-from gpuimb.backends.screen import DISTINCT_MISSING, Screen
-from gpuimb.backends.ties import ROW_MASK
+from gpuimb.backends.screen import MARGIN_RATE, Forms, Screen
 
-_SAMPLE = 32
-"""Rows looked at to choose a node's column."""
-
-
-def padded(xp: Any, array: Array, multiple: int) -> Array:
-    """Repeat the last entry until the length is a multiple: this widens no box."""
-    return array[xp.minimum(xp.arange(-(-len(array) // multiple) * multiple), len(array) - 1)]
+MOST_ROWS = 2**32 - TILE
+MOST_QUERIES = 2**30
+"""A row's place, and a query's number, must each fit its share of a 64-bit word to sort."""
 
 
-def in_tiles(matrix: Array, size: int) -> Array:
-    """View a matrix as tiles of `size` rows, each with its columns first."""
-    return matrix.reshape(-1, size, matrix.shape[1]).transpose(0, 2, 1)
+class PlacedQueries(NamedTuple):
+    """Queries as the scan takes them. The first three fields are those of a `Projection`."""
+
+    margin: Array
+    on_lattice: Array
+    forms: Forms
+    order: Array
+    """A word for each query, which holds its home tile and its number."""
+    probes: Array
+    """For each query: its home tile, and then the tiles across the nearest cuts."""
+    gaps: Array
+    """For each probe but the first: how far the query is from that cut."""
 
 
 class Layout:
-    """The arrays that the scan reads, built with a sort for each level of the tree."""
+    """The arrays that the scan reads, built with a kernel and a sort for each level of the tree."""
 
     def __init__(self, gpu: Backend, values: Array, keys: Array, screen: Screen) -> None:
+        if len(keys) > MOST_ROWS:
+            raise MemoryError(f"The GPU indexes up to {MOST_ROWS:,} rows at a time.")
+        xp = gpu.xp
         self._gpu = gpu
-        self._values = values
-        self._missing_coordinate = screen.missing_coordinate
-        self._centre, self._factor = gpu.asarray(screen.centre), gpu.asarray(screen.factor)
-        caps = np.where(screen.metric.weights > 0, screen.weight if screen.metric.name == "gower" else np.inf, 0)
-        self._caps = gpu.asarray(caps, np.float32)
-        self._cuts: list[tuple[Array, Array]] = []
+        self._screen = screen
+        self._width = np.int32(values.shape[1])
         self.n_rows = len(keys)
         self.n_tiles = -(-len(keys) // TILE)
+        self.axes = gpu.asarray(np.column_stack([screen.centre, screen.factor]), np.float64)
+        self._cuts = xp.empty(self.n_tiles, dtype=np.int32), xp.empty(self.n_tiles, dtype=np.float32)
+        table = (*matrix_arguments(gpu, values, screen.metric), self._width, self.axes, np.int64(len(keys)))
+        in_leaves = self._sort(table, xp.ascontiguousarray(keys, np.int64))
+        self.keys = xp.empty(self.n_tiles * TILE, dtype=np.int64)
+        self.tiles = xp.empty((self.n_tiles, values.shape[1], TILE), dtype=np.float32)
+        missing = np.float32(screen.missing_coordinate)
+        self._launch("fill_tiles", self.n_tiles, *table, *self._cuts, *in_leaves, missing, self.keys, self.tiles)
+        self.tile_boxes = self._boxes(self.tiles)
+        self.group_boxes = self._boxes(self.tile_boxes)
+
+    def place(self, queries: Array, farthest: bool) -> PlacedQueries:
+        """Project the queries, and find their homes."""
+        if len(queries) > MOST_QUERIES:
+            raise MemoryError(f"The GPU searches for up to {MOST_QUERIES:,} rows at a time.")
+        known = self._screen.metric.has_missing
+        placed, seen = self._place(queries, farthest, known)
+        if (seen & ~known).any():  # A missing value changes its column's form for every query.
+            placed, _ = self._place(queries, farthest, known | seen)
+        return placed
+
+    def _launch(self, name: str, blocks: int, *arguments: Any) -> None:
+        launch(self._gpu, layout_program(), name, blocks, *arguments)
+
+    def _sort(self, table: tuple[Any, ...], keys: Array) -> tuple[Array, Array, np.int32]:
+        """The keys in the order of the leaves, as the source's SortedKeys."""
+        xp = self._gpu.xp
+        metric = self._screen.metric
+        caps = np.where(metric.weights > 0, self._screen.weight if metric.name == "gower" else np.inf, 0)
+        caps = self._gpu.asarray(caps, np.float32)
+        last = keys, xp.empty(1, dtype=np.uint64), np.int32(0)
         for level in range((self.n_tiles - 1).bit_length(), 0, -1):
-            keys = self._split(keys, TILE << level)
-        self.keys = padded(gpu.xp, keys, TILE)
-        self.tiles, low, high = self._fill_tiles()
-        self.tile_boxes, low, high = self._boxes(low, high)
-        self.group_boxes, _, _ = self._boxes(low, high)
+            bits = np.int32(level + TILE.bit_length() - 1)
+            keys = xp.empty(self.n_rows, dtype=np.int64)
+            order = xp.empty(self.n_rows, dtype=np.uint64)
+            self._launch("split_nodes", self.n_tiles, *table, *self._cuts, *last, caps, bits, keys, order)
+            last = keys, order, bits
+            order.sort()
+        return last
 
-    def homes(self, coordinates: Array, farthest: bool) -> Array:
-        """The tile in which each query is likeliest to find its best rows."""
-        xp = self._gpu.xp
-        node = xp.zeros(len(coordinates), dtype=np.int64)
-        each = xp.arange(len(coordinates))
-        for columns, thresholds in self._cuts:
-            node = xp.minimum(node, len(columns) - 1)
-            left = coordinates[each, columns[node]] < thresholds[node]
-            node = 2 * node + (left if farthest else ~left)
-        return xp.minimum(node, self.n_tiles - 1).astype(np.int32)
+    def _boxes(self, tiles: Array) -> Array:
+        n_tiles, width, line = tiles.shape
+        boxes = self._gpu.xp.empty((-(-n_tiles // TILE), width, 2 * TILE), dtype=np.float32)
+        self._launch("bound_tiles", len(boxes) * width, tiles, np.int64(n_tiles), self._width, np.int32(line), boxes)
+        return boxes
 
-    def _coordinates(self, values: Array, missing: float, columns: Array = slice(None)) -> Array:
-        scaled = ((values - self._centre[columns]) * self._factor[columns]).astype(np.float32)
-        return self._gpu.xp.where(self._gpu.xp.isnan(scaled), np.float32(missing), scaled)
-
-    def _split(self, keys: Array, size: int) -> Array:
-        """Sort each run of `size` rows by the column that spreads it most; its halves are the next level's runs."""
-        xp = self._gpu.xp
-        n_rows = len(keys)
-        rows = keys & ROW_MASK
-        starts = xp.arange(0, n_rows, size)
-        columns = xp.empty(len(starts), dtype=np.int64)
-
-        def choose(batch: slice) -> None:
-            start = starts[batch, None]
-            sample = rows[start + xp.minimum(n_rows - start, size) * xp.arange(_SAMPLE) // _SAMPLE]
-            points = self._coordinates(self._values[sample], DISTINCT_MISSING)
-            apart = xp.abs(points[:, : _SAMPLE // 2] - points[:, _SAMPLE // 2 :])
-            columns[batch] = xp.minimum(apart, self._caps).sum(axis=1).argmax(axis=1)
-
-        self._gpu.for_batches(choose, len(starts), 24 * _SAMPLE * self._values.shape[1])
-        node = xp.arange(n_rows) // size
-        column = columns[node]
-        along = self._coordinates(self._values[rows, column], DISTINCT_MISSING, column)
-        # One radix sort of integers does every run: the node, then the float's bits in an order that ascends with it.
-        bits = along.view(np.int32)
-        order = xp.argsort((node << 32) + (bits ^ ((bits >> 31) & 0x7FFFFFFF)), kind="stable")
-        self._cuts.append((columns, along[order[xp.minimum(starts + size // 2, n_rows - 1)]]))
-        return keys[order]
-
-    def _fill_tiles(self) -> tuple[Array, Array, Array]:
-        xp = self._gpu.xp
-        width = self._values.shape[1]
-        tiles = xp.empty((self.n_tiles, width, TILE), dtype=np.float32)
-        low, high = (xp.empty((self.n_tiles, width), dtype=np.float32) for _ in range(2))
-
-        def fill(batch: slice) -> None:
-            rows = self.keys[batch.start * TILE : batch.stop * TILE] & ROW_MASK
-            tiles[batch] = in_tiles(self._coordinates(self._values[rows], self._missing_coordinate), TILE)
-            skipped = xp.isnan(tiles[batch])  # A skipped value is as near as can be to every query.
-            low[batch] = xp.where(skipped, np.float32(-np.inf), tiles[batch]).min(axis=2)
-            high[batch] = xp.where(skipped, np.float32(np.inf), tiles[batch]).max(axis=2)
-
-        self._gpu.for_batches(fill, self.n_tiles, 24 * TILE * width)
-        return tiles, low, high
-
-    def _boxes(self, low: Array, high: Array) -> tuple[Array, Array, Array]:
-        """Pack boxes in tiles, a column's lows before its highs, and give the bounds of those tiles."""
-        xp = self._gpu.xp
-        low, high = in_tiles(padded(xp, low, TILE), TILE), in_tiles(padded(xp, high, TILE), TILE)
-        return xp.ascontiguousarray(xp.concatenate([low, high], axis=2)), low.min(axis=2), high.max(axis=2)
+    def _place(self, queries: Array, farthest: bool, has_missing: np.ndarray) -> tuple[PlacedQueries, np.ndarray]:
+        """Place the queries as if only these columns had missing values, and give the columns in which they do."""
+        gpu = self._gpu
+        xp = gpu.xp
+        screen = self._screen
+        metric = screen.metric
+        n = len(queries)
+        forms = screen.forms(has_missing, farthest)
+        placed = PlacedQueries(
+            margin=xp.empty(n, dtype=np.float64),
+            on_lattice=xp.empty(n, dtype=bool),
+            forms=forms,
+            order=xp.empty(n, dtype=np.uint64),
+            probes=xp.empty((n, PROBES), dtype=np.int32),
+            gaps=xp.empty((n, PROBES), dtype=np.float32),
+        )
+        seen = xp.zeros(len(has_missing), dtype=bool)
+        self._launch(
+            "place_queries",
+            -(-n // THREADS),
+            *matrix_arguments(gpu, queries, metric),
+            *(self._width, self.axes, np.int64(n), np.int32(self.n_tiles), *self._cuts),
+            gpu.asarray(np.column_stack([metric.low, metric.high]), np.float64),
+            gpu.asarray(screen.numeric, bool),
+            gpu.asarray(forms.range_checked, bool),
+            *map(np.int32, (metric.name == "euclidean", farthest, forms.lattice)),
+            *map(np.float64, (forms.largest_size, MARGIN_RATE, screen.least_margin)),
+            *(placed.margin, placed.on_lattice, seen, placed.order, placed.probes, placed.gaps),
+        )
+        return placed, gpu.to_host(seen)

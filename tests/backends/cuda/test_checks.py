@@ -13,8 +13,6 @@ from gpuimb.backends.cuda import kernels
 from tests import reference_distances as reference
 from tests.conftest import missing
 
-SOURCE = kernels.source()
-
 
 def agrees_with_the_reference(gpu):
     """Exercise every kernel and each form of column, with several stages, tiles, parts and blocks, all left ragged."""
@@ -38,7 +36,7 @@ def run_apart(old="", new="", sanitized=False):
     """Run the check above in both orders, on source with a piece replaced, in a process that is free to crash."""
     from tests.emulation.host_kernels import compiler
 
-    assert not old or SOURCE.count(old) == 1
+    assert not old or sum(kernels.source(name).count(old) for name in ("matrix.cu", "layout.cu", "scan.cu")) == 1
     names = ["libasan.so", "libstdc++.so"] if sanitized else []
     preloaded = [subprocess.check_output([compiler(), f"-print-file-name={name}"], text=True).strip() for name in names]
     if not all(map(os.path.isabs, preloaded)):
@@ -46,9 +44,11 @@ def run_apart(old="", new="", sanitized=False):
     script = f"""
 import sys
 from gpuimb.backends.cuda import kernels, open_gpu
-from tests.backends.cuda.test_checks import SOURCE, agrees_with_the_reference
+from tests.backends.cuda.test_checks import agrees_with_the_reference
 from tests.emulation.cupy_standin import CARD, cupy
-sys.modules["cupy"], CARD.sanitized, kernels.source = cupy, {sanitized}, lambda: SOURCE.replace({old!r}, {new!r})
+sys.modules["cupy"] = cupy
+CARD.sanitized = {sanitized}
+kernels.source = lambda name, intact=kernels.source: intact(name).replace({old!r}, {new!r})
 for CARD.backwards in (False, True):
     assert agrees_with_the_reference(open_gpu()), "wrong result"
 """
@@ -102,4 +102,4 @@ def test_a_wrong_argument_is_caught(emulated_gpu, position, wrong, message):
     arguments = [*exact, np.int64(2), np.int64(2), gpu.xp.empty((2, 2))]
     arguments[position] = wrong(arguments[position], gpu)
     with pytest.raises(Exception, match=message):
-        kernels.launch(gpu, kernels.options("gower"), "distance_matrix", 1, *arguments)
+        kernels.launch(gpu, kernels.matrix_program("gower"), "distance_matrix", 1, *arguments)

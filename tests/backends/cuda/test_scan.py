@@ -1,8 +1,10 @@
 """What is particular to the GPU's search: its levels of boxes, its parts, its launches and its limits."""
 
+from fractions import Fraction
+
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 from gpuimb.backends import ASYMMETRIC, NOMINAL, NUMERIC, Neighbours
 from gpuimb.backends.cuda import index as launcher
@@ -11,10 +13,10 @@ from tests import reference_distances as reference
 KINDS = [NUMERIC, NOMINAL, NUMERIC, ASYMMETRIC]
 
 
-def mixed_rows(n, gaps=0.0):
+def mixed_rows(n, missing=0.0):
     rng = np.random.default_rng(0)
     table = np.column_stack([rng.normal(size=n), rng.integers(0, 5, n), rng.integers(0, 50, n), rng.random(n) < 0.2])
-    table[rng.random(table.shape) < gaps] = np.nan
+    table[rng.random(table.shape) < missing] = np.nan
     return table
 
 
@@ -37,9 +39,11 @@ def test_groups_of_tiles_are_skipped_without_loss(gpu, name, farthest):
 
 
 @pytest.mark.parametrize("farthest", [False, True])
-@pytest.mark.parametrize(("width", "gaps", "skip"), [(3, 0, True), (3, 0.1, False), (3, 0.001, True), (4, 0.4, True)])
-def test_boxes_hold_levels_and_gaps(gpu, width, gaps, skip, farthest):
-    table = mixed_rows(18_000, gaps)[:, :width]
+@pytest.mark.parametrize(
+    ("width", "missing", "skip"), [(3, 0, True), (3, 0.1, False), (3, 0.001, True), (4, 0.4, True)]
+)
+def test_boxes_hold_levels_and_missing_values(gpu, width, missing, skip, farthest):
+    table = mixed_rows(18_000, missing)[:, :width]
     metric = reference.metric_for(table, kinds=KINDS[:width], weights=[1, 0.3, 2, 1][:width], skip_missing=skip)
     check(gpu, table, table[:9], metric, 6, farthest)
 
@@ -53,7 +57,7 @@ def test_more_groups_than_one_tile_of_boxes_holds(emulated_gpu, card):
     nearest += [[2**20, 2**20 + 1, 2**20 - 1]]
     found = search(emulated_gpu, values, np.tile(queries, (100, 1)), metric, 3)
     assert found.rows.tolist() == nearest * 100
-    assert card.barriers < 2_000  # A single block would pass 50,000 if it skipped nothing.
+    assert card.tile_bytes < values.nbytes / 100
 
 
 @pytest.mark.parametrize("k", [1, 33, 1000])
@@ -72,6 +76,74 @@ def test_any_number_of_columns(gpu, width):
     check(gpu, table, table[:3], metric, 5)
     matrix = gpu.distances(gpu.asarray(table[:35]), gpu.asarray(table), metric)
     assert_array_equal(gpu.to_host(matrix), reference.distances(table[:35], table, metric))
+
+
+def hard_quotients(rng, n):
+    """Differences and spans whose quotients lie as near as can be to halfway between two floats."""
+    spans = [int(span) | 1 for span in rng.integers(2**52, 2**53, n)] + [2**53 - 1, 2**52 + 1]
+    for span in spans:
+        halfways = [offset * pow(span, -1, 2**54) % 2**54 | 2**53 for offset in range(-15, 16, 2)]
+        halfways += [offset * pow(span, -1, 2**53) % 2**53 | 2**53 for offset in range(-15, 16, 2)]
+        yield [float(round(Fraction(halfway * span, 2**53))) for halfway in halfways], float(span)
+
+
+@pytest.mark.parametrize("scale", [1.0, 2.0**-340, 2.0**-1040, 2.0**230, 2.0**400])
+def test_the_matrix_rounds_each_quotient_as_a_division_would(gpu, scale):
+    for differences, span in hard_quotients(np.random.default_rng(0), 100):
+        table = np.array([[0.0], [span * scale]])
+        queries = np.array([*np.multiply(differences, scale), 5e-324 if scale < 1e-300 else 0.0])[:, None]
+        metric = reference.metric_for(table)
+        found = gpu.distances(gpu.asarray(queries), gpu.asarray(table), metric)
+        assert_array_equal(gpu.to_host(found), np.abs(queries - table.T) / (span * scale))
+
+
+@pytest.mark.parametrize("farthest", [False, True])
+@pytest.mark.parametrize("skip", [False, True])
+@pytest.mark.parametrize("whole", [False, True])
+def test_queries_are_projected_as_on_the_host(gpu, whole, skip, farthest):
+    table = mixed_rows(400)[:, :3]
+    table = (table > 0.5).astype(np.float64) if whole else table
+    queries = np.concatenate([table[:130], [[np.nan, 1, 1], [99, 1, 1], [0.5, 1, 0], [1e100, 0, 0]]])
+    metric = reference.metric_for(table, kinds=KINDS[:3], skip_missing=skip)
+    index = gpu.index(gpu.asarray(table), gpu.xp.arange(len(table)), metric)
+    found = index.layout.place(gpu.asarray(queries), farthest)
+    expected = index.screen.project(queries, farthest)
+    assert_allclose(gpu.to_host(found.margin), expected.margin, rtol=1e-12)
+    assert_array_equal(gpu.to_host(found.on_lattice), expected.on_lattice)
+    assert expected.on_lattice.any() == (whole and not skip)
+    for ours, theirs in zip(found.forms, expected.forms, strict=True):
+        assert_array_equal(ours, theirs)
+
+
+def test_a_row_falls_in_its_own_tile_and_its_probes_differ(gpu):
+    table = np.random.default_rng(0).normal(size=(2_700, 5))
+    layout = gpu.index(gpu.asarray(table), gpu.xp.arange(len(table)), reference.metric_for(table)).layout
+    rows = gpu.to_host(layout.keys)[: len(table)]
+    probes = gpu.to_host(layout.place(gpu.asarray(table[rows]), farthest=False).probes)
+    assert sorted(rows) == list(range(len(table)))
+    assert_array_equal(probes[:, 0], np.arange(len(table)) // 128)
+    assert all(len(set(row[row >= 0])) == (row >= 0).sum() for row in probes)
+    assert probes.max() == layout.n_tiles - 1
+
+
+def on_segments(n_segments, width):
+    """Rows such as SMOTE makes: most have a very near neighbour, which may lie across any cut."""
+    rng = np.random.default_rng(0)
+    starts, ends = rng.normal(size=(2, n_segments, 1, width))
+    return (starts + rng.random((n_segments, 20, 1)) * (ends - starts) / 2).reshape(-1, width).astype(np.float32)
+
+
+@pytest.mark.parametrize("name", ["gower", "euclidean"])
+def test_queries_with_near_neighbours_share_few_tiles(emulated_gpu, card, name):
+    gpu = emulated_gpu
+    table = on_segments(500, 30)
+    metric = reference.metric_for(table, name)
+    rows = np.arange(len(table))
+    index = gpu.index(gpu.asarray(table), gpu.asarray(rows), metric)
+    found = index.search(gpu.asarray(table), 1, gpu.asarray(rows), False, lambda count: None)
+    expected = reference.neighbours(reference.distances(table[::40], table, metric), 1, exclude=rows[::40])
+    assert_array_equal([gpu.to_host(part)[::40] for part in found], expected)
+    assert card.tile_bytes < 0.4 * len(table) / 64 * table.nbytes
 
 
 def test_subnormal_float32_values_keep_their_distances(gpu):
@@ -111,7 +183,8 @@ def test_a_long_search_reports_progress_and_can_be_interrupted(emulated_gpu, car
     card.launches.clear()
     with pytest.raises(KeyboardInterrupt):
         search(emulated_gpu, table, table, metric, 2, advance=interrupt)
-    assert [name for name, _ in card.launches] == ["scan", "merge_heaps"]
+    assert [name for name, _ in card.launches][-3:] == ["scan", "scan", "merge_heaps"]
+    assert [name for name, _ in card.launches].count("merge_heaps") == 1
 
 
 def test_counting_stops_at_the_kth_closer_row(emulated_gpu, card):
@@ -141,7 +214,7 @@ def test_a_rival_between_whole_sums_is_not_taken_for_a_tie(gpu):
 def test_a_search_copies_nothing_to_the_host_that_grows_with_the_rows(emulated_gpu, transfers):
     copied = []
     for n in (310, 3100):
-        table = emulated_gpu.asarray(mixed_rows(n, gaps=0.1))
+        table = emulated_gpu.asarray(mixed_rows(n, missing=0.1))
         metric, rows = reference.metric_for(table.get(), kinds=KINDS), emulated_gpu.xp.arange(n)
         transfers.reset()
         emulated_gpu.index(table, rows, metric).search(table[: n // 10], 3, rows[: n // 10], False, lambda count: None)

@@ -15,6 +15,8 @@ _SAME_NAME = (
         "min_precision",
         "precision_at_recall",
         "calibrate",
+        "capacity",
+        "per",
         "prevalence",
         "device",
         "alpha",
@@ -42,6 +44,7 @@ _FLAGS = {name: f"--{name.replace('_', '-')}" for name in _SAME_NAME} | {
     "fn": "--cost-fn",
     "tp": "--cost-tp",
     "tn": "--cost-tn",
+    "review": "--cost-review",
     "costs": "--cost-fp and --cost-fn",
 }
 _LISTS = {"split": "/", "models": ",", "techniques": ","}

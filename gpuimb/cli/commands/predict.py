@@ -2,10 +2,15 @@
 
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from gpuimb.cli.cluster import is_partitioned, open_folder
 from gpuimb.cli.console import say
 from gpuimb.cli.options import Reading, Scheduler
+
+if TYPE_CHECKING:
+    from gpuimb.cli.scorer import Scorer
+    from gpuimb.cli.scoring import Outcome
 
 
 def predict(
@@ -14,6 +19,8 @@ def predict(
     /,
     *,
     out: Path,
+    capacity: int | None = None,
+    per: str | None = None,
     reasons: int = 0,
     prefix: str = "",
     scheduler: Scheduler = None,
@@ -21,10 +28,10 @@ def predict(
 ) -> None:
     """Score new rows with a saved model.
 
-    Writes the table as it was, with two more columns: probability, of the positive class, and prediction, the label at
-    the model's cutoff. For example:
+    Writes the table as it was, with two more columns: probability, of the positive class, and prediction, the label
+    that the model decides on. With a capacity, or a cost of review, each row also gets an action. For example:
 
-    `gpuimb predict results/model.gpuimb today.csv --out scored.csv`
+    `gpuimb predict results/model.gpuimb today.csv --capacity 200 --per day --out scored.csv`
 
     Parameters
     ----------
@@ -35,6 +42,10 @@ def predict(
         name, and those that the model does not use are carried along.
     out
         The file to write: .csv, .tsv, either with .gz, or .parquet. For a folder that is read, a folder.
+    capacity
+        The most rows to flag or, if the model has a cost of review, to review. Those that save most get a place.
+    per
+        A column whose values each have the whole capacity. A date with a time counts as its day.
     reasons
         Add this many columns, reason_1 and so on, with what does most to raise or lower each row's probability.
     prefix
@@ -43,15 +54,22 @@ def predict(
     from gpuimb.arguments import whole_number
     from gpuimb.cli.inputs import describe
     from gpuimb.cli.outputs import check_table_output, note_escaped
-    from gpuimb.cli.scoring import Scorer, score_file
+    from gpuimb.cli.scorer import Scorer
+    from gpuimb.cli.scoring import score_file
+    from gpuimb.evaluation.capacity import read_capacity
     from gpuimb.io.reading import open_file
     from gpuimb.persistence.archive import Archive
     from gpuimb.persistence.model import unpack_model
 
     trained, _ = unpack_model(Archive.read(model, "model"), model)
-    scorer = Scorer(trained, reading, prefix, whole_number(reasons, "n_reasons", least=0))
+    capacity = read_capacity(capacity, per)
+    scorer = Scorer(trained, reading, prefix, whole_number(reasons, "n_reasons", least=0), capacity, per)
     expected = list(map(str, scorer.trained.names))
     if is_partitioned(file, out, scheduler):
+        if capacity is not None:
+            raise ValueError(
+                "--capacity ranks all the rows together, so --out must be one file, such as scored.parquet."
+            )
         from gpuimb.distributed import write_parquet
 
         with open_folder(file, out, scheduler, model) as frame:
@@ -63,8 +81,25 @@ def predict(
     outcome = score_file(scorer, open_file(file, expected, reading), out)
     describe(outcome.last_chunk, outcome.parsed)
     note_escaped(outcome.escaped)
-    if trained.positive is not None:
-        label = trained.classes.tolist()[trained.positive]
-        count = f"{outcome.predicted[trained.positive]:,} of {outcome.predicted.sum():,} rows"
-        say(f"{count} are predicted {label!r}, at the cutoff {trained.threshold:.6g}.")
+    for line in _summary(scorer, outcome):
+        say(line)
     say(f"Wrote {out}, with the columns {', '.join(scorer.new_names)}")
+
+
+def _summary(scorer: "Scorer", outcome: "Outcome") -> list[str]:
+    model = scorer.model
+    n_rows = outcome.predicted.sum()
+    if not scorer.has_actions:
+        if model.positive is None:
+            return []
+        count = f"{outcome.predicted[model.positive]:,} of {n_rows:,} rows"
+        by_row = scorer.reads_costs(outcome.last_chunk)
+        how = "each by its own expected cost" if by_row else f"at the cutoff {model.threshold:.6g}"
+        return [f"{count} are predicted {model.classes.tolist()[model.positive]!r}, {how}."]
+    counts = zip(scorer.decider.action_names, outcome.actions, strict=True)
+    lines = [f"Of {n_rows:,} rows: {', '.join(f'{name} {count:,}' for name, count in counts if count)}."]
+    if scorer.capacity is not None and scorer.decider.has_costs:
+        saving = f"{outcome.saving:,.0f}" if outcome.saving >= 100 else f"{outcome.saving:.3g}"
+        rest = f"{outcome.n_left_out:,} more would be" if outcome.n_left_out else "No other row is"
+        lines.append(f"The rows within the capacity are expected to save {saving}. {rest} worth a place.")
+    return lines

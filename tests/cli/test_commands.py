@@ -321,7 +321,7 @@ def test_weighting_adds_a_column(run, file):
         ("compare --target fraud --drop fraud", "is the target"),
         ("compare --target fraud --models forest", "random_forest"),
         ("compare --target fraud --cost-fn 5", "need both --cost-fp"),
-        ("compare --target fraud --split 60/30/30", "--split takes three shares"),
+        ("compare --target fraud --split 60/30/30", "--split takes shares that add up"),
         ("compare --target fraud --folds 1", "--folds must be"),
         ("compare --target fraud --kind zip", "--kind takes COLUMN=KIND"),
         ("compare --target fraud --kind zip=word", "The kinds are numeric"),

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from gpuimb.cli.console import note
 from gpuimb.cli.options import Columns, Costing, Reading, pair
+from gpuimb.errors import InputError
 from gpuimb.io.inference import ParsedColumn
 from gpuimb.io.names import fold, listed, tidy
 from gpuimb.io.options import number_or_text
@@ -53,19 +54,49 @@ def find_labels(typed: Sequence[str], values: Any, target: str) -> list[Any] | N
     if not typed:
         return None
     labels = pc.unique(values)[:MAX_LABELS].to_pylist()
+    found = [_label_spelled(text, labels) for text in typed]
+    if None in found:
+        shown = listed(sorted(labels, key=str), 20)
+        text = typed[found.index(None)]
+        raise ValueError(f"--positive {text!r} is not a label of column {target!r}. Its labels are {shown}.")
+    return found
+
+
+def _label_spelled(text: str, labels: list[Any]) -> Any:
+    """The one label that a text stands for, or None."""
 
     def key(label: Any) -> float | str:
         return number_or_text(fold(str(label)).strip("'\""))
 
-    def find(text: str) -> Any:
-        found = [label for label in labels if str(label) == text]
-        found = found or [label for label in labels if key(text) in (label, key(label))]
-        if len(found) != 1:
-            shown = listed(sorted(labels, key=str), 20)
-            raise ValueError(f"--positive {text!r} is not a label of column {target!r}. Its labels are {shown}.")
-        return found[0]
+    found = [label for label in labels if str(label) == text]
+    found = found or [label for label in labels if key(text) in (label, key(label))]
+    return found[0] if len(found) == 1 else None
 
-    return [find(text) for text in typed]
+
+def read_cost_matrix(file: Path, values: Any) -> dict[Any, dict[Any, float]]:
+    """The cost of each action for each class, by the labels that the target's `values` have."""
+    options = Reading(header_row=1)
+    raw = read_raw(file, [], options)
+    first, *actions = raw.names
+    try:
+        parsed = parse_file(raw, dict.fromkeys(actions, "number"), options, None, {})
+    except InputError as error:
+        raise ValueError(f"{file} must hold a number for each class and action. {error}") from None
+    labels = pc.unique(values)[:MAX_LABELS].to_pylist()
+
+    def named(text: str) -> Any:
+        label = _label_spelled(text, labels)
+        return text if label is None else label
+
+    classes = [named(tidy(str(cell))) for cell in raw.column(first).to_pylist()]
+    columns = [named(action) for action in actions]
+    if len(actions) < 2 or len(set(classes)) < len(classes) or len(set(columns)) < len(columns):
+        raise ValueError(
+            f"{file} must name each true class once in its first column, and have a column for each of two or more "
+            "actions."
+        )
+    rows = zip(*(parsed[action].values.to_pylist() for action in actions), strict=True)
+    return {label: dict(zip(columns, row, strict=True)) for label, row in zip(classes, rows, strict=True)}
 
 
 def read_names(names: str) -> list[str]:
@@ -96,6 +127,7 @@ def read_training_file(
     group: str | None,
     time: str | None,
     split: str | None = None,
+    cost_matrix: Path | None = None,
 ) -> TrainingFile:
     from gpuimb.models.identifiers import has_identifier_name
 
@@ -104,6 +136,8 @@ def read_training_file(
     group, time, weight = (name and raw.find(name) for name in (group, time, columns.weight))
     shares = None if split is None else _read_split(split, raw.find)
     costs = costing.costs(raw.find)
+    if costs is not None and cost_matrix is not None:
+        raise ValueError("--cost-matrix holds all the costs, so it takes no other cost flag, nor --prevalence.")
     kinds = read_kinds(columns.kind, raw.find)
     # A split follows an identifier that is dropped, but not one that is ignored.
     identifiers = [name for name in map(raw.find, columns.drop) if has_identifier_name(name) and name not in kinds]
@@ -124,7 +158,7 @@ def read_training_file(
         "drop": [name for name in table.column_names if name in dropped],
         "sample_weight": weight,
         "column_kinds": {name: kinds[name] for name in kinds if name not in dropped},
-        "costs": costs,
+        "costs": costs if cost_matrix is None else read_cost_matrix(cost_matrix, table[target]),
     }
     source_format = asdict(SourceFormat.of(raw, parsed, target, reading))
     return TrainingFile(table, target, group, time, shares, arguments, source_format)

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
@@ -18,7 +19,9 @@ MAIN, COLUMNS, SAMPLING, SPLIT, DECISION, RUNNING, READING = (
 )
 
 Repeated = Annotated[tuple[str, ...], Parameter(show_default=False)]
-Positive = Annotated[Repeated, Parameter(help="The label to detect; repeat it for several. By default, the rarer.")]
+Positive = Annotated[
+    Repeated, Parameter(help="The label to detect; repeat it for several. By default, the rarer of two.")
+]
 Kinds = Annotated[
     Repeated,
     Parameter(
@@ -30,6 +33,14 @@ Kinds = Annotated[
 Seed = Annotated[int, Parameter(group=RUNNING, help="The same seed gives the same result.")]
 Device = Annotated[
     Literal["auto", "cpu", "gpu"], Parameter(group=RUNNING, help="auto takes a GPU where there is one, and it pays.")
+]
+CostMatrixFile = Annotated[
+    Path | None,
+    Parameter(
+        group=DECISION,
+        help="A table of costs for any number of classes: the true classes down its first column, and a column for "
+        "each class that may be decided, or other action.",
+    ),
 ]
 Jobs = Annotated[int | None, Parameter(group=RUNNING, help="How many cores to use. By default, all.")]
 Scheduler = Annotated[
@@ -100,7 +111,8 @@ class Cutoff:
     Parameters
     ----------
     objective
-        What the cutoff is chosen for, without costs: f1 (the default), mcc, youden, top_left or errors.
+        What the cutoff is chosen for, without costs: f1 (the default), mcc, youden, top_left or errors. Among
+        more than two classes: macro_f1 (the default), balanced_accuracy, cba or accuracy.
     min_recall
         Consider only cutoffs that catch at least this share of positives.
     min_precision

@@ -17,11 +17,13 @@ from gpuimb.tables import Labels, Table, open_table, read_labels, read_weights
 from gpuimb.tables.vectors import sort_classes
 
 
-def read_target(table: Table, target: Hashable, positive: Any, needs_two: bool) -> tuple[Labels, tuple[Any, ...]]:
-    """Two classes, and the user's labels that are positive. Classes that are merged get names made of theirs."""
+def read_target(table: Table, target: Hashable, positive: Any) -> tuple[Labels, tuple[Any, ...]]:
+    """The classes, and the user's labels that are positive. Classes that are merged get names made of theirs."""
     name = f"The target {target!r}"
     labels = read_labels(table.column(target), name)
-    if len(labels.classes) > 2 and positive is None and not needs_two:
+    if len(labels.classes) > 2 and positive is None:
+        if labels.classes.dtype.kind == "f" and (labels.classes % 1).any():
+            raise InputError(f"{name} is continuous, with values such as {labels.describe()}.", column=target)
         return labels, ()
     labels = labels.with_positive(positive, name)
     if len(labels.classes) == 2:

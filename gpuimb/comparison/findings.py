@@ -1,17 +1,20 @@
 """Gathering what a comparison found: its tables, verdict, notes and settings."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import sklearn
 from sklearn.exceptions import ConvergenceWarning
 
 from gpuimb import __version__
-from gpuimb.comparison.binary import mean_costs
+from gpuimb.comparison.binary import BinaryScorer, mean_costs
 from gpuimb.comparison.contenders import Contenders
+from gpuimb.comparison.multiclass import MulticlassScorer
 from gpuimb.comparison.problem import Problem, Study
 from gpuimb.comparison.summary import Results
 from gpuimb.comparison.verdict import verdict
+from gpuimb.evaluation import Costs
 from gpuimb.evaluation.findings import Findings, fit_name
 from gpuimb.models.splits import UNUSED
 
@@ -26,14 +29,17 @@ def findings_of(
     is_pooled = len(results.folds[0].splits) > 1
     followed = [f"keeping each {name!r} together" for name in study.grouping.followed]
     is_chosen = problem.criterion == "cost" or not problem.is_plain
+    costs = problem.costs if isinstance(problem.costs, Costs) else getattr(study.goal, "costs", None)
     settings = {
         "rows": len(study.data),
         "predictors": [str(name) for name in study.predictors.names],
         "split": ", ".join([str(problem.scheme), *followed]),
         "out of fold": is_pooled,
         "calibrated": problem.scheme.is_calibrated,
-        "cutoff": str(study.goal) if is_chosen else "the likeliest class",
-        **({} if problem.costs is None else {"costs": repr(problem.costs)}),
+        "cutoff" if study.data.labels.positives else "decision": str(study.goal)
+        if is_chosen
+        else "the likeliest class",
+        **({"costs": repr(costs)} if isinstance(costs, Costs) else {}),
         **{name: str(value) for name, value in sampler_options.items()},
         "seed": problem.seed,
         "device": " and ".join(sorted({results.outcomes[key][0].figures["device"] for key in results.fitted})),
@@ -59,7 +65,12 @@ def findings_of(
 def _about_classes(study: Study, results: Results) -> dict[str, Any]:
     """Their names, and what errors on them cost."""
     labels = study.data.labels
-    costs = None if study.goal is None else study.goal.costs
+    if isinstance(scorer := results.scorer, MulticlassScorer):
+        matrix = scorer.goal.matrix
+        named = None if matrix is None else replace(matrix, actions=scorer.actions).to_dict(scorer.classes)
+        return {"positive": "", "negative": "", "costs": None, "classes": tuple(scorer.classes), "cost_matrix": named}
+    assert isinstance(scorer, BinaryScorer)
+    costs = scorer.goal.costs
     typical = None
     if costs is not None:
         typical = {**mean_costs(costs, results.scorer.truth), "prevalence": costs.prevalence, "per_row": costs.per_row}

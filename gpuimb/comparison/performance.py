@@ -7,11 +7,14 @@ import pandas as pd
 
 from gpuimb.comparison.binary import BinaryScorer
 from gpuimb.comparison.fitting import Key
+from gpuimb.comparison.multiclass import MulticlassScorer
 from gpuimb.comparison.scoring import ALPHA
 from gpuimb.comparison.summary import Estimate, Results
+from gpuimb.evaluation.findings import class_column
 
 LEVEL = f"{1 - ALPHA:.0%} interval"
 _FEW_POSITIVES = 30
+_CLASSES_NAMED = 5
 
 
 def amount(value: float) -> str:
@@ -21,21 +24,61 @@ def amount(value: float) -> str:
 def performance(results: Results, key: Key, best: pd.Series) -> list[str]:
     """`best` is the fit's row of the summary."""
     scorer = results.scorer
+    if isinstance(scorer, MulticlassScorer):
+        return [_many_classes(results, scorer, best), _each_class(scorer, best)]
     assert isinstance(scorer, BinaryScorer)
     return [_two_classes(results, best), *_floors(results, scorer, key)]
 
 
-def _areas(results: Results, best: pd.Series, macro: str, guess: float) -> str:
+def _areas(results: Results, best: pd.Series, guess: float) -> str:
+    where = "On test rows" if results.is_single else "On average over the folds"
+    macro = "a macro" if isinstance(results.scorer, MulticlassScorer) else "an"
     return (
-        f"{'On test rows' if results.is_single else 'On average over the folds'}, {best['fit']} has {macro} average "
-        f"precision of {best['average_precision']:.3f} (guessing gives {guess:.3f}) and a ROC AUC of "
-        f"{best['roc_auc']:.3f}."
+        f"{where}, {best['fit']} has {macro} average precision of {best['average_precision']:.3f} "
+        f"(guessing gives {guess:.3f}) and a ROC AUC of {best['roc_auc']:.3f}."
     )
+
+
+def _many_classes(results: Results, scorer: MulticlassScorer, best: pd.Series) -> str:
+    cost = f", at a total cost of {amount(best['cost'])}" if "cost" in best else ""
+    parts = [
+        _areas(results, best, 1 / np.count_nonzero(scorer.class_sizes(scorer.test))),
+        f"Its decisions have a macro F1 of {best['macro_f1']:.3f} and a balanced accuracy of "
+        f"{best['balanced_accuracy']:.1%}{cost}.",
+    ]
+    further = [action for action in scorer.actions if action not in scorer.classes]
+    if further:
+        shares = ", ".join(f"{action!r} for {best[class_column('share', action)]:.1%}" for action in further)
+        parts.append(f"Of the rows, it chooses {shares}.")
+    if scorer.weights is not None:
+        parts.append("Each row counts by its weight.")
+    return " ".join(parts)
+
+
+def _each_class(scorer: MulticlassScorer, best: pd.Series) -> str:
+    """The best and the worst, and any that is never found."""
+    areas, recalls = (
+        pd.Series({label: best[class_column(name, label)] for label in scorer.classes})
+        for name in ("average_precision", "recall")
+    )
+    text = (
+        f"Against the rest, its average precision runs from {areas.max():.3f} for class {areas.idxmax()!r} down to "
+        f"{areas.min():.3f} for class {areas.idxmin()!r}."
+    )
+    missed = list(recalls.index[recalls == 0])
+    return f"{text} It finds no row of {_classes(missed)}." if missed else text
+
+
+def _classes(labels: list[str]) -> str:
+    shown = ", ".join(map(repr, labels[:_CLASSES_NAMED]))
+    if len(labels) > _CLASSES_NAMED:
+        shown += f" and {len(labels) - _CLASSES_NAMED} more"
+    return f"class {shown}" if len(labels) == 1 else f"classes {shown}"
 
 
 def _two_classes(results: Results, best: pd.Series) -> str:
     positives = best["tp"] + best["fn"]
-    parts = [_areas(results, best, "an", positives / best[["tp", "fp", "fn", "tn"]].sum())]
+    parts = [_areas(results, best, positives / best[["tp", "fp", "fn", "tn"]].sum())]
     if results.ranking.recall is not None:
         parts.append(f"Its {results.ranking.title} is {best['precision_at_recall']:.1%}.")
     cost = f", at a total cost of {amount(best['cost'])}" if "cost" in best else ""
@@ -79,24 +122,55 @@ def _floors(results: Results, scorer: BinaryScorer, key: Key) -> list[str]:
 
 def basis(results: Results) -> str:
     scorer = results.scorer
-    noun = "positives"
+    rest = _rows_of_many(results, scorer) if isinstance(scorer, MulticlassScorer) else _positives(results)
+    if scorer.is_plain:
+        rest.insert(
+            0,
+            "Each fit is one uncalibrated model, and no rows were held out to choose on. Ranks come from the test "
+            "rows, which flatters the first fit.",
+        )
+    return " ".join(rest)
+
+
+def _chosen_on(results: Results) -> str:
+    is_pooled = len(results.folds[0].splits) > 1
+    return "out of fold, on the train and validation rows" if is_pooled else "on validation rows"
+
+
+def _positives(results: Results) -> list[str]:
+    scorer = results.scorer
     chosen = int(scorer.truth[scorer.held].sum())
     tested = int(scorer.truth[scorer.test].sum())
-    if scorer.is_plain:
-        parts = [
-            "Each fit is one uncalibrated model, and no rows were held out to choose on. Ranks come from the test "
-            "rows, which flatters the first fit."
-        ]
-    else:
-        is_pooled = len(results.folds[0].splits) > 1
-        where = "out of fold, on the train and validation rows" if is_pooled else "on validation rows"
-        parts = [f"Ranks, calibration and cutoffs were chosen {where} ({chosen:,} {noun})."]
+    n_folds = len(results.folds)
+    parts = []
+    if not scorer.is_plain:
+        parts.append(f"Ranks, calibration and cutoffs were chosen {_chosen_on(results)} ({chosen:,} positives).")
         if chosen < _FEW_POSITIVES:
             parts.append("So few validation positives leave the ranks and cutoffs partly to chance.")
     if results.is_single:
-        parts.append(f"The figures rest on {tested:,} {noun} in {len(scorer.test):,} test rows.")
+        parts.append(f"The figures rest on {tested:,} positives in {len(scorer.test):,} test rows.")
     else:
-        parts.append(f"The figures are means over {len(results.folds)} folds, each with about {tested:,} test {noun}.")
-    if tested * len(results.folds) < _FEW_POSITIVES:
+        parts.append(f"The figures are means over {n_folds} folds, each with about {tested:,} test positives.")
+    if tested * n_folds < _FEW_POSITIVES:
         parts.append("That is few, so expect other figures on new data.")
-    return " ".join(parts)
+    return parts
+
+
+def _rows_of_many(results: Results, scorer: MulticlassScorer) -> list[str]:
+    parts = []
+    if not scorer.is_plain:
+        parts.append(f"Ranks, calibration and decisions were chosen {_chosen_on(results)}.")
+    if results.is_single:
+        parts.append(f"The figures rest on {len(scorer.test):,} test rows.")
+    else:
+        parts.append(f"The figures are means over {len(results.folds)} folds of about {len(scorer.test):,} test rows.")
+    tested = np.unique(np.concatenate([fold.test for fold in results.folds]))
+    sizes = pd.Series(scorer.class_sizes(tested), scorer.classes).sort_values(kind="stable")
+    if few := list(sizes.index[(sizes > 0) & (sizes < _FEW_POSITIVES)]):
+        parts.append(
+            f"Each class counts the same in a macro average, and there are under {_FEW_POSITIVES} test rows of "
+            f"{_classes(few)}, so expect other figures on new data."
+        )
+    if untested := list(sizes.index[sizes == 0]):
+        parts.append(f"There is no test row of {_classes(untested)}, which the averages leave out.")
+    return parts

@@ -11,11 +11,15 @@ from gpuimb.classifier import ImbalancedClassifier
 from gpuimb.classifier.training import Trainer
 from gpuimb.comparison.binary import plain_cutoff
 from gpuimb.comparison.columns import Predictors, read_sample_weight, read_target
+from gpuimb.comparison.multiclass import check_classes, plain_rule
 from gpuimb.comparison.screening import find_leaks
+from gpuimb.errors import InputError, Parameter, Part
 from gpuimb.evaluation import Costs, Sweep
+from gpuimb.evaluation.class_rule import ClassGoal
+from gpuimb.evaluation.cost_matrix import CostMatrix, is_cost_matrix
 from gpuimb.evaluation.goal import Goal
 from gpuimb.models.built_in import runs_on_gpu
-from gpuimb.models.grouping import Grouping, find_groups, rare_rows
+from gpuimb.models.grouping import Grouping, find_groups
 from gpuimb.models.groups import read_groups
 from gpuimb.models.identifiers import identifier_groups, index_identifiers
 from gpuimb.models.model import Model
@@ -34,8 +38,7 @@ class Study:
     data: LabelledRows
     predictors: Predictors
     grouping: Grouping
-    goal: Goal | None
-    """None with more than two classes."""
+    goal: Goal | ClassGoal
     models: dict[str, Model]
     facts: TableFacts
     notes: tuple[str, ...]
@@ -58,7 +61,8 @@ class Problem:
     drop: list[Hashable] = field(default_factory=list)
     sample_weight: Any = None
     column_kinds: Any = None
-    costs: Costs | None = None
+    costs: Any = None
+    """`Costs`, or a cost matrix."""
     objective: str | None = None
     limits: Mapping[str, Any] = field(default_factory=dict)
     confidence: float | None = None
@@ -76,14 +80,29 @@ class Problem:
         """Whether the user said what decisions are to serve."""
         return any(given is not None for given in (self.costs, self.objective, *self.limits.values()))
 
-    def goal(self, table: Table, labels: Labels) -> Goal | None:
-        return Goal.read(self.criterion, self.limits, self.costs, self.confidence, table) if labels.positives else None
+    def goal(self, table: Table, labels: Labels) -> Goal | ClassGoal:
+        costs = self.costs
+        if labels.positives:
+            costs = _as_costs(costs, labels) if is_cost_matrix(costs) else costs
+            return Goal.read(self.criterion, self.limits, costs, self.confidence, table)
+        if isinstance(costs, Costs):
+            raise needs_two_classes("costs", labels, " Or give a matrix of costs.")
+        for name, given in {**self.limits, "confidence": self.confidence}.items():
+            if given is not None:
+                raise needs_two_classes(name, labels)
+        if costs is None and self.criterion == "cost":
+            raise InputError("Among more than two classes, the objective 'cost' needs a matrix of costs.")
+        if costs is not None and self.criterion != "cost":
+            raise InputError("A cost matrix sets each decision, and leaves no use for ", Parameter("objective"), ".")
+        return ClassGoal.read(self.criterion if costs is None else costs, labels.classes.tolist())
 
     def read(self, native: Any, models: Mapping[str, Model], is_tested: bool) -> Study:
-        """If `is_tested`, rows will be set aside for testing, and that needs two classes."""
+        """If `is_tested`, rows will be set aside for testing."""
         table = open_table(native, "table")
         scheme = self.scheme
-        labels, positive_labels = read_target(table, self.target, self.positive, needs_two=is_tested or self.has_goal)
+        labels, positive_labels = read_target(table, self.target, self.positive)
+        if is_tested:
+            check_classes(labels, self.target)
         goal = self.goal(table, labels)
         kinds = dict(zip(table.names, per_column(self.column_kinds, table.names, "column_kinds"), strict=True))
         weights, weight_columns = read_sample_weight(table, self.sample_weight)
@@ -104,7 +123,7 @@ class Problem:
             return scheme.divide(table, labels, groups, self.seed) if is_tested else []
 
         grouping = find_groups(predictors.rows, labels, groups, identifiers, self.seed, divide)
-        leaks = find_leaks(predictors.rows.encoded, predictors.names, rare_rows(labels), self.seed)
+        leaks = find_leaks(predictors.rows.encoded, predictors.names, labels, self.seed)
 
         gpu = runs_on_gpu(self.device, table)
         told = {name: replace(m, gpu=gpu, positive_labels=positive_labels) for name, m in predictors.models.items()}
@@ -128,7 +147,9 @@ class Problem:
             every_row=True,
         )
         trained, held_out = trainer.train(study.data, study.data.groups, time, study.facts)
-        if self.is_plain and study.goal is not None:
+        if self.is_plain and isinstance(study.goal, ClassGoal):
+            trained = replace(trained, rule=plain_rule(study.goal))
+        elif self.is_plain and isinstance(study.goal, Goal):
             trained = replace(trained, threshold=plain_cutoff(study.goal, to_host(study.data.labels.is_positive)))
         return Fitted(self.classifier(trained, study, estimator, sampler, preprocessing), held_out, study)
 
@@ -141,7 +162,31 @@ class Problem:
         settings["calibrate"] = self.scheme.is_calibrated
         if study.data.labels.positives:
             settings["pos_label"] = study.data.labels.positive_labels[0]
-        if study.goal is not None and (self.criterion == "cost" or not self.is_plain):
-            settings["objective"] = self.costs if self.criterion == "cost" else self.criterion
-            settings |= {**study.goal.limits, "confidence": self.confidence}
+        goal = study.goal
+        if isinstance(goal, ClassGoal):
+            rule = plain_rule(goal) if self.is_plain else goal
+            settings["objective"] = rule.criterion if goal.matrix is None else goal.matrix.to_dict(goal.classes)
+        elif self.criterion == "cost" or not self.is_plain:
+            costs = goal.costs if is_cost_matrix(self.costs) else self.costs
+            settings["objective"] = costs if self.criterion == "cost" else self.criterion
+            settings |= {**goal.limits, "confidence": self.confidence}
         return ImbalancedClassifier.from_trained(trained, **settings)
+
+
+def needs_two_classes(parameter: str, labels: Labels, *advice: Part) -> InputError:
+    return InputError(
+        Parameter(parameter), f" can only be used with two classes, and the target has {len(labels.classes)}: "
+        f"{labels.describe()}. Name the one to detect with ", Parameter("positive"), ".", *advice,
+    )  # fmt: skip
+
+
+def _as_costs(costs: Any, labels: Labels) -> Costs:
+    """The cost matrix of two classes."""
+    matrix = CostMatrix.read(costs, labels.classes.tolist())
+    found = matrix.as_costs(labels.positives[0])
+    if found is None:
+        raise InputError(
+            f"For two classes, a cost matrix needs just a column for each, and it has {matrix.actions}. For a third "
+            "action, give ", Parameter("costs"), " with ", Parameter("review"), ".",
+        )  # fmt: skip
+    return found

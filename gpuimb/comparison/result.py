@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from gpuimb import report
-from gpuimb.evaluation import Costs, Sweep, sweep
-from gpuimb.evaluation.findings import SPLITS, Findings, fit_name
+from gpuimb.evaluation import Costs, MulticlassSweep, Sweep, multiclass_sweep, sweep
+from gpuimb.evaluation.findings import CLASS_FIGURES, Findings, class_column, fit_name
 from gpuimb.files import replacing
 from gpuimb.io.formulas import spreadsheet_safe
 from gpuimb.persistence.archive import Archive, FilePath
@@ -24,6 +24,7 @@ class Comparison:
     """What `compare` found.
 
     Methods that take a `model` and a `technique` default to the winner. Given one of the two, they take its best fit.
+    Among more than two classes, `positive` names the one to set against the rest.
 
     Attributes
     ----------
@@ -89,13 +90,18 @@ class Comparison:
             raise ValueError(f"The fit {best['fit']} failed: {best['error']}")
         return best
 
-    def _pooled(self) -> pd.DataFrame:
-        """The predictions, with every row that choices were made on as a validation row."""
-        # A row that several folds tested counts once, or the intervals would be too narrow.
-        rows = self.predictions.drop_duplicates("row").dropna(subset="split")
-        if not self.findings.out_of_fold:
-            return rows
-        return rows.assign(split=rows["split"].where(rows["split"] == "test", "validation"))
+    def by_class(self, model: str | None = None, technique: str | None = None) -> pd.DataFrame:
+        """A fit's figures on test rows for each of more than two classes, against the rest."""
+        if not self.findings.classes:
+            raise ValueError("by_class needs a comparison of more than two classes. For two, read the summary.")
+        best = self._fit(model, technique)
+        counts = self.findings.class_counts
+        sizes = counts[counts["split"] == "test"].groupby("class", sort=False)["positives"]
+        table = (sizes.mean() if counts["fold"].any() else sizes.sum()).to_frame("test_rows")
+        return table.assign(**{name: [best[class_column(name, c)] for c in table.index] for name in CLASS_FIGURES})
+
+    def _two_classes(self, positive: Any) -> Findings:
+        return self.findings.against_rest(positive) if self.findings.classes or positive is not None else self.findings
 
     def classifier(self, model: str | None = None, technique: str | None = None) -> "ImbalancedClassifier":
         """The very model that was measured, with its calibration and cutoff. Of several folds, it is one fold's."""
@@ -113,34 +119,43 @@ class Comparison:
         best = self._fit(*self.recommended) if model is None and technique is None else self._fit(model, technique)
         return self._refit(table, (best["model"], best["technique"]))
 
-    def sweep(self, model: str | None = None, technique: str | None = None, split: str = "test") -> Sweep:
+    def sweep(
+        self, model: str | None = None, technique: str | None = None, split: str = "test", positive: Any = None
+    ) -> Sweep | MulticlassSweep:
         """A fit's scores on one split, for any curve, measure or cutoff. Folds are pooled, with each row once."""
-        pooled = self._pooled()
-        rows = pooled[pooled["split"] == split]
-        if rows.empty:
-            present = [name for name in SPLITS if (pooled["split"] == name).any()]
-            raise ValueError(f"There are no predictions for the split {split!r}, only for {', '.join(present)}.")
-        return sweep(rows["truth"], rows[self._fit(model, technique)["fit"]], True, rows.get("weight"), warn=False)
+        fit = self._fit(model, technique)["fit"]
+        if self.findings.classes and positive is None:
+            rows = self.findings.rows_of(split)
+            present = [label for label in self.findings.classes if (rows["truth"] == label).any()]
+            probabilities = rows[[class_column(fit, label) for label in present]]
+            return multiclass_sweep(rows["truth"], probabilities, present, rows.get("weight"), warn=False)
+        rows = self._two_classes(positive).rows_of(split)
+        return sweep(rows["truth"], rows[fit], True, rows.get("weight"), warn=False)
 
-    def explore(self, model: str | None = None, technique: str | None = None) -> "report.Explorer":
+    def explore(
+        self, model: str | None = None, technique: str | None = None, positive: Any = None
+    ) -> "report.Explorer":
         """Open a fit in the threshold explorer. A cost that differs by row is there its mean."""
-        best, costs = self._fit(model, technique), self.findings.costs
-        rows = self._pooled()
+        best = self._fit(model, technique)
+        findings = self._two_classes(positive)
+        costs = findings.costs
+        rows = findings.pooled()
         return report.explore(
-            rows["truth"].map({True: self.findings.positive, False: self.findings.negative}),
+            rows["truth"].map({True: findings.positive, False: findings.negative}),
             rows[best["fit"]],
-            pos_label=self.findings.positive,
+            pos_label=findings.positive,
             split=rows["split"],
             sample_weight=rows.get("weight"),
             costs=None if costs is None else Costs(**{name: costs[name] for name in costs if name != "per_row"}),
-            threshold=float(best["threshold"]),
+            threshold=float(best["threshold"]) if "threshold" in best else "f1",
             title=best["fit"],
         )
 
     def chart(self, name: str = "pr", models: Any = None, techniques: Any = None, **options: Any) -> Any:
         """One of the report's charts ("pr", "roc", "gains", "scores"). Its `save` writes PNG or SVG.
 
-        `recalls=` sets the reference lines of the precision-recall chart.
+        `recalls=` sets the reference lines of the precision-recall chart. Among more than two classes, `positive=`
+        names the one to draw, by default the rarest.
         """
         return report.comparison_chart(self.findings, name, models, techniques, **options)
 
@@ -173,6 +188,8 @@ class Comparison:
         short = "AP" if measure == "average_precision" else self.findings.title(measure)
         titles = {f"validation_{measure}": f"val. {short}", measure: short}
         titles |= {"average_precision": "AP", "average_precision_std": "AP s.d.", "roc_auc": "ROC AUC"}
+        if self.findings.classes:
+            titles |= {"macro_f1": "macro F1", "balanced_accuracy": "bal. accuracy"}
         if self.findings.is_plain:
             titles |= {"cba": "CBA", "accuracy": "accuracy"}
         decisions = ["precision", "recall"] if self.findings.is_plain else ["threshold", "precision", "recall"]
@@ -181,6 +198,13 @@ class Comparison:
         money = ("{:,.0f}" if "cost" in board and abs(board["cost"]).max() >= 100 else "{:.3g}").format
         formats = {"threshold": "{:.3g}".format, "cost": money, "val. cost": money}
         return board.to_string(index=False, formatters=formats, float_format="{:.3f}".format, na_rep="-")
+
+    def _class_table(self) -> str:
+        titles = {"test_rows": "test rows", "average_precision": "AP", "roc_auc": "ROC AUC", "f1": "F1"}
+        table = self.by_class(*self.recommended).rename(columns=titles).reset_index()
+        formats = {"test rows": "{:,.0f}".format}
+        text = table.to_string(index=False, formatters=formats, float_format="{:.3f}".format, na_rep="-")
+        return f"Each class against the rest, for {fit_name(*self.recommended)}:\n{text}"
 
     def __repr__(self) -> str:
         wrap = textwrap.TextWrapper(width=100, break_on_hyphens=False).fill
@@ -197,6 +221,8 @@ class Comparison:
         remarks = [f"Failed: {', '.join(fits)}. {error}" for error, fits in failed.groupby("error", sort=False)["fit"]]
         remarks += [f"Note: {note}" for note in self.notes]
         blocks = [wrap(headline), wrap(" ".join(detail)), f"{self._leaderboard()}\n{wrap(legend)}"]
+        if self.findings.classes:
+            blocks.append(self._class_table())
         return "\n\n".join([*blocks, *map(wrap, remarks)])
 
 

@@ -17,12 +17,15 @@ from gpuimb.comparison.columns import read_target
 from gpuimb.comparison.contenders import Contenders
 from gpuimb.comparison.findings import findings_of
 from gpuimb.comparison.fitting import Grid, Key, Outcome, representative
-from gpuimb.comparison.problem import Problem, Study
+from gpuimb.comparison.multiclass import MulticlassScorer
+from gpuimb.comparison.problem import Problem, Study, needs_two_classes
 from gpuimb.comparison.result import Comparison
 from gpuimb.comparison.scoring import FoldScorer, Ranking
 from gpuimb.comparison.summary import Results
 from gpuimb.errors import InputError, InputTypeError, Parameter
 from gpuimb.evaluation import Costs, find_measure
+from gpuimb.evaluation.class_rule import ClassGoal
+from gpuimb.evaluation.cost_matrix import is_cost_matrix
 from gpuimb.evaluation.findings import fit_name, measure_title
 from gpuimb.evaluation.measures import HIGHER, LOWER
 from gpuimb.models.rows import LabelledRows
@@ -42,7 +45,7 @@ def compare(
     models: Any = None,
     techniques: Any = None,
     sampler_options: Mapping[str, Any] | None = None,
-    costs: Costs | None = None,
+    costs: Any = None,
     objective: str | None = None,
     min_recall: float | None = None,
     min_precision: float | None = None,
@@ -73,7 +76,8 @@ def compare(
         pandas, Polars, Arrow, cuDF, NumPy or CuPy, with any column types and missing values. Identifiers are set aside.
     target : column name
     positive : label or list of labels, optional
-        By default the rarer of two. With more classes, those named are set against the rest.
+        By default the rarer of two. With more classes, those named are set against the rest. If none is named, fits
+        predict every class, and rank by their macro average precision.
     drop : list of column names
     sample_weight : vector or column name, optional
         Each row's weight, in training and in every figure. Such a column is not a predictor.
@@ -86,11 +90,14 @@ def compare(
         "smote", "tomek" and "smote_tomek". `gpuimb.sampling.SAMPLERS` has every name.
     sampler_options : dict, optional
         Parameters such as `k_neighbors`, for each technique given by name that has them.
-    costs : Costs, optional
+    costs : Costs or matrix, optional
         Rank by total cost, and not by average precision. A cost may be a column's name, or a value for each row.
+        A matrix has a row for each true class and a column for each action: a pandas table or nested dicts by label,
+        or nested lists in the labels' sorted order.
     objective : str, optional
         What each cutoff serves: "f1", "mcc", "youden" and so on. Fits then rank by it. By default the
-        cutoff has the least cost, or with no costs the best "f1".
+        cutoff has the least cost, or with no costs the best "f1". Among more than two classes it is "macro_f1" (the
+        default), "balanced_accuracy", "cba" or "accuracy".
     min_recall, min_precision : float, optional
         Floors for each cutoff, met on validation rows. Fits then rank by the objective that they reach above them.
     confidence : float, optional
@@ -189,7 +196,9 @@ def compare(
     for key in results.fitted:
         kept = results.outcomes[key][representative(results.outcomes[key])]
         assert kept.ensemble is not None
-        trained = TrainedModel.of(kept.ensemble, study.data.labels, kept.rule, study.facts)
+        threshold = kept.figures.get("threshold")
+        rule = None if study.data.labels.positives else kept.rule
+        trained = TrainedModel.of(kept.ensemble, study.data.labels, threshold, study.facts, rule)
         classifiers[fit_name(*key)] = problem.classifier(trained, study, *contenders.settings(key))
     settings = {key: contenders.settings(key) for key in results.fitted}
     return Comparison(
@@ -200,23 +209,29 @@ def compare(
 
 
 def _ranking(problem: Problem, study: Study, recall: float | None) -> Ranking:
-    assert study.goal is not None
+    is_many = isinstance(study.goal, ClassGoal)
+    if recall is not None and is_many:
+        raise needs_two_classes("precision_at_recall", study.data.labels)
     if recall is not None:
         measure, direction = "precision_at_recall", HIGHER
     elif problem.criterion == "cost":
         measure, direction = "cost", LOWER
+    elif problem.has_goal and is_many:
+        measure, direction = study.goal.criterion, HIGHER
     elif problem.has_goal:
         found = find_measure(study.goal.criterion)
         measure, direction = found.name, found.direction
     else:
         measure, direction = "average_precision", HIGHER
-    return Ranking(measure, direction, measure_title(measure, recall=recall), recall)
+    return Ranking(measure, direction, measure_title(measure, is_many, recall), recall)
 
 
 def _scorer(study: Study, fold: OuterFold, ranking: Ranking) -> FoldScorer:
     data = study.data
     weights = None if data.weights is None else to_host(data.weights)
-    assert study.goal is not None
+    if isinstance(study.goal, ClassGoal):
+        codes = to_host(data.labels.codes)
+        return MulticlassScorer(codes, weights, data.groups, fold.held, fold.test, ranking, study.goal)
     truth = to_host(data.labels.is_positive)
     return BinaryScorer(truth, weights, data.groups, fold.held, fold.test, ranking, study.goal)
 
@@ -239,9 +254,9 @@ def _refuse_floors(problem: Problem) -> None:
 def _refit(
     problem: Problem, codes: np.ndarray, settings: dict[Key, tuple[Any, Any, Any]], table: Any, key: Key
 ) -> ImbalancedClassifier:
-    costs = () if problem.costs is None else problem.costs.cells.values()
+    costs = problem.costs.cells.values() if isinstance(problem.costs, Costs) else ()
     if not all(given is None or np.isscalar(given) for given in (problem.sample_weight, *costs)):
-        labels, _ = read_target(open_table(table, "table"), problem.target, problem.positive, needs_two=True)
+        labels, _ = read_target(open_table(table, "table"), problem.target, problem.positive)
         if not np.array_equal(to_host(labels.codes), codes):
             raise ValueError(
                 "The weights or costs were given as a value for each row, so refit needs the same rows in the same "
@@ -251,9 +266,12 @@ def _refit(
 
 
 def _check_types(costs: Any, objective: Any, client: Any, **column_names: Any) -> None:
-    if not isinstance(costs, Costs | None):
-        raise InputTypeError(Parameter("costs"), f" must be Costs(fp=..., fn=...), not {type(costs).__name__}.")
-    if isinstance(objective, Costs):
+    is_pair = isinstance(costs, list | tuple) and all(map(np.isscalar, costs))
+    if is_pair or not (isinstance(costs, Costs | None) or is_cost_matrix(costs)):
+        raise InputTypeError(
+            Parameter("costs"), f" must be Costs(fp=..., fn=...) or a matrix, not {type(costs).__name__}."
+        )
+    if isinstance(objective, Costs) or is_cost_matrix(objective):
         raise TypeError("Give costs as costs=. The objective is the name of a measure, such as 'f1'.")
     if client is not None and not hasattr(client, "submit"):
         raise InputTypeError(Parameter("client"), f" must be a distributed.Client, not {type(client).__name__}.")

@@ -9,10 +9,13 @@ from gpuimb.backends.draws import host_generator
 from gpuimb.evaluation import sweep
 from gpuimb.models.categories import FEW_LEVELS
 from gpuimb.models.features import is_nominal
-from gpuimb.tables import Encoded
+from gpuimb.tables import Encoded, Labels
 
 LEAK_AUC = 0.98
 _SAMPLE = 5_000
+_MIN_CLASS_ROWS = 20
+_MAX_CLASSES = 50
+"""Among more than two classes, only the largest are screened, and none with fewer rows than that."""
 _MIN_MISSING = 20
 _MIN_FLAGGED = 5
 _PURE = 0.95
@@ -20,30 +23,47 @@ _TELLING_LEVEL = 0.05
 """One of many levels must hold this share of the positives."""
 
 
-def find_leaks(encoded: Encoded, names: Sequence[Hashable], truth: np.ndarray, seed: int) -> list[str]:
-    """A note for each column that alone tells the classes apart, judged on a sample of each class."""
-    random, backend = host_generator(seed), backend_of(encoded.values)
+def find_leaks(encoded: Encoded, names: Sequence[Hashable], labels: Labels, seed: int) -> list[str]:
+    """A note for each column that alone tells the positives, or any one of more than two classes, from the rest."""
+    if labels.positives:
+        found = _leaks(encoded, names, to_host(labels.is_positive), seed, "the target", "positive rows")
+    else:
+        found = {}
+        codes = to_host(labels.codes)
+        for code in np.argsort(labels.counts, kind="stable")[-_MAX_CLASSES:].tolist():
+            if labels.counts[code] >= _MIN_CLASS_ROWS:
+                name = f"class {labels.name_of(code)!r}"
+                found |= _leaks(encoded, names, codes == code, seed, name, f"rows of {name}")
+    return [
+        f"Column {name!r} is a likely leak: {found[name]}. If it is not known when the prediction is needed, "
+        "drop it and run again."
+        for name in names
+        if name in found
+    ]
+
+
+def _leaks(
+    encoded: Encoded, names: Sequence[Hashable], truth: np.ndarray, seed: int, target: str, positives: str
+) -> dict[Hashable, str]:
+    """How each such column gives the truth away, judged on a sample of each side. The last two are their names."""
+    random = host_generator(seed)
+    backend = backend_of(encoded.values)
     rows = np.concatenate([random.permutation(np.flatnonzero(truth == side))[:_SAMPLE] for side in (True, False)])
-    sample, sampled_truth = to_host(encoded.values[backend.asarray(rows)]), truth[rows]
-    positive, notes = backend.asarray(truth), []
+    sample = to_host(encoded.values[backend.asarray(rows)])
+    sampled_truth = truth[rows]
+    positive = backend.asarray(truth)
+    found = {}
     for j, (name, column, values) in enumerate(zip(names, encoded.schema.measured, sample.T, strict=True)):
         missing = np.isnan(values)
         auc = _held_out_auc(values, sampled_truth, ordered=not is_nominal(column))
         if auc >= LEAK_AUC:
-            found = f"alone it predicts the target almost perfectly (ROC AUC {auc:.3f})"
+            found[name] = f"alone it predicts {target} almost perfectly (ROC AUC {auc:.3f})"
         elif missing.sum() >= _MIN_MISSING and sampled_truth[missing].all():
-            found = (
-                f"it is missing in {missing[sampled_truth].mean():.0%} of the positive rows, and in hardly any others"
-            )
+            share = missing[sampled_truth].mean()
+            found[name] = f"it is missing in {share:.0%} of the {positives}, and in hardly any others"
         elif share := _flag_on_positives(encoded.values[:, j], positive, values, sampled_truth, is_nominal(column)):
-            found = f"in {share:.0%} of the positive rows it has a value that hardly any other row has"
-        else:
-            continue
-        notes.append(
-            f"Column {name!r} is a likely leak: {found}. If it is not known when the prediction is needed, "
-            "drop it and run again."
-        )
-    return notes
+            found[name] = f"in {share:.0%} of the {positives} it has a value that hardly any other row has"
+    return found
 
 
 def _flag_on_positives(

@@ -18,10 +18,13 @@ from gpuimb.evaluation.intervals import Difference, critical_value, student_p_va
 # benchmarks/class_coverage.py.
 _UNSEEN_DECISIONS = 0.5
 """Rows of each class that are taken to be decided differently, beyond those that were."""
-_UNSEEN_PRECISIONS = 0.75
+_UNSEEN_PRECISIONS = 1.0
 """Rows of each class whose precision is taken to vary as much as its mean allows."""
-_PRECISION_PRIOR = 0.1
+_PRECISION_PRIOR = 0.5
 """Rows with a precision of 0, and as many with 1, that keep that mean off its bounds."""
+_FAR_END = 4.0
+"""A sample without the few rows on which two models' precisions differ most understates both the difference and its
+variance. So the end of the interval that is away from 0 allows for this many times the unseen rows."""
 
 
 class ClassSample:
@@ -48,7 +51,7 @@ class ClassSample:
             influence += own / len(areas)
         shrunk = (self.sizes * areas + _PRECISION_PRIOR) / (self.sizes + 2 * _PRECISION_PRIOR)
         unseen = _UNSEEN_PRECISIONS * shrunk * (1 - shrunk) / (self.sizes * len(areas)) ** 2
-        return Linearised("average_precision", float(areas.mean()), influence, unseen, self)
+        return Linearised("average_precision", float(areas.mean()), influence, unseen, self, _FAR_END)
 
     def of_confusion(
         self, name: str, measure: Callable[[np.ndarray], np.ndarray], actions: np.ndarray, n_actions: int
@@ -97,11 +100,14 @@ def _average_precision(positive: np.ndarray, scores: np.ndarray, weights: np.nda
     precision = tp / flagged
     area = float(gained @ precision / tp[-1])
 
+    # As in a jackknife, a row is not counted among those beside it. That matters among the first few.
+    others = np.maximum(flagged - weights.mean(), flagged / 2)
+
     def from_there_down(terms: np.ndarray) -> np.ndarray:
         return terms[::-1].cumsum()[::-1]
 
-    as_positive = precision - area + from_there_down(gained * (1 - precision) / flagged)
-    as_negative = -from_there_down(gained * precision / flagged)
+    as_positive = precision - area + from_there_down(gained * (1 - precision) / others)
+    as_negative = -from_there_down(gained * precision / others)
     return area, np.where(positive, as_positive[steps], as_negative[steps]) * weights / tp[-1]
 
 
@@ -115,19 +121,24 @@ class Linearised:
     unseen: np.ndarray = field(repr=False)
     """For each class that is present, the variance that is added for the rows which the sample lacks."""
     sample: ClassSample = field(repr=False)
+    far_end: float = field(default=1.0, repr=False)
 
     @property
     def standard_error(self) -> float:
-        return self.sample.spread(self.influence, self.unseen)[0]
+        """That which the sample shows, with nothing added for the rows that it lacks."""
+        return self.sample.spread(self.influence, np.zeros_like(self.unseen))[0]
 
     def minus(self, other: "Linearised", alpha: float = 0.05) -> Difference:
         """The paired difference from another model on the same sample."""
         estimate = self.estimate - other.estimate
         if other is self:
             return Difference(self.measure, 0.0, 0.0, 0.0, 1.0, alpha)
-        error, size = self.sample.spread(self.influence - other.influence, np.maximum(self.unseen, other.unseen))
+        unseen = np.maximum(self.unseen, other.unseen)
+        error, size = self.sample.spread(self.influence - other.influence, unseen)
         if not error:
             return Difference(self.measure, estimate, estimate, estimate, float(not estimate), alpha)
-        half = float(student_value(critical_value(alpha), size)) * error
-        p_value = student_p_value(abs(estimate) / error, size)
-        return Difference(self.measure, estimate, estimate - half, estimate + half, p_value, alpha)
+        far_error = sqrt(error**2 + (self.far_end - 1) * unseen.sum())
+        t = float(student_value(critical_value(alpha), size))
+        low = estimate - t * (error if estimate > 0 else far_error)
+        high = estimate + t * (error if estimate < 0 else far_error)
+        return Difference(self.measure, estimate, low, high, student_p_value(abs(estimate) / error, size), alpha)

@@ -1,11 +1,15 @@
 """All that a comparison found, as plain tables and text: what the page is drawn from, and what a results file holds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
 
+from gpuimb.errors import InputError, Parameter
+
 SPLITS = ("train", "validation", "test")
+CLASS_FIGURES = ("average_precision", "roc_auc", "recall", "precision", "f1")
+"""What the summary gives for each of more than two classes."""
 _SPELLINGS = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("validation", "validate", "valid", "val", "dev"), "validation"),
@@ -23,13 +27,23 @@ def fit_name(model: str, technique: str) -> str:
     return f"{model} + {technique}"
 
 
+def class_column(name: str, label: str) -> str:
+    """The column of one class's figure in `summary`, or of a fit's probability of it in `predictions`."""
+    return f"{name}[{label}]"
+
+
 def measure_title(name: str, macro: bool = False, recall: float | None = None) -> str:
     """A measure as it is written within a sentence. It is `macro` among more than two classes."""
     if recall is not None and name == "precision_at_recall":
         return f"precision at {100 * recall:.4g}% recall"
-    if macro and name in ("average_precision", "roc_auc", "f1"):
+    if macro and name in ("average_precision", "roc_auc"):
         return f"macro {measure_title(name)}"
-    special = {"roc_auc": "ROC AUC", "youden": "Youden's J", "top_left": "distance to the top left"}
+    special = {
+        "roc_auc": "ROC AUC",
+        "macro_f1": "macro F1",
+        "youden": "Youden's J",
+        "top_left": "distance to the top left",
+    }
     is_abbreviation = name in ("mcc", "npv", "cba", "ks", "fpr", "fnr") or name[1:2].isdigit()
     return special.get(name) or (name.upper() if is_abbreviation else name.replace("_", " "))
 
@@ -46,7 +60,7 @@ class Findings:
     target : str
         The name of the target column.
     positive, negative : str
-        What to call the two classes.
+        What to call the two classes. Both are empty if there are more.
     summary : DataFrame
         A row per fit, best first by validation rows, with failed fits last. A figure that does not apply is NaN.
 
@@ -89,6 +103,18 @@ class Findings:
         What model was written beside these results, in words.
     ranked_recall : float or None
         The recall at which "precision_at_recall" is read.
+    classes : tuple of str
+        The names of more than two classes, or else nothing. With them:
+
+        - `summary` has macro averages as `average_precision` and `roc_auc`. In place of the cutoff and its figures it
+          has `macro_f1`, `balanced_accuracy`, `cba` and `accuracy`; for each class against the rest
+          `average_precision[name]`, `roc_auc[name]`, `recall[name]`, `precision[name]` and `f1[name]`; and for each
+          action that is no class, `share[name]`.
+        - `predictions` has the class's name as `truth`, the action taken as each fit's column, and the fit's
+          probability of each class as `fit[name]`.
+        - `class_counts` has a row for each `class` against the rest, and `thresholds` has no rows.
+    cost_matrix : dict or None
+        For each of those classes, the cost of each action.
     """
 
     target: str
@@ -107,6 +133,8 @@ class Findings:
     recommended: str | None = None
     saved_model: str | None = None
     ranked_recall: float | None = None
+    classes: tuple[str, ...] = ()
+    cost_matrix: dict[str, dict[str, float]] | None = None
 
     @property
     def is_plain(self) -> bool:
@@ -115,4 +143,44 @@ class Findings:
 
     def title(self, measure: str) -> str:
         """A column of the summary, as it is written within a sentence."""
-        return measure_title(measure, recall=self.ranked_recall)
+        return measure_title(measure, bool(self.classes), self.ranked_recall)
+
+    @property
+    def rarest(self) -> str:
+        """Of more than two classes, the one with the fewest test rows, if it has any."""
+        counts = self.class_counts
+        sizes = counts[counts["split"] == "test"].groupby("class", sort=False)["positives"].sum()
+        return str(sizes[sizes > 0].idxmin())
+
+    def pooled(self) -> pd.DataFrame:
+        """The predictions, with every row that choices were made on as a validation row."""
+        # A row that several folds tested counts once, or the intervals would be too narrow.
+        rows = self.predictions.drop_duplicates("row").dropna(subset="split")
+        if not self.out_of_fold:
+            return rows
+        return rows.assign(split=rows["split"].where(rows["split"] == "test", "validation"))
+
+    def rows_of(self, split: str) -> pd.DataFrame:
+        """Those of the `pooled` predictions that are in one split."""
+        pooled = self.pooled()
+        rows = pooled[pooled["split"] == split]
+        if rows.empty:
+            present = [name for name in SPLITS if (pooled["split"] == name).any()]
+            raise ValueError(f"There are no predictions for the split {split!r}, only for {', '.join(present)}.")
+        return rows
+
+    def against_rest(self, label: Any) -> "Findings":
+        """The predictions for one of more than two classes, in the form that two classes have."""
+        name = str(label)
+        if name not in self.classes:
+            known = ", ".join(map(repr, self.classes))
+            if label is None:
+                raise InputError("Name one class to set against the rest with ", Parameter("positive"), f": {known}.")
+            found = f" is {label!r}, but the classes are {known}." if self.classes else " needs more than two classes."
+            raise InputError(Parameter("positive"), found)
+        rows = self.predictions
+        columns = {column: rows[column] for column in ("fold", "row", "split", "weight", "group") if column in rows}
+        columns["truth"] = rows["truth"] == name
+        columns |= {fit: rows.get(class_column(fit, name), rows[fit]) for fit in self.summary["fit"]}
+        predictions = pd.DataFrame(columns, copy=False)
+        return replace(self, positive=name, negative=f"not {name}", predictions=predictions, classes=())

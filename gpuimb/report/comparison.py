@@ -5,11 +5,12 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from gpuimb.evaluation import Costs, Sweep
 from gpuimb.evaluation.findings import Findings
 from gpuimb.evaluation.inputs import ClassMasks
-from gpuimb.report import sections
+from gpuimb.report import classes, sections
 from gpuimb.report.axis import ScoreAxis
 from gpuimb.report.packing import Columns, pack, stack
 from gpuimb.report.page import prepare_page, render
@@ -22,6 +23,8 @@ MAX_EMPHASISED = 8
 _CURVE_POINTS = 150
 _STOPS_IN_ALL = 20_000
 """Shared among the fits and their groups, which keeps the page's size level as fits are added."""
+_CLASS_AXIS = ScoreAxis(0, 100, -2, root=True)
+"""From 0 to 1, for every class alike."""
 _DRAWN = ("recall", "precision", "fpr", "share_flagged", "prevalence")
 
 
@@ -56,14 +59,13 @@ class _Scored:
     def tables(self, axis: ScoreAxis, recalls: np.ndarray) -> dict[str, Columns]:
         """What charts/comparison.py draws."""
         tests = [sweeps["test"] for sweeps in self.sweeps]
+        # Among more than two classes there is no cutoff to mark.
+        thresholds = self.fits.get("threshold", np.full(len(tests), np.nan))
         return {
             "curves": stack([_curve(sweep) for sweep in tests], "fit"),
             "readings": stack([{"level": recalls} | _drawn(sweep.at_recall(recalls)) for sweep in tests], "fit"),
             "bins": stack([axis.histogram(sweep) for sweep in tests], "fit"),
-            "cutoffs": {
-                "fit": np.arange(len(tests)),
-                "x": self.fits["threshold"].to_numpy(float).clip(*axis.domain),
-            },
+            "cutoffs": {"fit": np.arange(len(tests)), "x": np.asarray(thresholds, float).clip(*axis.domain)},
         }
 
 
@@ -80,28 +82,49 @@ def _curve(sweep: Sweep) -> Columns:
 def comparison_page(findings: Findings) -> str:
     """The report on a comparison, as one HTML page that works offline."""
     prepare_page()
+    parts = {"overview": None, "panel": None, "classes": None}
+    if findings.classes:
+        return render("report.html", **parts | _many_classes(findings))
     scored = _Scored(findings)
-    context = {"overview": None, "panel": None, **sections.context(findings, list(scored.fits["fit"]), scored.missing)}
+    context = parts | sections.context(findings, list(scored.fits["fit"]), scored.missing)
     if scored.sweeps:
         axis = scored.axis
-        context |= {"overview": _overview(scored, axis), "panel": _panel(findings, scored, axis)}
+        context |= {"overview": _overview({findings.positive: scored}, axis), "panel": _panel(findings, scored, axis)}
     return render("report.html", **context)
 
 
-def _overview(scored: _Scored, axis: ScoreAxis) -> dict[str, Any]:
+def _many_classes(findings: Findings) -> dict[str, Any]:
+    test = findings.rows_of("test")
+    tested = replace(findings, predictions=test)
+    by_class = {label: _Scored(tested.against_rest(label)) for label in _with_test_rows(findings, test)}
+    scored = by_class[findings.rarest]
+    fits = list(scored.fits["fit"])
+    context = sections.context(findings, fits, scored.missing)
+    return context | {"overview": _overview(by_class, _CLASS_AXIS), "classes": classes.context(findings, fits)}
+
+
+def _with_test_rows(findings: Findings, test: pd.DataFrame) -> list[str]:
+    totals = np.bincount(test["truth"].cat.codes, test.get("weight"), len(findings.classes))
+    return [label for label, total in zip(findings.classes, totals, strict=True) if total]
+
+
+def _overview(by_class: dict[str, _Scored], axis: ScoreAxis) -> dict[str, Any]:
+    """The curves of the positive class, or of each class against the rest."""
     from gpuimb.report.charts import comparison, style
 
+    scored = next(iter(by_class.values()))
     parameters: dict[str, list[Any]] = {"slots": [], "names": [], "recalls": []}
     return {
         "titles": {name: title for name, (title, _) in comparison.CHARTS.items()},
         "recalls": RECALLS,
         "looks": list(zip(style.COLOURS, style.DASHES, style.SYMBOLS, strict=True)),
         "test": scored.sweeps[0]["test"],
+        "classes": list(by_class),
         "data": {
             "charts": {
                 name: style.for_page(define(axis), parameters) for name, (_, define) in comparison.CHARTS.items()
             },
-            "packed": pack(scored.tables(axis, np.arange(1, 101) / 100)),
+            "packed": [pack(own.tables(axis, np.arange(1, 101) / 100)) for own in by_class.values()],
             "fits": scored.fits[["fit", "model", "technique"]].to_dict("records"),
         },
     }
@@ -126,6 +149,7 @@ def comparison_chart(
     models: Iterable[str] | str | None = None,
     techniques: Iterable[str] | str | None = None,
     recalls: Sequence[float] = RECALLS,
+    positive: Any = None,
 ) -> Any:
     """One of the report's charts as an Altair chart, whose `save` writes PNG or SVG.
 
@@ -137,11 +161,17 @@ def comparison_chart(
         The fits to draw. Of more than eight, the best of each model is emphasised and the others are faint.
     recalls : list of float
         Where the reference lines go.
+    positive : label, optional
+        Among more than two classes, the one to set against the rest. By default the rarest.
     """
     from gpuimb.report.charts import comparison, style
 
     if name not in COMPARISON_CHARTS:
         raise ValueError(f"There is no chart {name!r}. Choose from {', '.join(COMPARISON_CHARTS)}.")
+    rows = "Test rows"
+    if findings.classes or positive is not None:
+        findings = findings.against_rest(findings.rarest if positive is None else positive)
+        rows = f"Test rows, class {findings.positive} against the rest"
     summary = findings.summary
     for column, names in (("model", models), ("technique", techniques)):
         known = list(findings.summary[column].unique())
@@ -155,17 +185,20 @@ def comparison_chart(
     fits = list(scored.fits["fit"])
     leaders = fits if len(fits) <= MAX_EMPHASISED else list(scored.fits.drop_duplicates("model")["fit"])
     slots = {fit: slot for slot, fit in enumerate(leaders[:MAX_EMPHASISED])}
+    if not scored.sweeps[0]["test"].positives:
+        raise ValueError(f"There is nothing to draw: class {findings.positive!r} has no test rows.")
     axis = scored.axis
     levels = np.atleast_1d(np.asarray(recalls, dtype=float))
     tables = scored.tables(axis, levels)
     title, define = comparison.CHARTS[name]
     chart = define(axis)
-    subtitle = "Test rows. Positives upward, negatives downward; a tick marks the threshold."
+    tick = "; a tick marks the threshold" if "threshold" in summary else ""
+    subtitle = f"{rows}. Positives upward, negatives downward{tick}."
     if name != "scores":
         precisions = dict(zip(fits, tables["readings"]["precision"].reshape(len(fits), -1), strict=True))
         labels = [fit + "".join(f"  \N{MIDDLE DOT}  {p:.0%}" for p in precisions[fit]) for fit in slots]
         heading = "Precision at recall " + ", ".join(f"{level:.0%}" for level in levels) if len(levels) else "Fit"
         chart += comparison.legend(labels, heading)
-        subtitle = "Test rows. Grey: the other fits." if len(slots) < len(fits) else "Test rows"
+        subtitle = f"{rows}. Grey: the other fits." if len(slots) < len(fits) else rows
     parameters = {"slots": [slots.get(fit, -1) for fit in fits], "names": fits, "recalls": levels.tolist()}
     return style.for_python(chart, parameters, tables, title, subtitle)

@@ -1,14 +1,15 @@
 """The report's tables and text, written out so that they can be read even where scripts do not run."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from math import isinf
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from gpuimb.evaluation.findings import Findings
-from gpuimb.evaluation.measures import HIGHER, find_measure
+from gpuimb.evaluation.findings import CLASS_FIGURES, Findings
+from gpuimb.evaluation.measures import HIGHER, MEASURES
 
 _NONE = "\N{EN DASH}"
 
@@ -45,23 +46,20 @@ _WRITERS = {
     **dict.fromkeys(["cost", "errors"], amount),
     "threshold": cutoff,
 }
-_BESIDE_MEASURES = {"cost": False, **dict.fromkeys(["average_precision", "roc_auc", "precision_at_recall"], True)}
-"""The figures that are no measures of a confusion matrix, and whether more is better."""
 
 
 def _column(findings: Findings, name: str) -> Column:
     title = findings.title(name)
-    if name in _BESIDE_MEASURES or name == "threshold":
-        descending = _BESIDE_MEASURES.get(name, True)
-    else:
-        descending = find_measure(name).direction == HIGHER
+    descending = MEASURES[name].direction == HIGHER if name in MEASURES else name != "cost"
     return Column(name, title[0].upper() + title[1:], _WRITERS.get(name, decimal), descending)
 
 
 def _other_columns(findings: Findings) -> list[Column]:
     """Those of the leaderboard beside the measure by which fits rank."""
     decisions = ["threshold", "recall", "precision", "mcc"]
-    if findings.is_plain:
+    if findings.classes:
+        decisions = ["macro_f1", "balanced_accuracy", "cba", "accuracy"]
+    elif findings.is_plain:
         decisions = ["recall", "precision", "cba", "accuracy"]
     names = ["average_precision", "roc_auc", "cost", *decisions]
     return [_column(findings, name) for name in names if name != findings.ranked_by and name in findings.summary]
@@ -123,6 +121,7 @@ def context(findings: Findings, scored: list[str], missing: Mapping[str, int]) -
         "main": main,
         "ranked": None if findings.is_plain else main._replace(name=f"validation_{main.name}"),
         "others": _other_columns(findings),
+        "class_measures": [_column(replace(findings, classes=()), name) for name in CLASS_FIGURES],
         "folds": findings.class_counts["fold"].nunique(),
         "splits": _splits(findings.class_counts),
         "settings": {name.replace("_", " "): _setting(value) for name, value in findings.settings.items()},

@@ -12,6 +12,7 @@ from gpuimb.sampling.base import Sampler
 from gpuimb.sampling.dataset import Distance, LocalDataset
 from gpuimb.sampling.inputs import local_dataset
 from gpuimb.sampling.plan import Plan
+from gpuimb.sampling.small_classes import spare_small_classes
 from gpuimb.tables import Encoded, Table
 
 
@@ -65,6 +66,7 @@ def resample_fold(fold: PreparedFold, sampler: Any, column_kinds: Any, seed: int
     positive = train.labels.positive_labels[0] if train.labels.positives else None
     sampler = clone_with(sampler, random_state=seed, pos_label=positive)
     if isinstance(sampler, Sampler):
+        spare_small_classes(sampler, train.labels)
         data = dataset_of(train, sampler, column_kinds)
         resampled = carry_out(sampler.plan(data, None, Draws.seeded(seed)), data, train)
         if not resampled.labels.counts.all():

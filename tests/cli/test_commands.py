@@ -316,7 +316,7 @@ def test_weighting_adds_a_column(run, file):
     [
         ("compare --target frod", "has no column 'frod'. Did you mean 'Fraud'?"),
         ("compare --target fraud --positive 2", "--positive '2' is not a label of column 'Fraud'"),
-        ("compare --target zip", "must be named with --positive"),
+        ("compare --target zip --min-recall 0.5", "to detect with --positive"),
         ("compare --target age", "Column 'age' has no label in 45 rows, first in data row 1"),
         ("compare --target fraud --drop fraud", "is the target"),
         ("compare --target fraud --models forest", "random_forest"),

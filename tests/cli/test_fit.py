@@ -46,7 +46,7 @@ def test_with_several_labels_fit_predicts_each_unless_one_is_named(run, tmp_path
     assert len(gi.load("m").classes_) == 4
     run(*quick, "--positive", "fraud")
     assert gi.load("m").classes_.tolist() == ["fraud", "not fraud"]
-    assert "must be named with --positive" in run(*quick, "--min-recall", 0.5, status=1).err
+    assert "Name the one to detect with --positive" in run(*quick, "--min-recall", 0.5, status=1).err
 
 
 def test_compare_saves_the_recommended_fit_trained_on_every_row_and_says_so(run, file, tmp_path):

@@ -179,7 +179,6 @@ def test_a_cluster_gives_the_same_result():
     [
         (TABLE.drop(columns="outcome"), {}, "no column 'outcome'"),
         (TABLE.assign(outcome="ok"), {}, "only one class"),
-        (TABLE.assign(outcome=TABLE.index % 3), {}, "3 classes, so the positive one must be named"),
         (TABLE.assign(outcome=TABLE["outcome"].shift()), {}, "1 missing label"),
         (TABLE.assign(outcome=TABLE.index < 4), {}, "Class True has 4 rows, .* leaves 1 of them in the test rows"),
         (

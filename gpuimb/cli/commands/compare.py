@@ -18,6 +18,7 @@ from gpuimb.cli.options import (
     SPLIT,
     Columns,
     Costing,
+    CostMatrixFile,
     Cutoff,
     Device,
     Jobs,
@@ -68,6 +69,7 @@ def compare(
     repeats: Annotated[int, Parameter(group=SPLIT)] = 1,
     calibrate: Annotated[bool | None, Parameter(group=SPLIT, negative="--no-calibrate")] = None,
     costing: Costing = Costing(),
+    cost_matrix: CostMatrixFile = None,
     cutoff: Cutoff = Cutoff(),
     precision_at_recall: Annotated[float | None, Parameter(group=DECISION)] = None,
     seed: Seed = 0,
@@ -88,7 +90,7 @@ def compare(
     file
         A CSV, TSV (either may be gzipped), Parquet or Excel file, or a folder of Parquet files.
     target
-        The column to predict.
+        The column to predict. With more than two labels and no --positive, each fit predicts all of them.
     out
         The folder to write to.
     split
@@ -111,8 +113,8 @@ def compare(
     from gpuimb.cli.inputs import read_names, read_training_file
     from gpuimb.comparison.contenders import DEFAULT_TECHNIQUES
 
-    _prepare(out, file)
-    given = read_training_file(file, target, positive, columns, costing, reading, group, time, split)
+    _prepare(out, *filter(None, [file, cost_matrix]))
+    given = read_training_file(file, target, positive, columns, costing, reading, group, time, split, cost_matrix)
     with cluster(scheduler) as client:
         comparison = gi.compare(
             given.table,
@@ -218,7 +220,9 @@ def _final_model(comparison: "Comparison", table: Any) -> tuple["ImbalancedClass
         model = comparison.classifier(*comparison.recommended)
         how = "as it was measured"
         caution = f" It could not be trained again on all rows: {error}"
-    threshold = model.threshold_ or 0.0
+    threshold = model.threshold_
+    if threshold is None:
+        return model, f"{_OUTPUTS[-1]} is {name}, {how}.{caution}"
     cutoff = f"a cutoff of {threshold:.6g}" if threshold <= 1 else "a cutoff that flags no row"
     return model, f"{_OUTPUTS[-1]} is {name}, {how}, with {cutoff}.{caution}"
 

@@ -6,7 +6,19 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 from gpuimb.cli.console import say
-from gpuimb.cli.options import SPLIT, Columns, Costing, Cutoff, Device, Jobs, Positive, Reading, Sampling, Seed
+from gpuimb.cli.options import (
+    SPLIT,
+    Columns,
+    Costing,
+    CostMatrixFile,
+    Cutoff,
+    Device,
+    Jobs,
+    Positive,
+    Reading,
+    Sampling,
+    Seed,
+)
 
 if TYPE_CHECKING:
     from gpuimb.comparison.problem import Fitted
@@ -26,6 +38,7 @@ def fit(
     group: Annotated[str | None, Parameter(group=SPLIT)] = None,
     time: Annotated[str | None, Parameter(group=SPLIT)] = None,
     costing: Costing = Costing(),
+    cost_matrix: CostMatrixFile = None,
     cutoff: Cutoff = Cutoff(),
     seed: Seed = 0,
     device: Device = "auto",
@@ -63,10 +76,10 @@ def fit(
     from gpuimb.comparison.problem import Problem
     from gpuimb.models.splits import SplitScheme
 
-    check_output(out, file)
+    check_output(out, *filter(None, [file, cost_matrix]))
     model, technique = "_".join(read_names(model)), "_".join(read_names(technique))
     chosen = Contenders.read(model, technique, "auto", sampling.options([technique]), device=device, n_jobs=jobs)
-    given = read_training_file(file, target, positive, columns, costing, reading, group, time)
+    given = read_training_file(file, target, positive, columns, costing, reading, group, time, cost_matrix=cost_matrix)
     problem = Problem(
         given.target,
         SplitScheme(group=given.group, time=given.time),
@@ -85,10 +98,14 @@ def fit(
 
 
 def _describe(fitted: "Fitted", name: str) -> list[str]:
-    classifier, scores, data = fitted.classifier, fitted.held_out, fitted.study.data
+    from gpuimb.evaluation.class_rule import ClassGoal
+
+    classifier = fitted.classifier
+    scores = fitted.held_out
+    data = fitted.study.data
     lines = [f"Trained {name} on {len(data):,} rows and {len(fitted.study.predictors.names):,} columns."]
-    if scores is None or fitted.study.goal is None:
-        return [*lines, f"It predicts the likeliest of {data.labels.describe()}."]
+    if scores is None or isinstance(fitted.study.goal, ClassGoal):
+        return [*lines, f"It decides among {data.labels.describe()}, for the best {fitted.study.goal}."]
     guess = scores.positives / (scores.positives + scores.negatives)
     lines.append(
         f"Out of fold, for the label {classifier.pos_label_!r}: an average precision of {scores.average_precision:.3f} "

@@ -3,6 +3,16 @@
 const one = (selector, root = document) => root.querySelector(selector);
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 
+// A row of buttons, of which one is pressed.
+function onChoice(group, choose) {
+  for (const button of all("button", group)) {
+    button.onclick = () => {
+      for (const other of all("button", group)) other.ariaPressed = other === button;
+      choose(button.value);
+    };
+  }
+}
+
 // The inverse of `pack` in packing.py. Each table comes back as a list of rows.
 async function unpack(text) {
   const bytes = Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));

@@ -1,7 +1,8 @@
 // The report: one filter over the leaderboard, the curves and the grid of techniques.
 
 const overview = JSON.parse(one("#overview-data").textContent);
-const tables = await unpack(overview.packed);
+const shownClass = () => one("#class [aria-pressed=true]")?.value ?? 0;
+let tables = await unpack(overview.packed[shownClass()]);
 const leaderboard = one("#leaderboard tbody");
 const keyRows = all("#key tr");
 const charts = all("#overview .chart").map((element) => new Chart(element, overview.charts));
@@ -17,11 +18,13 @@ function passes(names) {
 
 function showRows() {
   for (const element of all("[data-model], [data-technique]")) element.hidden = !passes(element.dataset);
-  const shown = [...leaderboard.rows].filter((row) => !row.hidden);
+  const count = [...leaderboard.rows].filter((row) => !row.hidden).length;
   const more = one("#more");
-  more.hidden = shown.length <= FOLDED_ROWS;
-  more.textContent = folded ? `Show all ${shown.length} fits` : `Show the first ${FOLDED_ROWS}`;
-  for (const row of shown.slice(FOLDED_ROWS)) row.hidden = folded;
+  more.hidden = count <= FOLDED_ROWS;
+  more.textContent = folded ? `Show all ${count} fits` : `Show the first ${FOLDED_ROWS}`;
+  for (const { rows } of [leaderboard, ...all("#by-class tbody")]) {
+    for (const row of [...rows].filter((row) => !row.hidden).slice(FOLDED_ROWS)) row.hidden = folded;
+  }
 }
 
 // The same rule as `comparison_chart`: all the fits if the key has room, or else the best of each model.
@@ -45,6 +48,14 @@ function showCurves() {
   return Promise.all(charts.map((chart) => chart.set({ slots, recalls })));
 }
 
+async function showClass(number) {
+  const opened = await unpack(overview.packed[number]);
+  if (shownClass() !== number) return; // Another was chosen meanwhile.
+  tables = opened;
+  for (const chart of charts) chart.set({}, tables);
+  await showCurves();
+}
+
 function sortBy(heading) {
   const turned = { ascending: "descending", descending: "ascending" };
   const order = turned[heading.ariaSort] ?? one("button", heading).dataset.first;
@@ -66,7 +77,7 @@ function choose(number) {
   if (number === undefined) return;
   openFit(Number(number));
   one("#explore").scrollIntoView();
-  slider.focus({ preventScroll: true });
+  (one("#slider") ?? one("#fit")).focus({ preventScroll: true });
 }
 
 for (const group of all("[data-filter]")) {
@@ -81,6 +92,7 @@ for (const group of all("[data-filter]")) {
 }
 for (const button of all("#leaderboard thead button")) button.onclick = () => sortBy(button.parentElement);
 one("#more").onclick = () => ((folded = !folded), showRows());
+if (one("#class")) onChoice(one("#class"), showClass);
 one(".key").oninput = showCurves;
 one("#overview").onclick = ({ target }) => {
   choose(target.closest("[data-fit]")?.dataset.fit ?? target.closest(".chart path")?.__data__?.datum?.fit);

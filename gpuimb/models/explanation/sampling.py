@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _BATCH_CELLS = 2**21
+_FEW_COLUMNS = 16
+"""Up to this many, each ordinary row starts two paths, in opposite orders."""
 
 _Mixer = Callable[[np.ndarray, np.ndarray], Rows]
 """Makes rows from the row that each explains, and a position for each cell: among those rows, and then the values."""
@@ -40,11 +42,13 @@ class SampledShapley:
         # An estimator with no decision function, such as a forest, may give exact zeros.
         self._floor = 1e-15 if model.uses_decision_function else PROBABILITY_FLOOR
         n_columns = len(column_values)
-        n_paths = len(column_values[0])
-        counters = np.arange(n_paths * n_columns).reshape(n_paths, n_columns)
+        n_starts = len(column_values[0])
+        counters = np.arange(n_starts * n_columns).reshape(n_starts, n_columns)
         self._starts = np.argsort(Draws(0).bits(counters), axis=0)  # A Latin hypercube.
+        if n_columns <= _FEW_COLUMNS:
+            self._starts = np.tile(self._starts, (2, 1))
         # For each path, the step at which each column is taken. Each order is also followed backward.
-        forward = np.argsort(Draws(1).bits(counters[: n_paths // 2]), axis=1)
+        forward = np.argsort(Draws(1).bits(counters[: len(self._starts) // 2]), axis=1)
         self._turns = np.concatenate([forward, n_columns - 1 - forward])
 
     def __call__(self, rows: Rows, scores: Array) -> Attribution:
@@ -138,11 +142,15 @@ def _followed_by(cells: "pd.Series", values: list[Any], column: Column) -> "pd.S
         added = added.where(added != "")
     elif column.storage == "time":
         added = _times_like(cells, values)
-    elif cells.dtype.kind in "biu" and not all(value is not None and value % 1 == 0 for value in values):
-        return pd.concat([cells, added.astype(np.float64)])
+    elif cells.dtype.kind in "biu" and not _fit_integers(values, takes_missing=not isinstance(cells.dtype, np.dtype)):
+        cells = cells.astype(np.float64)
     elif cells.dtype.kind == "f" and column.storage in ("text", "ordered", "boolean") and cells.isna().all():
         cells = cells.astype(object)
     return pd.concat([cells, added.astype(cells.dtype)])
+
+
+def _fit_integers(values: list[Any], takes_missing: bool) -> bool:
+    return all(takes_missing if value is None else value % 1 == 0 for value in values)
 
 
 def _times_like(cells: "pd.Series", nanoseconds: list[int | None]) -> "pd.Series":

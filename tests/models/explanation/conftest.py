@@ -1,0 +1,1 @@
+from tests.persistence.conftest import one_openmp_thread  # noqa: F401

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from gpuimb.classifier import ImbalancedClassifier
 
 _LEADERS = 10
+_LEADING_COLUMNS = 5
 
 
 class Comparison:
@@ -34,6 +35,8 @@ class Comparison:
         For each fit and criterion, the cutoff chosen on validation rows and what it does on test rows.
     predictions : DataFrame
         Each row's position, split and truth, and its probability from each fit.
+    importance : DataFrame or None
+        For the recommended fit, the average precision that is lost on test rows when each column is shuffled.
     notes : tuple of str
         Likely leaks, columns set aside, and warnings.
     findings : Findings
@@ -57,6 +60,7 @@ class Comparison:
         self.summary = findings.summary
         self.thresholds = findings.thresholds
         self.predictions = findings.predictions
+        self.importance = findings.importance
         self.notes = findings.notes
         self._classifiers = classifiers
         self._refit = refit
@@ -206,6 +210,12 @@ class Comparison:
         text = table.to_string(index=False, formatters=formats, float_format="{:.3f}".format, na_rep="-")
         return f"Each class against the rest, for {fit_name(*self.recommended)}:\n{text}"
 
+    def _importance_table(self, importance: pd.DataFrame) -> str:
+        shown = importance.head(_LEADING_COLUMNS).rename(columns={"importance": "AP lost"})
+        text = shown.to_string(index=False, float_format="{:z.3f}".format)
+        which = "Columns" if len(shown) == len(importance) else f"The top {len(shown)} of {len(importance)} columns"
+        return f"{which} for {fit_name(*self.recommended)}, when shuffled, with 95% intervals:\n{text}"
+
     def __repr__(self) -> str:
         wrap = textwrap.TextWrapper(width=100, break_on_hyphens=False).fill
         headline, *detail = self.findings.verdict
@@ -223,6 +233,8 @@ class Comparison:
         blocks = [wrap(headline), wrap(" ".join(detail)), f"{self._leaderboard()}\n{wrap(legend)}"]
         if self.findings.classes:
             blocks.append(self._class_table())
+        if self.importance is not None:
+            blocks.append(self._importance_table(self.importance))
         return "\n\n".join([*blocks, *map(wrap, remarks)])
 
 

@@ -17,6 +17,7 @@ from gpuimb.comparison.columns import read_target
 from gpuimb.comparison.contenders import Contenders
 from gpuimb.comparison.findings import findings_of
 from gpuimb.comparison.fitting import Grid, Key, Outcome, representative
+from gpuimb.comparison.importance import with_importance
 from gpuimb.comparison.multiclass import MulticlassScorer
 from gpuimb.comparison.problem import Problem, Study, needs_two_classes
 from gpuimb.comparison.result import Comparison
@@ -201,8 +202,9 @@ def compare(
         trained = TrainedModel.of(kept.ensemble, study.data.labels, threshold, study.facts, rule)
         classifiers[fit_name(*key)] = problem.classifier(trained, study, *contenders.settings(key))
     settings = {key: contenders.settings(key) for key in results.fitted}
+    findings = findings_of(problem, study, contenders, results, sampler_options or {})
     return Comparison(
-        findings_of(problem, study, contenders, results, sampler_options or {}),
+        with_importance(findings, study.data, results, seed, n_jobs),
         classifiers,
         partial(_refit, problem, to_host(study.data.labels.codes), settings),
     )

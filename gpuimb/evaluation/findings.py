@@ -115,6 +115,9 @@ class Findings:
         - `class_counts` has a row for each `class` against the rest, and `thresholds` has no rows.
     cost_matrix : dict or None
         For each of those classes, the cost of each action.
+    importance : DataFrame or None
+        For the recommended fit, a row per predictor, the most important first: `column`, and the average precision that
+        is lost on test rows when it is shuffled, as `importance`, with a 95% interval from `low` to `high`.
     """
 
     target: str
@@ -135,6 +138,7 @@ class Findings:
     ranked_recall: float | None = None
     classes: tuple[str, ...] = ()
     cost_matrix: dict[str, dict[str, float]] | None = None
+    importance: pd.DataFrame | None = None
 
     @property
     def is_plain(self) -> bool:

@@ -17,12 +17,15 @@ _TABLES = {
 """The tables of a results file, with columns that each must have."""
 _FIELDS: tuple[str, ...] = ("target", "positive", "negative", "ranked_by", "verdict", "notes", "costs", "settings")
 _FIELDS += ("out_of_fold", "recommended", "saved_model")
+_IMPORTANCE = "importance.parquet"
 _OPTIONAL_FIELDS = ("ranked_recall", "classes", "cost_matrix")
 
 
 def pack_results(findings: Findings) -> Archive:
     content = {name: getattr(findings, name) for name in (*_FIELDS, *_OPTIONAL_FIELDS)}
     parts = {f"{name}.parquet": getattr(findings, name).to_parquet(compression="zstd") for name in _TABLES}
+    if findings.importance is not None:
+        parts[_IMPORTANCE] = findings.importance.to_parquet(compression="zstd")
     return Archive("results", content, parts)
 
 
@@ -37,6 +40,9 @@ def unpack_results(archive: Archive, path: FilePath) -> Findings:
         fields = {name: content[name] for name in _FIELDS}
         fields |= {name: content[name] for name in _OPTIONAL_FIELDS if name in content}
         fields.update(verdict=tuple(fields["verdict"]), notes=tuple(fields["notes"]), classes=classes)
+        if _IMPORTANCE in archive.parts:
+            importance = pd.read_parquet(io.BytesIO(archive.parts[_IMPORTANCE]))
+            tables["importance"] = importance[["column", "importance", "low", "high"]]
         return Findings(**fields, **tables)
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 from gpuimb.evaluation import Costs, Sweep
 from gpuimb.evaluation.findings import Findings
 from gpuimb.evaluation.inputs import ClassMasks
-from gpuimb.report import classes, sections
+from gpuimb.report import classes, importance, sections
 from gpuimb.report.axis import ScoreAxis
 from gpuimb.report.packing import Columns, pack, stack
 from gpuimb.report.page import prepare_page, render
@@ -82,7 +82,7 @@ def _curve(sweep: Sweep) -> Columns:
 def comparison_page(findings: Findings) -> str:
     """The report on a comparison, as one HTML page that works offline."""
     prepare_page()
-    parts = {"overview": None, "panel": None, "classes": None}
+    parts = {"overview": None, "panel": None, "classes": None, "importance": importance.context(findings.importance)}
     if findings.classes:
         return render("report.html", **parts | _many_classes(findings))
     scored = _Scored(findings)

@@ -142,15 +142,18 @@ def _followed_by(cells: "pd.Series", values: list[Any], column: Column) -> "pd.S
         added = added.where(added != "")
     elif column.storage == "time":
         added = _times_like(cells, values)
-    elif cells.dtype.kind in "biu" and not _fit_integers(values, takes_missing=not isinstance(cells.dtype, np.dtype)):
+    elif not _holds(cells.dtype, values, column):
         cells = cells.astype(np.float64)
     elif cells.dtype.kind == "f" and column.storage in ("text", "ordered", "boolean") and cells.isna().all():
         cells = cells.astype(object)
     return pd.concat([cells, added.astype(cells.dtype)])
 
 
-def _fit_integers(values: list[Any], takes_missing: bool) -> bool:
-    return all(takes_missing if value is None else value % 1 == 0 for value in values)
+def _holds(dtype: Any, values: list[Any], column: Column) -> bool:
+    """Integers hold no fractions, NumPy's hold no missing values, and decimals do not mix with floats."""
+    if dtype.kind not in "biu":
+        return dtype.kind != "O" or column.storage != "number"
+    return all(not isinstance(dtype, np.dtype) if value is None else value % 1 == 0 for value in values)
 
 
 def _times_like(cells: "pd.Series", nanoseconds: list[int | None]) -> "pd.Series":

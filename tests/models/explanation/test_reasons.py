@@ -70,7 +70,9 @@ def test_values_are_short_and_on_one_line(cells, expected):
 
 def hashed(table):
     frame = table.to_pandas()
-    return np.array([[0 if pd.isna(cell) else crc32(str(cell).encode()) / 2**32 for cell in row] for row in frame.to_numpy(object)])
+    return np.array(
+        [[0 if pd.isna(cell) else crc32(str(cell).encode()) / 2**32 for cell in row] for row in frame.to_numpy(object)]
+    )
 
 
 @pytest.mark.parametrize("name", awkward_columns(1))

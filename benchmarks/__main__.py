@@ -11,6 +11,7 @@ for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
 SECTIONS = [
     "peers",
     "small",
+    "ensembles",
     "peak",
     "fits",
     "scoring",

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_memory
 
 from gpuimb.backends import Array
 from gpuimb.errors import InputError, InputTypeError, Parameter, Technique
-from gpuimb.models.own_estimator import last_step, takes_weights
+from gpuimb.models.estimators import last_step, takes_weights
 from gpuimb.sampling.base import Sampler
 from gpuimb.tables import open_vector
 

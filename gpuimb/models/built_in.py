@@ -1,6 +1,7 @@
 """The built-in models, on the CPU and on a GPU, each set up for the size of its training set."""
 
 from collections.abc import Callable
+from functools import partial
 from math import ceil
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from gpuimb.backends import Array, optional, select_backend
 from gpuimb.backends.estimates import LARGE_JOB
+from gpuimb.models.balanced.named import METHODS, BalancedTrees
 from gpuimb.models.svm import NystroemSVM
 from gpuimb.tables import Table
 
@@ -67,6 +69,10 @@ def _cuml_forest(ensemble: Any, size: Size) -> Any:
         max_depth=20,
         n_streams=1,  # With more, a seed does not fix the forest.
     )
+
+
+def _balanced_trees(method: str, size: Size) -> Any:
+    return BalancedTrees(method, _rows_per_tree(size))
 
 
 def _boosted_trees(size: Size) -> Any:
@@ -193,6 +199,7 @@ MODELS = {
     "tree": Specification(
         lambda size: DecisionTreeClassifier(min_samples_leaf=5 * _min_leaf(size), max_depth=16), one_hot=False
     ),
+    **{method: Specification(partial(_balanced_trees, method), one_hot=False) for method in METHODS},
     # Where one quick fit must stand for it, as in a sampler that judges rows by a model, it is boosted trees.
     "auto": Specification(_boosted_trees, "xgboost", _xgboost, one_hot=False, is_blend=True),
 }

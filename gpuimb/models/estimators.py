@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator, Mapping
 from copy import deepcopy
+from inspect import signature
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +19,7 @@ Types = dict[str, tuple[str, ...]]
 
 PIPELINE: Types = {"sklearn.pipeline": ("Pipeline",)}
 OWN_PIPELINE: Types = {"gpuimb.pipeline": ("Pipeline",)}
+OWN_ENSEMBLE: Types = {"gpuimb.ensemble.base": ("BalancedEnsemble",)}
 FROZEN: Types = {"sklearn.frozen": ("FrozenEstimator",)}
 COLUMN_TRANSFORMER: Types = {"sklearn.compose": ("ColumnTransformer",)}
 HISTOGRAM_BOOSTING: Types = {"sklearn.ensemble": ("HistGradientBoostingClassifier",)}
@@ -153,6 +155,25 @@ def input_tags(estimator: Any) -> "InputTags":
         return get_tags(estimator).input_tags
     except AttributeError:
         return InputTags()
+
+
+def last_step(estimator: Any) -> tuple[str, Any]:
+    """The estimator at the end of any pipelines and searches, and the prefix by which `fit` reaches it."""
+    from sklearn import get_config
+
+    if is_a(estimator, SEARCH):
+        return last_step(estimator.estimator)
+    if not is_a(estimator, PIPELINE):
+        return "", estimator
+    name, step = estimator.steps[-1]
+    prefix, last = last_step(step)
+    return "" if get_config()["enable_metadata_routing"] else f"{name}__{prefix}", last
+
+
+def takes_weights(estimator: Any) -> bool:
+    """Whether its `fit` has `sample_weight`, or takes any argument and hands it on."""
+    accepted = signature(estimator.fit).parameters.values()
+    return any(p.name == "sample_weight" or p.kind == p.VAR_KEYWORD for p in accepted)
 
 
 def backend_for(estimator: Any) -> Backend:

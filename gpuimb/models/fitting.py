@@ -3,6 +3,8 @@
 import numpy as np
 
 from gpuimb.backends import release_gpu_memory, to_host
+from gpuimb.models.balanced.exporting import with_classes_swapped
+from gpuimb.models.balanced.members import is_tree_ensemble
 from gpuimb.models.built_in import Size, Validation
 from gpuimb.models.estimators import backend_for, clone_with
 from gpuimb.models.fold_model import FoldModel
@@ -28,6 +30,11 @@ def fit_model(
         refuse_failed_search(estimator)
         own_order = getattr(estimator, "classes_", np.sort(names))
         classes = [int(columns[names.tolist().index(label)]) for label in to_host(own_order).tolist()]
+        if is_tree_ensemble(estimator) and model.form != "untouched" and estimator.predictor_ is not None:
+            predictor = (
+                estimator.predictor_ if classes == sorted(classes) else with_classes_swapped(estimator.predictor_)
+            )
+            return FoldModel(preprocessor, estimator, predictor, sorted(classes))
         return FoldModel(preprocessor, estimator, None, classes)
 
     size = Size(training.n_real, len(labels.codes), n_folds, len(columns))

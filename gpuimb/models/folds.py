@@ -9,6 +9,8 @@ from sklearn.base import clone
 
 from gpuimb.backends import Array, backend_of, to_host
 from gpuimb.errors import InputError, Parameter
+from gpuimb.models.balanced.columns import member_columns
+from gpuimb.models.balanced.members import is_tree_ensemble
 from gpuimb.models.column_settings import positional_setting
 from gpuimb.models.columns import ConvertedColumns, UntouchedRows
 from gpuimb.models.features import Features
@@ -134,6 +136,8 @@ class PreparedFold:
                 Parameter("preprocessing", "none"), ".",
                 column=ignored[0],
             )  # fmt: skip
+        if is_tree_ensemble(model.estimator):
+            return member_columns(model.estimator.member_template(), real, self.features)
         return ConvertedColumns.fit(model.estimator, self.late_sampler, real, self.features)
 
 

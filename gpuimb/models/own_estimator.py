@@ -1,10 +1,8 @@
 """Fitting a user's estimator as scikit-learn would: on their labels, with weights and held-out rows passed on."""
 
-from inspect import signature
 from typing import Any
 
 import numpy as np
-from sklearn import get_config
 from sklearn.utils.validation import has_fit_parameter
 
 from gpuimb.backends import Array, backend_of, to_host
@@ -20,8 +18,10 @@ from gpuimb.models.estimators import (
     is_a,
     is_cuml,
     label_receivers,
+    last_step,
     on_its_device,
     parameters,
+    takes_weights,
     walk,
 )
 from gpuimb.models.folds import TrainingSet
@@ -85,23 +85,6 @@ def rename_classes(estimator: Any, classes: np.ndarray, names: np.ndarray) -> No
             changed[key] = renamed(key, value)
     if changed:
         estimator.set_params(**changed)
-
-
-def last_step(estimator: Any) -> tuple[str, Any]:
-    """The estimator at the end of any pipelines and searches, and the prefix by which `fit` reaches it."""
-    if is_a(estimator, SEARCH):
-        return last_step(estimator.estimator)
-    if not is_a(estimator, PIPELINE):
-        return "", estimator
-    name, step = estimator.steps[-1]
-    prefix, last = last_step(step)
-    return "" if get_config()["enable_metadata_routing"] else f"{name}__{prefix}", last
-
-
-def takes_weights(estimator: Any) -> bool:
-    """Whether its `fit` has `sample_weight`, or takes any argument and hands it on."""
-    accepted = signature(estimator.fit).parameters.values()
-    return any(p.name == "sample_weight" or p.kind == p.VAR_KEYWORD for p in accepted)
 
 
 def needs_held_rows(estimator: Any) -> bool:

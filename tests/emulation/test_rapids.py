@@ -129,7 +129,7 @@ def test_rapids_takes_over_cupys_allocator_as_the_pool_expects():
 
 
 @pytest.mark.parametrize("rows", [1_000, 10_000_000])
-@pytest.mark.parametrize("name", [name for name in MODELS if name not in ("neural_net", "tree")])
+@pytest.mark.parametrize("name", [name for name in MODELS if MODELS[name].gpu])
 def test_the_real_models_are_built_cloned_and_seeded(name, rows):
     model = MODELS[name].make(Size(rows, 2 * rows, 1), gpu=True)
     seeded = clone_with(model, random_state=7)

@@ -16,7 +16,7 @@ from sklearn.neighbors import BallTree, KDTree
 from sklearn.pipeline import Pipeline
 
 from gpuimb.models.predictors.exporting import scikit_learn_twin
-from gpuimb.persistence.estimators import boosters
+from gpuimb.persistence.estimators import boosters, ensembles
 from gpuimb.persistence.estimators.trust import is_storable
 
 _MARK = "__gpuimb__"
@@ -58,6 +58,8 @@ def restore(plain: Any, parts: Mapping[str, bytes]) -> Any:
         match value.get(_MARK) if isinstance(value, dict) else None:
             case "booster":
                 return boosters.put_together(value, None if value["part"] is None else parts[value["part"]])
+            case "ensemble":
+                return ensembles.put_together(value)
             case "distribution":
                 family = getattr(stats, value["name"])
                 if not isinstance(family, _DISTRIBUTIONS):
@@ -78,6 +80,8 @@ def _plain(value: Any) -> Any:
         return value
     if hasattr(type(value), "fit_resample") and not isinstance(value, Pipeline):
         return "passthrough"  # A sampler acts only in fitting, and may hold training rows.
+    if ensembles.is_ensemble(value):
+        return {_MARK: "ensemble", **ensembles.take_apart(value)}
     value = scikit_learn_twin(value)
     if _is_scikit_learn_object(value):
         return _plain_object(value)

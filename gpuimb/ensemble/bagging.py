@@ -1,0 +1,295 @@
+"""Bagging with a sampler before each member, and EasyEnsemble, which bags boosters."""
+
+from collections.abc import Mapping
+from dataclasses import field, replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.ensemble import AdaBoostClassifier
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from gpuimb.backends import Array
+from gpuimb.backends.draws import Draws
+from gpuimb.ensemble.base import BalancedEnsemble, Fitted, mean_of, share_or_count
+from gpuimb.errors import InputError, InputTypeError, Parameter
+from gpuimb.models.balanced.boosting import as_decisions
+from gpuimb.models.balanced.exporting import vote_of_boosters
+from gpuimb.models.balanced.members import (
+    Member,
+    fit_each,
+    fit_member,
+    is_boosted_trees,
+    is_made_of_trees,
+    member_seeds,
+    seeded,
+)
+from gpuimb.models.balanced.methods import undersampled_member
+from gpuimb.models.balanced.training import TrainingRows, take
+from gpuimb.models.predictors import BoostedTrees, Forest
+from gpuimb.pipeline import Pipeline, make_pipeline
+from gpuimb.sampling.base import parameters
+from gpuimb.sampling.random import RandomUnderSampler
+from gpuimb.tables import Labels
+
+_BAG_ATTEMPTS = 100
+
+
+class _Bagging(BalancedEnsemble):
+    """Members that are fitted apart, and shown as pipelines of a sampler and a classifier."""
+
+    def _undersampler(self) -> RandomUnderSampler:
+        return RandomUnderSampler(sampling_strategy=self.sampling_strategy, replacement=self.replacement)
+
+    def hold(self, fitted: Fitted) -> Self:
+        super().hold(fitted)
+        self.sampler_ = getattr(self, "sampler", None) or self._undersampler()
+        self.estimator_ = Pipeline([("sampler", self.sampler_), ("classifier", self.member_template())])
+        self.estimators_ = [Pipeline([("sampler", m.sampler), ("classifier", m.estimator)]) for m in fitted.members]
+        every = np.arange(fitted.reader.width)
+        self.estimators_features_ = [every if m.features is None else m.features for m in fitted.members]
+        boosters = fitted.members if isinstance(self.predictor_, BoostedTrees) else []
+        self._boosters = [vote_of_boosters([booster], fitted.reader.width, self.n_classes_) for booster in boosters]
+        return self
+
+    def _export(self) -> Forest | BoostedTrees | None:
+        if all(is_boosted_trees(m.estimator) and m.estimator.n_classes_ == self.n_classes_ for m in self._members):
+            return vote_of_boosters(self._members, self._fitted.reader.width, self.n_classes_)
+        return super()._export()
+
+    def _probabilities_by_arrays(self, X: Array) -> Array:
+        if self._boosters:
+            return mean_of(booster.predict_proba(X) for booster in self._boosters)
+        return super()._probabilities_by_arrays(X)
+
+    @available_if(lambda self: hasattr(self.member_template(), "decision_function"))
+    def decision_function(self, X: Any) -> Array:
+        """The mean of the members' own."""
+
+        def by_arrays(rows: Array) -> Array:
+            assert self.predictor_ is not None
+            return as_decisions(self.predictor_.margins(rows))
+
+        def by_members(rows: Any) -> np.ndarray:
+            return mean_of(m.estimator.decision_function(take(rows, None, m.features)) for m in self._members)
+
+        return self._scores(X, by_arrays, by_members)
+
+
+def _by_code(strategy: Any, classes: np.ndarray, y: np.ndarray) -> Any:
+    """What a function of the user's labels asks for, in terms of their codes."""
+    return _renamed(strategy(classes[y]), classes)
+
+
+def _renamed(strategy: Any, classes: np.ndarray) -> Any:
+    """A `sampling_strategy` for a sampler that sees the classes' codes."""
+    known = classes.tolist()
+    if callable(strategy):
+        return partial(_by_code, strategy, classes)
+    if not isinstance(strategy, Mapping | list):
+        return strategy
+    if unknown := [label for label in strategy if label not in known]:
+        raise InputError(Parameter("sampling_strategy"), f" names {unknown[0]!r}, but the classes are {known}.")
+    codes = [known.index(label) for label in strategy]
+    return dict(zip(codes, strategy.values(), strict=True)) if isinstance(strategy, Mapping) else codes
+
+
+@parameters
+class BalancedBaggingClassifier(_Bagging):
+    """Bagging in which a sampler balances each member's bag of rows.
+
+    Parameters
+    ----------
+    estimator : classifier, optional
+        By default a decision tree. A pipeline gets the table untouched.
+    n_estimators : int, default 10
+    max_samples, max_features : int or float, default 1.0
+        The rows and the columns of each bag, as a number or a share.
+    bootstrap : bool, default True
+    bootstrap_features : bool, default False
+        Whether the rows, and the columns, are drawn with replacement.
+    sampler : sampler, optional
+        By default a `RandomUnderSampler`.
+    sampling_strategy : str, float, dict or callable, default "auto"
+        The sampler's. "auto" leaves that of a given `sampler` as it is.
+    replacement : bool, default False
+        That of the default sampler.
+    oob_score : bool, default False
+        Score each training row by the members whose bag lacks it.
+    warm_start : bool, default False
+        Keep the members of the last fit, and add more.
+    n_jobs : int, optional
+        Trees grow on every core by default, and other estimators on one. The result does not depend on it.
+    random_state : int, RandomState or Generator, optional
+    verbose : int, default 0
+
+    Attributes
+    ----------
+    classes_, n_classes_, n_features_in_, feature_names_in_, sampler_
+    estimator_, estimators_ : Pipeline, and a list of them
+        Of a "sampler" and a "classifier", which know the classes by position.
+    estimators_samples_, estimators_features_ : list of ndarray
+        The positions of each bag's rows, before the sampler, and of its columns.
+    oob_score_, oob_decision_function_
+
+    Examples
+    --------
+    >>> import gpuimb as gi
+    >>> X, y = [[1], [2], [3], [4], [5], [6], [20], [21]], [0, 0, 0, 0, 0, 0, 1, 1]
+    >>> gi.BalancedBaggingClassifier(random_state=0).fit(X, y).predict([[2], [22]])
+    array([0, 1])
+    """
+
+    estimator: Any = field(default=None, kw_only=False)
+    n_estimators: int = field(default=10, kw_only=False)
+    max_samples: float = 1.0
+    max_features: float = 1.0
+    bootstrap: bool = True
+    bootstrap_features: bool = False
+    oob_score: bool = False
+    warm_start: bool = False
+    sampling_strategy: Any = "auto"
+    replacement: bool = False
+    n_jobs: int | None = None
+    random_state: Any = None
+    verbose: int = 0
+    sampler: Any = None
+
+    def member_template(self) -> Any:
+        return DecisionTreeClassifier() if self.estimator is None else self.estimator
+
+    def _fit(self, fitted: Fitted, template: Any, data: TrainingRows, labels: Labels, y: Any, seeds: list[int]) -> None:
+        if self.oob_score and (self.warm_start or not self.bootstrap):
+            needs = Parameter("bootstrap", True), " and ", Parameter("warm_start", False)
+            raise InputError(Parameter("oob_score"), " needs ", *needs, ".")
+        self._n_rows = len(data.y)
+        self._max_samples = self._count("max_samples", len(data.y), self.bootstrap)
+        n_features = self._count("max_features", fitted.reader.width, self.bootstrap_features)
+        sampler = self._sampler_of_codes(labels.classes)
+        fit = partial(self._fit_bag, template, sampler, data, n_features, fitted.reader.width)
+        on_threads = is_made_of_trees(template) and type(sampler) is RandomUnderSampler
+        self.hold(fitted._replace(members=fitted.members + fit_each(fit, seeds, on_threads, self.n_jobs)))
+        if self.oob_score:
+            self._score_out_of_bag(data, (self._bag(member.seed) for member in self._members))
+
+    def _count(self, name: str, available: int, with_replacement: bool) -> int:
+        count = share_or_count(getattr(self, name), name, available)
+        if count > available and not with_replacement:
+            raise InputError(Parameter(name, count), f" must be at most the {available:,} that the table has.")
+        return count
+
+    def _sampler_of_codes(self, classes: np.ndarray) -> Any:
+        if self.sampler is not None and (isinstance(self.sampler, type) or not hasattr(self.sampler, "fit_resample")):
+            raise InputTypeError(Parameter("sampler"), f" must be a sampler, not {self.sampler!r}.")
+        sampler = self._undersampler() if self.sampler is None else clone(self.sampler)
+        if "sampling_strategy" not in sampler.get_params(deep=False):
+            return sampler
+        is_given = not (isinstance(self.sampling_strategy, str) and self.sampling_strategy == "auto")
+        strategy = self.sampling_strategy if is_given else sampler.sampling_strategy
+        return sampler.set_params(sampling_strategy=_renamed(strategy, classes))
+
+    def _fit_bag(
+        self, template: Any, sampler: Any, data: TrainingRows, n_features: int, width: int, seed: int
+    ) -> Member:
+        seed, rows = self._full_bag(data, seed)
+        features = None
+        if n_features < width or self.bootstrap_features:
+            features = _draw(Draws.seeded(seed).fork(-1), n_features, width, self.bootstrap_features)
+        sampler = seeded(sampler, seed)
+        if type(sampler) is RandomUnderSampler:  # It needs only the labels, so the bag is never built.
+            sample = data.take(sampler.fit_resample(rows[:, None], data.y[rows])[0][:, 0], features)
+        else:
+            bag = data.take(rows, features)
+            resampling = make_pipeline(sampler)
+            X, y = resampling.fit_resample(bag.X, bag.y, sample_weight=bag.weights)
+            sample = TrainingRows(X, np.asarray(y), data.n_classes, resampling.sample_weight_)
+        return Member(fit_member(template, sample, seed), seed, features=features, sampler=sampler)
+
+    def _bag(self, seed: int) -> np.ndarray:
+        return _draw(Draws.seeded(seed).fork(-2), self._max_samples, self._n_rows, self.bootstrap)
+
+    def _full_bag(self, data: TrainingRows, seed: int) -> tuple[int, np.ndarray]:
+        """A seed and its bag. A bag that lacks a class is drawn again, and is taken only if none has more."""
+        fullest = None
+        most_classes = 1
+        for attempt in member_seeds(Draws.seeded(seed), _BAG_ATTEMPTS):
+            rows = self._bag(attempt)
+            n_classes = int(np.count_nonzero(np.bincount(data.y[rows])))
+            if n_classes > most_classes:
+                fullest = attempt, rows
+                most_classes = n_classes
+            if n_classes == data.n_classes:
+                break
+        if fullest is None:
+            raise InputError(Parameter("max_samples", self.max_samples), " leaves only one class in a bag. Raise it.")
+        return fullest
+
+    @property
+    def estimators_samples_(self) -> list[np.ndarray]:
+        return [self._bag(member.seed) for member in self._members]
+
+
+def _draw(draws: Draws, count: int, available: int, with_replacement: bool) -> np.ndarray:
+    if with_replacement:
+        return draws.below(np.arange(count), available)
+    return draws.choose(np.arange(available), count)
+
+
+@parameters
+class EasyEnsembleClassifier(_Bagging):
+    """Liu, Wu and Zhou's EasyEnsemble: the mean of boosters, each fitted on its own undersample.
+
+    Parameters
+    ----------
+    n_estimators : int, default 10
+    estimator : classifier, optional
+        By default scikit-learn's `AdaBoostClassifier`, of 50 stumps.
+    sampling_strategy : str, float, dict or callable, default "auto"
+    replacement : bool, default False
+        As for `RandomUnderSampler`.
+    warm_start, n_jobs, random_state, verbose
+        As for `BalancedBaggingClassifier`.
+
+    Attributes
+    ----------
+    classes_, n_classes_, n_features_in_, feature_names_in_
+    estimator_, estimators_, estimators_samples_, estimators_features_
+        As for `BalancedBaggingClassifier`, where each bag is the whole table.
+
+    Examples
+    --------
+    >>> import gpuimb as gi
+    >>> X, y = [[1], [2], [3], [4], [5], [6], [20], [21]], [0, 0, 0, 0, 0, 0, 1, 1]
+    >>> gi.EasyEnsembleClassifier(random_state=0).fit(X, y).predict([[2], [22]])
+    array([0, 1])
+    """
+
+    n_estimators: int = field(default=10, kw_only=False)
+    estimator: Any = field(default=None, kw_only=False)
+    warm_start: bool = False
+    sampling_strategy: Any = "auto"
+    replacement: bool = False
+    n_jobs: int | None = None
+    random_state: Any = None
+    verbose: int = 0
+
+    def member_template(self) -> Any:
+        return AdaBoostClassifier() if self.estimator is None else self.estimator
+
+    def _fit(self, fitted: Fitted, template: Any, data: TrainingRows, labels: Labels, y: Any, seeds: list[int]) -> None:
+        fit = partial(undersampled_member, template, data, self._undersampling(labels, y))
+        members = list(fitted.members)
+        for member in fit_each(fit, seeds, is_made_of_trees(template), self.n_jobs):
+            sampler = self._undersampler().set_params(random_state=member.seed)
+            sampler.sample_indices_ = member.rows
+            members.append(replace(member, sampler=sampler))
+        self.hold(fitted._replace(members=members))
+        self._n_rows = len(data.y)
+
+    @property
+    def estimators_samples_(self) -> list[np.ndarray]:
+        check_is_fitted(self)
+        return [np.arange(self._n_rows)] * len(self._members)

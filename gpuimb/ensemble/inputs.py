@@ -1,0 +1,148 @@
+"""Reading any table as an ensemble's members take it, in training and afterwards."""
+
+import warnings
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.exceptions import DataConversionWarning
+
+from gpuimb.backends import backend_of, to_host
+from gpuimb.io.parsed import parse_text
+from gpuimb.models.balanced.columns import LARGEST_FOR_TREES, member_columns
+from gpuimb.models.balanced.training import TrainingRows
+from gpuimb.models.columns import ConvertedColumns
+from gpuimb.models.estimators import PIPELINE, is_a, walk
+from gpuimb.models.features import Features
+from gpuimb.models.rows import LabelledRows, Rows, encode_table
+from gpuimb.tables import Labels, Table, open_table, read_labels, read_weights
+from gpuimb.tables.opening import is_instance
+
+_SAMPLE_ROWS = 1_000
+
+
+def _sparse_rows(X: Any) -> Any:
+    """Sparse input in the CSR format, or else None."""
+    if is_instance(X, "pandas", "DataFrame") and len(X.columns) and hasattr(X, "sparse"):
+        if not all(dtype.fill_value == 0 for dtype in X.dtypes):
+            return None
+        X = X.sparse.to_coo()
+    if not sparse.issparse(X):
+        return None
+    X = X.tocsr()
+    return sparse.csr_matrix((X.data, X.indices, X.indptr), X.shape)  # This narrows the indices, as trees need.
+
+
+def _open(X: Any, allow_no_rows: bool = False) -> Table:
+    """With the errors that scikit-learn expects of an estimator."""
+    if (shape := getattr(X, "shape", ()))[1:] == (0,):
+        raise ValueError(f"X has 0 feature(s) (shape={shape}) while a minimum of 1 is required.")
+    if isinstance(X, np.ndarray) and X.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: X has dtype {X.dtype}.")
+    return open_table(X, allow_no_rows=allow_no_rows)
+
+
+def _read_target(y: Any, n_rows: int, owner: str) -> Labels:
+    if y is None:
+        raise ValueError(f"{owner} requires y to be passed, but the target y is None.")
+    if isinstance(y, np.ndarray) and y.shape[1:] == (1,):
+        warnings.warn("A column-vector y was passed when a 1d array was expected.", DataConversionWarning, stacklevel=4)
+    labels = read_labels(y)
+    if len(labels.codes) != n_rows:
+        raise ValueError(f"X has {n_rows:,} rows, but y has {len(labels.codes):,}.")
+    if labels.classes.dtype.kind == "f" and (labels.classes % 1).any():
+        raise ValueError(f"Unknown label type: y is continuous, with values such as {labels.describe()}.")
+    labels.require_two("y")
+    return replace(labels, codes=to_host(labels.codes))
+
+
+@dataclass(frozen=True)
+class Reader:
+    """What was learned of the training table, in order to read others."""
+
+    width: int
+    names: list[Any] | None
+    """None where the columns have only positions."""
+    columns: ConvertedColumns | None = None
+    """None where the members get the rows as they are: sparse ones, or any for a pipeline."""
+    text_formats: dict[str, Any] = field(default_factory=dict)
+    is_sparse: bool = False
+
+    def read(self, X: Any, owner: str) -> Any:
+        """A dense matrix stays on its device."""
+        if (matrix := _sparse_rows(X)) is not None:
+            if self.columns is not None and not self.columns.schema.is_plain:
+                raise TypeError(f"X is sparse, but {owner} was fitted on columns that are not all numbers.")
+            if self.names is not None and hasattr(X, "columns") and list(X.columns) != self.names:
+                matrix = _sparse_rows(X[self.names])
+            self._require_width(matrix.shape[1], owner)
+            return matrix
+        table = _open(X)
+        if self.names is None or not table.named:
+            self._require_width(len(table.names), owner)
+        if self.columns is None:
+            rows = table.select(self.names) if self.names is not None and table.named else table.native
+            return encode_table(open_table(rows), None).encoded.values if self.is_sparse else on_host(rows)
+        table = parse_text(table, formats=self.text_formats) if self.text_formats else table
+        encoded = self.columns.schema.encode(table)
+        if self.columns.schema.is_plain and not self.columns.as_frame and _is_finite(encoded.values):
+            return encoded.values
+        encoded.refuse_infinite()
+        return self.columns.transform(Rows.of(table, encoded))
+
+    def _require_width(self, width: int, owner: str) -> None:
+        if width != self.width:
+            raise ValueError(f"X has {width} features, but {owner} is expecting {self.width} features as input.")
+
+
+def _is_finite(values: Any) -> bool:
+    """In one pass. A sum that overflows only sends the rows the longer way."""
+    if backend_of(values).name == "gpu":
+        return bool(abs(values.sum()) < LARGEST_FOR_TREES)
+    return bool(abs(np.einsum("ij->", values)) < LARGEST_FOR_TREES)
+
+
+def on_host(X: Any) -> Any:
+    if is_instance(X, "cudf", "DataFrame"):
+        return X.to_pandas()
+    return to_host(X) if backend_of(X).name == "gpu" else X
+
+
+def read_training(
+    X: Any, y: Any, sample_weight: Any, member: Any, owner: str, reader: Reader | None
+) -> tuple[Reader, TrainingRows, Labels]:
+    """`reader` is that of an earlier fit, to which more members are to be added."""
+    matrix = _sparse_rows(X)
+    table = None if matrix is not None else _open(X)
+    n_rows = matrix.shape[0] if table is None else table.n_rows
+    labels = _read_target(y, n_rows, owner)
+    weights = read_weights(sample_weight, n_rows)
+    weights = None if weights is None else to_host(weights)
+    if reader is not None:
+        matrix = reader.read(X, owner)
+    elif table is None:
+        reader = Reader(matrix.shape[1], list(X.columns) if hasattr(X, "columns") else None, is_sparse=True)
+    elif any(is_a(inner, PIPELINE) for inner in walk(member)):
+        reader = _reader_of(table)
+        matrix = table.native
+    else:
+        reader, matrix = _learn_columns(table, labels, weights, member)
+    return reader, TrainingRows(on_host(matrix), labels.codes, len(labels.classes), weights), labels
+
+
+def _reader_of(table: Table, columns: ConvertedColumns | None = None) -> Reader:
+    return Reader(len(table.names), table.names if table.named else None, columns, getattr(table, "formats", {}))
+
+
+def _learn_columns(table: Table, labels: Labels, weights: np.ndarray | None, member: Any) -> tuple[Reader, Any]:
+    backend = table.backend
+    labels = replace(labels, codes=backend.asarray(labels.codes))
+    if table.matrix is not None and _is_finite(table.matrix):
+        # Complete numbers are their own matrix. A few rows tell what to fill in, should later ones be missing.
+        rows = backend.asarray(np.arange(0, table.n_rows, -(-table.n_rows // _SAMPLE_ROWS)))
+        sample = LabelledRows(encode_table(open_table(table.take(rows)), None), labels.take(rows))
+        return _reader_of(table, member_columns(member, sample, Features.fit(sample))), table.matrix
+    train = LabelledRows(encode_table(table, None), labels, None if weights is None else backend.asarray(weights))
+    columns = member_columns(member, train, Features.fit(train))
+    return _reader_of(train.rows.table, columns), columns.transform(train.rows)

@@ -1,0 +1,1 @@
+"""Ensembles whose members are each fitted on a balanced sample of the rows."""

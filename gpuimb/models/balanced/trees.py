@@ -1,0 +1,94 @@
+"""scikit-learn's decision trees, grown by our own kernel wherever it has all their settings."""
+
+from copy import copy
+from math import ceil, log2, sqrt
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree._tree import NODE_DTYPE, Tree
+
+from gpuimb.backends.draws import Draws
+
+_MOST_FEATURES_PER_CANDIDATE = 32
+"""With more, keeping every column sorted costs more than sorting each node's few candidates."""
+_RANDOM_STEPS = 4_099
+"""A prime, so that nodes do not meet the cycle in step."""
+_SETTINGS = {"criterion", "max_depth", "max_features", "min_impurity_decrease", "min_samples_leaf"}
+_SETTINGS |= {"min_samples_split", "min_weight_fraction_leaf", "random_state"}
+_DEFAULTS = DecisionTreeClassifier().get_params()
+
+
+def is_tree(estimator: Any) -> bool:
+    """A subclass may fit or score in a way of its own."""
+    return type(estimator) is DecisionTreeClassifier
+
+
+def _candidate_count(max_features: Any, n_features: int) -> int:
+    if isinstance(max_features, str):
+        return max(1, int(sqrt(n_features) if max_features == "sqrt" else log2(n_features)))
+    if isinstance(max_features, Integral):
+        return int(max_features)
+    return n_features if max_features is None else max(1, int(max_features * n_features))
+
+
+def _row_count(setting: Any, n_rows: int) -> int:
+    return int(setting) if isinstance(setting, Integral) else ceil(setting * n_rows)
+
+
+def can_grow(tree: Any, X: Any) -> bool:
+    if not (is_tree(tree) and isinstance(X, np.ndarray)):
+        return False
+    others = [(getattr(tree, name), default) for name, default in _DEFAULTS.items() if name not in _SETTINGS]
+    if not all(value is None if default is None else value == default for value, default in others):
+        return False
+    return X.shape[1] <= _MOST_FEATURES_PER_CANDIDATE * _candidate_count(tree.max_features, X.shape[1])
+
+
+class SortedRows:
+    """Complete rows with their class codes, sorted by each column once for any number of trees."""
+
+    def __init__(self, X: np.ndarray, y: np.ndarray, n_classes: int) -> None:
+        self._columns = np.ascontiguousarray(X.T, dtype=np.float32)
+        self._order = self._columns.argsort(axis=1).astype(np.int32)
+        self._y = y
+        self._n_classes = n_classes
+
+    def grow(self, template: DecisionTreeClassifier, weights: np.ndarray, seed: int) -> DecisionTreeClassifier:
+        """A fitted copy of the template, which knows every class. The weights are above 0."""
+        from gpuimb.backends.cpu.cart import Limits, grow
+
+        n_features, n_rows = self._columns.shape
+        total = float(weights.sum())
+        limits = Limits(
+            entropy=template.criterion != "gini",
+            max_depth=int(template.max_depth or n_rows),
+            max_features=_candidate_count(template.max_features, n_features),
+            min_split_rows=_row_count(template.min_samples_split, n_rows),
+            min_leaf_rows=_row_count(template.min_samples_leaf, n_rows),
+            min_leaf_weight=float(template.min_weight_fraction_leaf * total),
+            min_decrease=float(template.min_impurity_decrease * total),
+        )
+        steps = Draws.seeded(seed).steps(np.arange(_RANDOM_STEPS))
+        grown = grow(self._columns, self._order, self._y, weights, self._n_classes, limits, steps)
+
+        nodes = np.zeros(len(grown.sizes), NODE_DTYPE)
+        nodes["left_child"], nodes["right_child"] = grown.children.T
+        nodes["feature"] = grown.features
+        nodes["threshold"] = grown.thresholds
+        nodes["impurity"] = grown.impurities
+        nodes["n_node_samples"] = grown.sizes
+        nodes["weighted_n_node_samples"] = grown.class_weights.sum(axis=1)
+        shares = grown.class_weights / nodes["weighted_n_node_samples"][:, None]
+        tree = copy(template)
+        tree.random_state = seed
+        tree.n_features_in_ = n_features
+        tree.n_outputs_ = 1
+        tree.classes_ = np.arange(self._n_classes)
+        tree.n_classes_ = self._n_classes
+        tree.max_features_ = limits.max_features
+        tree.tree_ = Tree(n_features, np.array([self._n_classes], np.intp), 1)
+        state = {"max_depth": int(grown.depths.max()), "node_count": len(nodes), "nodes": nodes}
+        tree.tree_.__setstate__(state | {"values": np.ascontiguousarray(shares[:, None])})
+        return tree

@@ -48,7 +48,8 @@ fi
 # Most of the time goes to CuPy's first compilation of each small kernel, which several processes share.
 workers=()
 "$python" -c 'import xdist' 2>/dev/null && workers=(-n "${WORKERS:-logical}" --maxprocesses 16)
-step tests 200 "$python" -m pytest -q tests -m $marker -p tests.bare_host -p no:cacheprovider "${workers[@]}"
+options=(-o addopts=--import-mode=importlib -ra -p tests.bare_host -p no:cacheprovider --continue-on-collection-errors)
+step tests 200 "$python" -m pytest -q tests -m $marker "${options[@]}" "${workers[@]}"
 
 step benchmark 145 "$python" -m benchmarks.gpu "$@"
 

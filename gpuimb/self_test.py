@@ -114,11 +114,12 @@ class _Jobs:
 
     def _model(self, name: str, gpu_library: str, backend: Backend, device: Device) -> bool:
         model = gi.ImbalancedClassifier(name, device=device, random_state=0).fit(self.X, self.y)
-        if model.model_.ensemble.models[0].device != device:
-            raise _Unavailable(f"needs {gpu_library}")
         scores = to_host(model.positive_probability(backend.asarray(self.X)))
         same_on_host = np.allclose(scores, model.positive_probability(self.X), atol=1e-6)
-        return same_on_host and abs(roc_auc_score(self.y, scores) - self.areas[0]) < _AUC_TOLERANCE
+        agrees = same_on_host and abs(roc_auc_score(self.y, scores) - self.areas[0]) < _AUC_TOLERANCE
+        if agrees and model.model_.ensemble.models[0].device != device:
+            raise _Unavailable(f"needs {gpu_library} to fit; scoring agrees")
+        return agrees
 
     def logistic(self, backend: Backend, device: Device) -> bool:
         return self._model("logistic", "cuML", backend, device)

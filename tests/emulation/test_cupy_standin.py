@@ -1,10 +1,13 @@
 """The stand-in must refuse what CuPy refuses, or passing over it would mean nothing."""
 
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 
+REFUSALS = TypeError, ValueError, AttributeError, NotImplementedError
 MISTAKES = {
     "host operand": lambda xp, a: a + np.ones(4),
     "host operand on the left": lambda xp, a: np.ones(4) + a,
@@ -32,8 +35,28 @@ MISTAKES = {
 @pytest.mark.parametrize("mistake", MISTAKES)
 def test_what_cupy_refuses_is_refused(gpu, mistake):
     """On a real GPU, this holds the stand-in's rules against CuPy itself."""
-    with pytest.raises((TypeError, ValueError, AttributeError, NotImplementedError)):
+    with pytest.raises(REFUSALS):
         MISTAKES[mistake](gpu.xp, gpu.xp.arange(4.0))
+
+
+ON_THE_REAL_CUPY = """
+import os
+from tests.emulation.null_runtime import cupy
+from tests.emulation.test_cupy_standin import MISTAKES, REFUSALS
+for name, mistake in MISTAKES.items():
+    try:
+        mistake(cupy, cupy.arange(4.0))
+    except REFUSALS:
+        print(name, flush=True)
+os._exit(0)
+"""
+
+
+def test_the_installed_cupy_refuses_each_of_them(card, request):
+    """Over a CUDA runtime that does nothing, so that a rule which only some releases have is caught with no GPU."""
+    command = [sys.executable, "-c", ON_THE_REAL_CUPY]
+    refused = subprocess.run(command, cwd=request.config.rootpath, capture_output=True, text=True, check=True).stdout
+    assert refused.splitlines() == list(MISTAKES)
 
 
 def test_what_a_gpu_gets_silently_wrong_is_flagged(emulated_gpu):

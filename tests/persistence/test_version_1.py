@@ -18,9 +18,10 @@ from sklearn.svm import SVC
 from gpuimb.models.predictors import BoostedTrees, Predictor, export
 from gpuimb.persistence.estimators import load_version_1
 from tests.models.test_predictors import MODELS, made_up
-from tests.persistence.test_estimators import edited
 
 skops = pytest.importorskip("skops.io")
+from tests.persistence.test_estimators import edited  # noqa: E402
+
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "ignore::sklearn.exceptions.ConvergenceWarning")
 DATA = Path(__file__).parent / "data" / "v1"
 X, y = made_up(3, n_rows=200)

@@ -3,7 +3,6 @@
 import hashlib
 from contextlib import suppress
 from functools import cache
-from importlib.resources import files
 from pathlib import Path
 from threading import Lock
 
@@ -62,8 +61,8 @@ def _folder() -> Path:
 
 @cache
 def _source() -> bytes:
-    paths = sorted(files(__package__).iterdir(), key=lambda path: path.name)
-    return b"".join(path.read_bytes() for path in paths if path.is_file())
+    paths = sorted(Path(__file__).parent.rglob("*"))
+    return b"".join(path.read_bytes() for path in paths if path.suffix in (".py", ".cu"))
 
 
 def _record_path(gpu: Backend) -> Path:

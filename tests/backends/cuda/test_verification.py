@@ -66,6 +66,10 @@ def test_a_card_is_tested_once_for_its_versions(new_process, searches, monkeypat
     assert [chosen(), len(searches)] == ["gpu", 2]
 
 
+def test_a_change_to_the_kernels_would_renew_the_test():
+    assert b"__global__" in verification._source()
+
+
 FAULTS = {
     "last bit": lambda found: found._replace(distances=found.distances * (1 + 2.0**-52)),
     "other row of a tie": lambda found: found._replace(rows=found.rows % 600),

@@ -33,6 +33,7 @@ from .evaluation import scorer as scorer
 from .evaluation import sweep as sweep
 from .evaluation import sweep_groups as sweep_groups
 from .io.reading import read_table as read_table
+from .monitoring.result import Check as Check
 from .neighbors.gower import gower_distances as gower_distances
 from .neighbors.nearest import NearestNeighbors as NearestNeighbors
 from .pipeline import Pipeline as Pipeline

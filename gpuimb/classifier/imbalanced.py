@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from scipy.sparse import issparse
@@ -31,6 +31,9 @@ from gpuimb.persistence.model import pack_model, unpack_model
 from gpuimb.sampling import make_sampler
 from gpuimb.tables import Labels, Table, read_weights
 from gpuimb.tables.table import record_feature_names
+
+if TYPE_CHECKING:
+    from gpuimb.monitoring.result import Check
 
 _LIMITS = ("min_recall", "min_precision", "min_specificity", "max_share_flagged")
 
@@ -301,6 +304,30 @@ class ImbalancedClassifier(ExplanationMixin, ClassifierMixin, BaseEstimator):
         """
         self._require_fitted()
         return deciding.decide(self._in_use, X, capacity, per, costs)
+
+    def check(self, X: Any, y: Any = None, by: Any = None, time: Any = None, ignore: Any = None) -> "Check":
+        """Compare later rows with those of training, and say whether to act.
+
+        Parameters
+        ----------
+        X : table
+        y : vector or column name, optional
+            Their labels, which may be missing where they are not known yet.
+        by : vector, column name or list of names, optional
+            Segments to give results for.
+        time : vector or column name, optional
+            Dates or numbers, to give results by period.
+        ignore : column name or list of names, optional
+            Columns that are expected to change, and are to raise no alarm.
+
+        Returns
+        -------
+        Check
+        """
+        from gpuimb.monitoring.checking import check
+
+        self._require_fitted()
+        return check(self._in_use, X, y, by, time, ignore)
 
     def save(self, path: FilePath) -> None:
         """Write the fitted model to one file, without pickle. A model fitted on a GPU loads on any machine."""

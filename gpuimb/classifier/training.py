@@ -12,6 +12,7 @@ from gpuimb.evaluation.goal import Goal
 from gpuimb.models.built_in import runs_on_gpu
 from gpuimb.models.decisions import in_class_order
 from gpuimb.models.ensemble import EnsembleFit, cutoff_for_mean, fit_ensemble
+from gpuimb.models.expectations import Populations
 from gpuimb.models.folds import PreparedFold
 from gpuimb.models.model import Model
 from gpuimb.models.own_estimator import needs_held_rows, stops_on_own_split
@@ -49,7 +50,10 @@ class Trainer:
         prevalence = self.goal.prevalence if isinstance(self.goal, Goal) else None
         fitted = fit_ensemble(model, folds, self.seed, self.calibrate, prevalence)
         held = np.concatenate([split.held for split in splits])
-        return self._with_rule(fitted, data, held, facts)
+        trained, scores = self._with_rule(fitted, data, held, facts)
+        probabilities = None if fitted.held_out is None else to_host(fitted.held_out)
+        goal = self.goal if isinstance(self.goal, Goal) else None
+        return Populations(data, together, time, goal).expected_by(trained, held, probabilities), scores
 
     def _with_rule(
         self, fitted: EnsembleFit, data: LabelledRows, held: np.ndarray, facts: TableFacts

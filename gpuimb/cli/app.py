@@ -14,7 +14,7 @@ from functools import partial
 from cyclopts import App, CycloptsError, Parameter
 
 from gpuimb import __version__
-from gpuimb.cli.commands import compare, explore, fit, info, predict, resample
+from gpuimb.cli.commands import check, compare, explore, fit, info, predict, resample
 from gpuimb.cli.console import note
 from gpuimb.cli.options import MAIN
 from gpuimb.cli.wording import in_flags
@@ -29,11 +29,12 @@ app = App(
     default_parameter=Parameter(negative=(), json_list=False, json_dict=False),
     group_parameters=MAIN,
 )
-_COMMANDS: list[Callable[..., None]] = [
+_COMMANDS: list[Callable[..., int | None]] = [
     compare.demo,
     compare.compare,
     fit.fit,
     predict.predict,
+    check.check,
     explore.explore,
     resample.resample,
     compare.report,
@@ -44,7 +45,7 @@ for place, command in enumerate(_COMMANDS):
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run a command and return its exit status: 0, 1 for an error, 2 for wrong usage, or 130 if interrupted."""
+    """Run a command and return its exit status: 0 or its own, 1 for an error, 2 for wrong usage, 130 if interrupted."""
     if arguments is None:
         # The process is ours, and holds few cycles but many modules, which each collection would go through again.
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
@@ -59,7 +60,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         with _interruptible(), worded_by(in_flags), warnings.catch_warnings():
             warnings.showwarning = partial(_show_warning, set())
-            command(*given.args, **given.kwargs)
+            status = command(*given.args, **given.kwargs)
     except KeyboardInterrupt:
         note("Interrupted.")
         return 128 + signal.SIGINT
@@ -68,7 +69,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             raise
         note(f"Error: {_cause(error)}")
         return 1
-    return 0
+    return status or 0
 
 
 @contextmanager

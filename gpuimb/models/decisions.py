@@ -102,6 +102,10 @@ class Decider:
         codes = np.array([own.index(j) if own.count(j) == 1 else -1 for j in range(len(rule.matrix.actions))])[actions]
         return np.where(codes < 0, predicted, codes)
 
+    def costs_in(self, table: Table) -> Costs | None:
+        """The costs of these rows, if the model has two classes and costs."""
+        return self._costs(self._rule, table) if isinstance(self._rule, BinaryRule) else None
+
     def _costs_to_predict(self, table: Table) -> Costs | None:
         """None where the cutoff decides, as it does for rows that come without their costs."""
         rule = self._rule

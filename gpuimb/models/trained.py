@@ -14,6 +14,7 @@ from gpuimb.io.parsed import parse_text
 from gpuimb.models.columns import UntouchedRows
 from gpuimb.models.fold_ensemble import FoldEnsemble
 from gpuimb.models.profile import ColumnProfile, Drift, may_warn, profile_columns
+from gpuimb.models.reference import Reference
 from gpuimb.models.rows import Rows
 from gpuimb.tables import Labels, Schema, Table, open_table
 from gpuimb.tables.opaque import open_rows
@@ -29,6 +30,8 @@ class TableFacts:
     """How columns of text were read as numbers or dates."""
     source_format: dict[str, Any] | None
     """How the training file was written, if the table came from one."""
+    merged_labels: tuple[tuple[Any, int], ...] = ()
+    """If the target's labels were merged into two classes: each label, with the position of its class."""
 
     @classmethod
     def of(cls, rows: Rows, native: Any) -> "TableFacts":
@@ -50,6 +53,8 @@ class TrainedModel:
     rule: BinaryRule | ClassRule
     threshold_range: tuple[float, float] | None = None
     """The cutoffs that the held-out rows could not tell from the best."""
+    references: tuple[Reference, ...] = ()
+    """What it expects of later rows."""
 
     @classmethod
     def of(

@@ -28,6 +28,7 @@ from gpuimb.persistence.preprocessing import (
     to_record,
     unpack_preprocessor,
 )
+from gpuimb.persistence.reference import pack_reference, unpack_reference
 from gpuimb.persistence.rules import pack_costs, pack_rule, unpack_rule
 
 _BACKGROUND = {"feature_means": "feature_means", "column_values": "column_values"}
@@ -79,6 +80,8 @@ def pack_model(model: TrainedModel, settings: Mapping[str, Any]) -> Archive:
         "training_columns": [{"name": plain_name(name)} | to_record(profile, _PROFILE) for name, profile in profiles],
         "text_formats": model.table.text_formats,
         "source_format": model.table.source_format,
+        "merged_labels": [[plain_name(label), code] for label, code in model.table.merged_labels],
+        "references": list(map(pack_reference, model.references)),
     }
     return Archive("model", content, parts)
 
@@ -99,15 +102,17 @@ def unpack_model(archive: Archive, path: FilePath) -> tuple[TrainedModel, dict[s
         rule = unpack_rule(content.get("rule"), classes, settings)
         if isinstance(rule, ClassRule) and rule.criterion == "cost":
             settings["objective"] = rule.matrix.to_dict(labels)
+        merged = tuple((label, code) for label, code in content.get("merged_labels", ()))
         ends = content.get("threshold_range")
         model = TrainedModel(
             FoldEnsemble(folds, calibrations, content["pooling"]),
             classes,
             content["positive"],
             None if content["threshold"] is None else float(content["threshold"]),
-            TableFacts(profiles, content["text_formats"], content["source_format"]),
+            TableFacts(profiles, content["text_formats"], content["source_format"], merged),
             rule,
             ends and (float(ends[0]), float(ends[1])),
+            tuple(map(unpack_reference, content.get("references", ()))),
         )
         return model, settings
 

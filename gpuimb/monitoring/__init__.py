@@ -1,0 +1,1 @@
+"""Checking later rows against what a model expects of them."""

@@ -62,7 +62,7 @@ def _each_class(scorer: MulticlassScorer, best: pd.Series) -> str:
         for name in ("average_precision", "recall")
     )
     text = (
-        f"Against the rest, its average precision runs from {areas.max():.3f} for class {areas.idxmax()!r} down to "
+        f"By class, its average precision runs from {areas.max():.3f} for class {areas.idxmax()!r} down to "
         f"{areas.min():.3f} for class {areas.idxmin()!r}."
     )
     missed = list(recalls.index[recalls == 0])

@@ -159,7 +159,7 @@ class Comparison:
         """One of the report's charts ("pr", "roc", "gains", "scores"). Its `save` writes PNG or SVG.
 
         `recalls=` sets the reference lines of the precision-recall chart. Among more than two classes, `positive=`
-        names the one to draw, by default the rarest.
+        names the one to draw, by default the rarest that has 30 test rows.
         """
         return report.comparison_chart(self.findings, name, models, techniques, **options)
 

@@ -16,6 +16,9 @@ _SAMPLE = 5_000
 _MIN_CLASS_ROWS = 20
 _MAX_CLASSES = 50
 """Among more than two classes, only the largest are screened, and none with fewer rows than that."""
+_OUTSCORING = 0.05
+"""An honest column often gives one small class of many a high AUC. A leak lets few other rows score above one of its
+rows: about this many for each that the class has."""
 _MIN_MISSING = 20
 _MIN_FLAGGED = 5
 _PURE = 0.95
@@ -26,14 +29,19 @@ _TELLING_LEVEL = 0.05
 def find_leaks(encoded: Encoded, names: Sequence[Hashable], labels: Labels, seed: int) -> list[str]:
     """A note for each column that alone tells the positives, or any one of more than two classes, from the rest."""
     if labels.positives:
-        found = _leaks(encoded, names, to_host(labels.is_positive), seed, "the target", "positive rows")
+        found = _leaks(encoded, names, to_host(labels.is_positive), LEAK_AUC, seed, "the target", "positive rows")
     else:
         found = {}
         codes = to_host(labels.codes)
         for code in np.argsort(labels.counts, kind="stable")[-_MAX_CLASSES:].tolist():
-            if labels.counts[code] >= _MIN_CLASS_ROWS:
-                name = f"class {labels.name_of(code)!r}"
-                found |= _leaks(encoded, names, codes == code, seed, name, f"rows of {name}")
+            name = f"class {labels.name_of(code)!r}"
+            share = labels.counts[code] / len(codes)
+            if share > 0.5:  # Many an honest value occurs in the usual class alone.
+                rest = _leaks(encoded, names, codes != code, LEAK_AUC, seed, name, f"rows that are not of {name}")
+                found = rest | found
+            elif labels.counts[code] >= _MIN_CLASS_ROWS:
+                least_auc = max(LEAK_AUC, 1 - _OUTSCORING * share)
+                found |= _leaks(encoded, names, codes == code, least_auc, seed, name, f"rows of {name}")
     return [
         f"Column {name!r} is a likely leak: {found[name]}. If it is not known when the prediction is needed, "
         "drop it and run again."
@@ -43,7 +51,13 @@ def find_leaks(encoded: Encoded, names: Sequence[Hashable], labels: Labels, seed
 
 
 def _leaks(
-    encoded: Encoded, names: Sequence[Hashable], truth: np.ndarray, seed: int, target: str, positives: str
+    encoded: Encoded,
+    names: Sequence[Hashable],
+    truth: np.ndarray,
+    least_auc: float,
+    seed: int,
+    target: str,
+    positives: str,
 ) -> dict[Hashable, str]:
     """How each such column gives the truth away, judged on a sample of each side. The last two are their names."""
     random = host_generator(seed)
@@ -56,7 +70,7 @@ def _leaks(
     for j, (name, column, values) in enumerate(zip(names, encoded.schema.measured, sample.T, strict=True)):
         missing = np.isnan(values)
         auc = _held_out_auc(values, sampled_truth, ordered=not is_nominal(column))
-        if auc >= LEAK_AUC:
+        if auc >= least_auc:
             found[name] = f"alone it predicts {target} almost perfectly (ROC AUC {auc:.3f})"
         elif missing.sum() >= _MIN_MISSING and sampled_truth[missing].all():
             share = missing[sampled_truth].mean()

@@ -139,8 +139,8 @@ class Results:
         failed = [key not in self.fitted for key in self.outcomes]
         order = np.lexsort([table["technique"] != "none", -tie_break, -merit, failed])
         table = self._with_whole_counts(table.iloc[order].reset_index(drop=True))
-        table.insert(0, "rank", pd.Series(range(1, len(self.fitted) + 1), dtype="Int64"))
-        return table
+        ranks = pd.Series(range(1, len(self.fitted) + 1), dtype="Int64", name="rank")
+        return pd.concat([ranks.reindex(table.index), table], axis=1)
 
     def _with_whole_counts(self, table: pd.DataFrame) -> pd.DataFrame:
         if not self.is_single or len(self.fitted) < len(self.outcomes):

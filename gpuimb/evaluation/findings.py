@@ -10,6 +10,7 @@ from gpuimb.errors import InputError, Parameter
 SPLITS = ("train", "validation", "test")
 CLASS_FIGURES = ("average_precision", "roc_auc", "recall", "precision", "f1")
 """What the summary gives for each of more than two classes."""
+_ROWS_TO_DRAW = 30
 _SPELLINGS = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("validation", "validate", "valid", "val", "dev"), "validation"),
@@ -151,10 +152,11 @@ class Findings:
 
     @property
     def rarest(self) -> str:
-        """Of more than two classes, the one with the fewest test rows, if it has any."""
+        """Of more than two classes, the rarest that has test rows enough to draw, or failing that the commonest."""
         counts = self.class_counts
         sizes = counts[counts["split"] == "test"].groupby("class", sort=False)["positives"].sum()
-        return str(sizes[sizes > 0].idxmin())
+        enough = sizes[sizes >= _ROWS_TO_DRAW]
+        return str(enough.idxmin() if len(enough) else sizes.idxmax())
 
     def pooled(self) -> pd.DataFrame:
         """The predictions, with every row that choices were made on as a validation row."""

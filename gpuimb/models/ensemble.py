@@ -26,6 +26,7 @@ _DISTINCT_STEP = 0.8
 _FEW_POSITIVES = 300
 """With fewer to train on, the folds' models are smaller, which loses nothing."""
 _SCALING_ROUNDS = 20
+_TINY = 1e-100
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,16 +94,18 @@ def _matching_class_shares(
     xp = backend_of(scores).xp
     weights = xp.ones(len(scores)) if weights is None else weights
     totals = to_host(xp.bincount(columns, weights, scores.shape[1]))
+    against_rest = xp.stack([calibrate(scores[:, j]) for j, calibrate in enumerate(ensemble.calibrations)])
+    odds = against_rest / (1 - against_rest + _TINY) + _TINY
+    factors = np.ones(len(totals))
     for _ in range(_SCALING_ROUNDS):
-        shifts = np.log(totals / to_host(weights @ ensemble.calibrated(scores))).tolist()
-        if max(map(abs, shifts)) < 1e-3:
+        moved = odds * backend_of(scores).asarray(factors)[:, None]
+        moved /= 1 + moved
+        ratios = totals / to_host(moved @ (weights / moved.sum(axis=0)))
+        if abs(np.log(ratios)).max() < 1e-3:
             break
-        moved = [
-            own._replace(intercept=own.intercept + shift)
-            for own, shift in zip(ensemble.calibrations, shifts, strict=True)
-        ]
-        ensemble = replace(ensemble, calibrations=moved)
-    return ensemble
+        factors *= ratios
+    shifts = zip(ensemble.calibrations, np.log(factors).tolist(), strict=True)
+    return replace(ensemble, calibrations=[own._replace(intercept=own.intercept + shift) for own, shift in shifts])
 
 
 def cutoff_for_mean(threshold: float, held_out: Array, n_models: int) -> float:

@@ -57,4 +57,4 @@ def _recall(test: pd.DataFrame, is_own: np.ndarray, is_taken: np.ndarray) -> str
     scores = sweep(is_own, is_taken, True, test.get("weight"), device="cpu", warn=False)
     low, high = scores.interval("recall", 1, _ALPHA, groups=test.get("group"))
     recall = percent(scores.at(1).recall)
-    return recall if np.isnan(low) else f"{recall} ({low:.0%} to {high:.0%})"
+    return recall if np.isnan(low) else f"{recall} ({percent(low)} to {percent(high)})"

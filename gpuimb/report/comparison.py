@@ -162,7 +162,7 @@ def comparison_chart(
     recalls : list of float
         Where the reference lines go.
     positive : label, optional
-        Among more than two classes, the one to set against the rest. By default the rarest.
+        Among more than two classes, the one to set against the rest. By default the rarest with 30 test rows.
     """
     from gpuimb.report.charts import comparison, style
 

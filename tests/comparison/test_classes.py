@@ -157,6 +157,15 @@ def test_a_tiny_class_spoils_no_fit():
     assert "melted" in c.refit(table).classes_
 
 
+@pytest.mark.filterwarnings("error")
+def test_many_classes_with_numbers_for_names():
+    table = parts(dict.fromkeys(range(25), 20))
+    c = compare(table, models=["naive_bayes"], techniques=["none"], out_of_fold=False)
+    assert list(c.by_class().index) == list(map(str, range(25)))
+    assert c.sweep(positive=3).average_precision == pytest.approx(c.summary["average_precision[3]"][0])
+    assert c.classifier().classes_.tolist() == list(range(25))
+
+
 def test_a_failed_fit_leaves_the_others_standing(tmp_path):
     compare(techniques=["none", gi.SMOTE(k_neighbors=900)]).save(tmp_path / "results")
     c = gi.load(tmp_path / "results")
@@ -165,8 +174,8 @@ def test_a_failed_fit_leaves_the_others_standing(tmp_path):
 
 
 def test_one_class_can_be_drawn_and_explored(default):
-    assert "class cracked against the rest" in default.chart().to_dict()["title"]["subtitle"]
-    assert "class dented against" in default.chart("scores", positive="dented").to_dict()["title"]["subtitle"]
+    assert "class dented against the rest" in default.chart().to_dict()["title"]["subtitle"]
+    assert "class cracked against" in default.chart("scores", positive="cracked").to_dict()["title"]["subtitle"]
     assert 0 < default.explore(positive="dented").threshold < 1
     with pytest.raises(gi.InputError, match="Name one class to set against the rest with positive"):
         default.explore()
@@ -194,6 +203,13 @@ def test_an_array_is_compared_on_its_own_device(backend):
 def test_a_column_that_gives_one_class_away_is_named():
     c = compare(TABLE.assign(repair=np.where(TABLE["state"] == "cracked", 7.0, 0.0)), **ONE)
     assert c.notes[0].startswith("Column 'repair' is a likely leak: alone it predicts class 'cracked'")
+
+
+def test_a_column_that_only_tells_much_of_a_small_class_is_no_leak():
+    table = parts({"clean": 3_000, "dented": 300, "cracked": 30})
+    table["c"] += 1.4 * (table["state"] == "cracked")
+    table["new"] = (table["state"] == "clean") & (table.index % 10 == 0)
+    assert compare(table, **ONE).notes == ()
 
 
 @pytest.mark.parametrize(

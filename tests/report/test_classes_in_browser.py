@@ -17,7 +17,7 @@ def comparison():
 
 def test_each_class_has_its_curves_and_its_figures(browse, comparison):
     page = browse(comparison.to_html())
-    assert page.inner_text("#class [aria-pressed=true]") == "cracked"
+    assert page.inner_text("#class [aria-pressed=true]") == HOSTILE
     for number, label in enumerate(comparison.findings.classes):
         page.click(f"#class [value='{number}']")
         precision = comparison.sweep(positive=label).precision_at_recall(0.8)

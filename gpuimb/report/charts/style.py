@@ -72,14 +72,14 @@ def share(channel: Any, field: str, title: str, root: bool = False) -> Any:
     """An axis from 0 to 100%. A square-root scale opens out the small shares."""
     axis = ticks([0, 0.05, 0.2, 0.5, 1] if root else [0, 0.25, 0.5, 0.75, 1], format=".0%")
     scale = alt.Scale(type="sqrt" if root else "linear", domain=[0, 1])
-    return channel(f"{field}:Q", title=title + ROOT_SCALE * root, scale=scale, axis=axis)
+    return channel(f"{field}:Q", title=title + ROOT_SCALE if root else title, scale=scale, axis=axis)
 
 
 def score(field: str, title: str, axis: ScoreAxis) -> Any:
     """The horizontal axis of scores."""
     scale = alt.Scale(type="sqrt" if axis.root else "linear", domain=list(axis.domain), nice=False, zero=False)
     labels = ticks(axis.ticks, format="~g") if axis.root else alt.Axis(format=",.12~g", labelSeparation=4)
-    return alt.X(f"{field}:Q", title=title + ROOT_SCALE * axis.root, scale=scale, axis=labels)
+    return alt.X(f"{field}:Q", title=title + ROOT_SCALE if axis.root else title, scale=scale, axis=labels)
 
 
 def chance(x: Any, y: Any, height: str = "datum.along") -> Chart:

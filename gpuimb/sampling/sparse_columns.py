@@ -75,15 +75,19 @@ class SparseColumns:
         )
         return Schema(tuple(columns), table.named)
 
-    def new_rows(self, new: Interpolations) -> Any:
-        """A CSR matrix. Any steps, donors or values by column are those of the measured ones among these."""
-        if new.values is None and new.donors is None and new.step.shape[1] == 1:
-            return self._on_lines(new)
-        size = max(1, _BATCH_CELLS // max(1, len(self.kinds)))
-        parts = [self._through_dense(new.take(batch)) for batch in slices(len(new.source), size)]
-        return sparse.vstack(parts, format="csr")
+    def extended(self, real: np.ndarray | None, new: Interpolations) -> Any:
+        """A CSR matrix of some real rows, or all, and then new ones.
 
-    def _on_lines(self, new: Interpolations) -> Any:
+        Any steps, donors or values that `new` has by column are those of the measured columns among these.
+        """
+        first = self.matrix if real is None else self.matrix[real]
+        if new.values is None and new.donors is None and new.step.shape[1] == 1:
+            return self._on_lines(first, new)
+        size = max(1, _BATCH_CELLS // max(1, len(self.kinds)))
+        parts = [self._through_dense(new.take(batch)).astype(first.dtype) for batch in slices(len(new.source), size)]
+        return sparse.vstack([first, *parts], format="csr")
+
+    def _on_lines(self, first: Any, new: Interpolations) -> Any:
         is_parent = np.zeros(self.matrix.shape[0], dtype=bool)
         is_parent[new.source] = is_parent[new.neighbor] = True
         places = np.cumsum(is_parent) - 1
@@ -91,16 +95,17 @@ class SparseColumns:
         parents.sort_indices()
         sources, neighbours = places[new.source], places[new.neighbor]
         lengths = np.diff(parents.indptr).astype(np.int64)
-        most = int(lengths[sources].sum() + lengths[neighbours].sum()) + 1
-        require_memory(backend_of(None), 24 * most, f"{len(sources):,} new rows", "Ask for fewer.")
-        starts = np.zeros(len(sources) + 1, dtype=np.int64)
+        most = first.nnz + int(lengths[sources].sum() + lengths[neighbours].sum()) + 1
+        require_memory(backend_of(None), 12 * most, f"{len(sources):,} new rows", "Ask for fewer.")
+        starts = np.concatenate([first.indptr, np.zeros(len(sources), dtype=np.int64)])
         indices = np.empty(most, dtype=np.int32)
-        cells = np.empty(most)
-        steps = frozen(new.step[:, 0])
-        facts = self._facts(parents.indices)
-        kernels.interpolate(Compressed.of(parents), sources, neighbours, steps, facts, starts, indices, cells)
+        cells = np.empty(most, dtype=first.dtype if first.dtype.itemsize <= 8 else np.float64)
+        indices[: first.nnz] = first.indices[: first.nnz]
+        cells[: first.nnz] = first.data[: first.nnz]
+        recipe = sources, neighbours, frozen(new.step[:, 0]), self._facts(parents.indices)
+        kernels.interpolate(Compressed.of(parents), *recipe, starts[first.shape[0] :], indices, cells)
         starts = starts.astype(np.int32) if most < 2**31 else starts
-        return sparse.csr_array((cells, indices, starts), shape=(len(sources), len(self.kinds)))
+        return sparse.csr_array((cells, indices, starts), shape=(len(starts) - 1, len(self.kinds)))
 
     def _facts(self, columns: np.ndarray) -> np.ndarray:
         """For each of these columns: its fill, how a new row gets its cell, and its range."""

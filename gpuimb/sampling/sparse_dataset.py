@@ -15,7 +15,7 @@ from gpuimb.backends.metric import FUSED_METRICS
 from gpuimb.errors import InputError, InputTypeError, Parameter
 from gpuimb.neighbors.foreign import ForeignIndex
 from gpuimb.neighbors.space import Space, mid_ranks, rank_columns
-from gpuimb.neighbors.sparse import SparseIndex, sparse_rule
+from gpuimb.neighbors.sparse import SparseIndex, SparseMetric
 from gpuimb.sampling.dataset import Candidates, Dataset, Distance, HostCandidates, LocalDataset
 from gpuimb.sampling.interpolations import Interpolations
 from gpuimb.sampling.plan import Plan
@@ -130,10 +130,8 @@ class SparseEncoded:
     def sparse_after(self, plan: Plan) -> Any:
         """The sparse columns as a plan that makes rows leaves them."""
         assert plan.new is not None
-        matrix = self.columns.matrix
-        real = matrix if len(plan.real) == len(plan.kept) == matrix.shape[0] else matrix[plan.real]
-        made = self.columns.new_rows(self.recipe_for(plan.new, self.is_sparse))
-        return sparse.vstack([real, made.astype(matrix.dtype, copy=False)], format="csr")
+        keeps_all = len(plan.real) == len(plan.kept) == plan.n_real
+        return self.columns.extended(None if keeps_all else plan.real, self.recipe_for(plan.new, self.is_sparse))
 
 
 class SparseDataset(LocalDataset):
@@ -144,7 +142,7 @@ class SparseDataset(LocalDataset):
         self._sparse_table = table
         # Containers, so that they are shared with the copies that `measured_by` makes.
         self._sparse_encoded: list[SparseEncoded] = []
-        self._placed: dict[Hashable, tuple[Metric, Any, np.ndarray, Any]] = {}
+        self._placed: dict[Hashable, tuple[Metric, Any, SparseMetric | None]] = {}
 
     @property
     def sparse_encoded(self) -> SparseEncoded:
@@ -178,12 +176,12 @@ class SparseDataset(LocalDataset):
                     Parameter("metric", "gower"),
                     ", with a number of neighbours.",
                 )
-            rule = sparse_rule(metric, values, fill) if is_ours else None
-            self._placed[distance.key] = metric, values, fill, rule
-        metric, values, fill, rule = self._placed[distance.key]
+            ours = SparseMetric.of(metric, values, fill) if is_ours else None
+            self._placed[distance.key] = metric, values, ours
+        metric, values, ours = self._placed[distance.key]
         keys = shuffled_keys(np.arange(self.n_rows) if rows is None else rows)
-        if rule is not None:
-            return HostCandidates(SparseIndex(values, keys, rule), values)
+        if ours is not None:
+            return HostCandidates(SparseIndex(values, keys, ours), values)
         values = sparse.csr_matrix(values, dtype=np.float64)
         search = metric.name if distance.search_object is None else distance.search_object
         return HostCandidates(ForeignIndex(self.backend, values, keys, search), values)

@@ -143,9 +143,10 @@ def open_sparse(data: Any, allow_no_rows: bool = False) -> SparseTable:
 
 
 def to_dense(stored: Any, fill: np.ndarray) -> np.ndarray:
-    """A few rows of a CSR matrix, with each column's `fill` in the cells that are not stored."""
-    cells = stored.tocoo(copy=True)
-    cells.sum_duplicates()
+    """A small sparse matrix, with each column's `fill` in the cells that are not stored."""
+    if not fill.any():
+        return stored.toarray().astype(np.float64, copy=False)
+    cells = stored.tocoo()
     rows = np.tile(fill, (stored.shape[0], 1))
     rows[cells.row, cells.col] = cells.data
     return rows

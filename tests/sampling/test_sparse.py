@@ -67,6 +67,7 @@ def assert_as_dense(sampler, dense, rows=None):
 @pytest.fixture(autouse=True)
 def small_parts(monkeypatch):
     monkeypatch.setattr(sparse_search, "_FIRST_PART", 16)
+    monkeypatch.setattr(sparse_search, "_PART_PAIRS", 1)
 
 
 @pytest.mark.parametrize("table", TABLES)

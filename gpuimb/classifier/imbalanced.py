@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -23,8 +22,9 @@ from gpuimb.models.decisions import Decider, in_class_order
 from gpuimb.models.estimators import input_tags
 from gpuimb.models.grouping import find_groups
 from gpuimb.models.groups import read_groups
-from gpuimb.models.model import Model, Preprocessing
+from gpuimb.models.model import Preprocessing
 from gpuimb.models.rows import LabelledRows
+from gpuimb.models.sparse_features import SparseFeatures
 from gpuimb.models.trained import TableFacts, TrainedModel
 from gpuimb.persistence.archive import Archive, FilePath
 from gpuimb.persistence.model import pack_model, unpack_model
@@ -146,9 +146,7 @@ class ImbalancedClassifier(ExplanationMixin, ClassifierMixin, BaseEstimator):
         Rows of one of the `groups` are never on both sides of a split. With `time`, a date or number for each row or
         the name of such a column, each fold is one period, and every row is learned from.
         """
-        model = Model.read(self.estimator, self.preprocessing)
-        if self.preprocessing == "auto" and not model.is_built_in and issparse(X):
-            model = replace(model, form="untouched")
+        model = inputs.model_for(X, self.estimator, self.preprocessing)
         if not self.calibrate and not model.has_probabilities:
             found = f"{self.estimator!r} has no probabilities of its own, so it needs "
             raise InputError(found, Parameter("calibrate", True), ".")
@@ -210,6 +208,8 @@ class ImbalancedClassifier(ExplanationMixin, ClassifierMixin, BaseEstimator):
         self.__dict__.pop("feature_names_in_", None)
         if self.schema_ is not None:
             record_feature_names(self, [column.name for column in self.schema_.columns])
+        elif isinstance(features := model.ensemble.models[0].preprocessor, SparseFeatures):
+            record_feature_names(self, features.names or range(features.n_columns))
         return self
 
     def _require_fitted(self) -> None:
@@ -344,5 +344,5 @@ class ImbalancedClassifier(ExplanationMixin, ClassifierMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
-        tags.input_tags.sparse = self.preprocessing != "scale" and input_tags(self.estimator).sparse
+        tags.input_tags.sparse = isinstance(self.estimator, str) or input_tags(self.estimator).sparse
         return tags

@@ -13,12 +13,16 @@ from gpuimb.io.parsed import parse_text
 from gpuimb.models.identifiers import has_identifier_name, identifier_groups, index_identifiers, is_identifier
 from gpuimb.models.model import Model
 from gpuimb.models.rows import Rows, encode_table
+from gpuimb.models.sparse_features import matrix_of
+from gpuimb.models.sparse_models import sparse_model
 from gpuimb.models.splits import read_time
 from gpuimb.tables import Labels, Schema, Table, open_table, open_vector, read_labels
 from gpuimb.tables.opaque import OpaqueTable, open_rows
+from gpuimb.tables.opening import is_sparse
 from gpuimb.tables.schema import per_column
 from gpuimb.tables.sparse import SparseTable
 
+_WIDEST_MIXED_FRAME = 2_000
 _REPEATS = 0.9
 """An identifier repeats if it has fewer distinct values than this share of the rows."""
 
@@ -30,13 +34,35 @@ class ReadRows(NamedTuple):
     """The groups of each identifier that repeats."""
 
 
+def stays_sparse(X: Any) -> bool:
+    """A narrow frame with ordinary columns too, as `get_dummies` leaves it, is better read as an ordinary table."""
+    if not is_sparse(X):
+        return False
+    return not hasattr(X, "columns") or hasattr(X, "sparse") or len(X.columns) > _WIDEST_MIXED_FRAME
+
+
+def model_for(X: Any, estimator: Any, preprocessing: str) -> Model:
+    """The model, in the form that suits these rows."""
+    model = Model.read(estimator, preprocessing)
+    if not stays_sparse(X):
+        return model
+    if model.is_built_in:
+        return replace(model, estimator=sparse_model(model.estimator).specification)
+    return replace(model, form="untouched") if preprocessing == "auto" else model
+
+
 def read_rows(X: Any, column_kinds: Any, model: Model) -> ReadRows:
     """Open and encode the rows. Those that go untouched to the user's pipeline may be of any type."""
     if (shape := getattr(X, "shape", ()))[1:] == (0,):
         raise ValueError(f"X has 0 feature(s) (shape={shape}) while a minimum of 1 is required.")
     if isinstance(X, np.ndarray) and X.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: X has dtype {X.dtype}.")
-    table = open_rows(X) if model.form == "untouched" else open_table(X)
+    table = open_rows(X) if model.form == "untouched" or stays_sparse(X) else open_table(X)
+    if isinstance(table, SparseTable) and column_kinds is not None and model.form not in ("untouched", "columns"):
+        found = " cannot be applied to a model of sparse rows, which takes every column as a number."
+        raise InputError(Parameter("column_kinds"), found, " Encode or drop those columns first.")
+    if isinstance(table, SparseTable) and model.form not in ("untouched", "columns"):
+        matrix_of(table)  # Refuses bad cells before any split, so that the error gives their place in the user's table.
     if isinstance(table, OpaqueTable | SparseTable):
         return ReadRows(Rows.of(table, None), column_kinds, {})
     kinds = dict(zip(table.names, per_column(column_kinds, table.names, "column_kinds"), strict=True))

@@ -1,5 +1,7 @@
 """The one way in which a model is fitted."""
 
+from typing import Any
+
 import numpy as np
 
 from gpuimb.backends import release_gpu_memory, to_host
@@ -12,6 +14,8 @@ from gpuimb.models.folds import TrainingSet
 from gpuimb.models.model import Model
 from gpuimb.models.own_estimator import fit_own, labels_for, refuse_failed_search, score_columns
 from gpuimb.models.predictors import export
+from gpuimb.models.sparse_features import SparseFeatures
+from gpuimb.models.sparse_models import sparse_model
 
 
 def fit_model(
@@ -38,6 +42,9 @@ def fit_model(
         return FoldModel(preprocessor, estimator, None, classes)
 
     size = Size(training.n_real, len(labels.codes), n_folds, len(columns))
+    if isinstance(preprocessor, SparseFeatures):
+        estimator = _fit_sparse(model, training, size, seed)
+        return FoldModel(preprocessor, estimator, export(estimator), list(range(len(columns))))
     estimator = clone_with(model.estimator.make(size, model.gpu), random_state=seed)
     backend = backend_for(estimator)
     y = backend.asarray(columns, np.int32)[backend.asarray(labels.codes)]
@@ -48,3 +55,21 @@ def fit_model(
         validation = validation and Validation(*map(backend.asarray, validation))
         model.estimator.fit_watching(estimator, backend.asarray(training.X), y, weights, validation)
     return FoldModel(preprocessor, estimator, export(estimator), list(range(len(columns))))
+
+
+def _fit_sparse(model: Model, training: TrainingSet, size: Size, seed: int) -> Any:
+    form = sparse_model(model.estimator)
+    specification = form.specification
+    estimator = clone_with(specification.make(size, gpu=False), random_state=seed)
+    columns = score_columns(training.labels)
+    X = training.X.astype(np.float32).toarray() if form.needs_dense else training.X
+    y = columns[training.labels.codes]
+    if specification.fit_watching is None:
+        specification.fit(estimator, X, y, training.weights)
+        return estimator
+    validation = None
+    if (held := training.held) is not None:
+        weights = np.ones(len(held)) if held.weights is None else held.weights / held.weights.mean()
+        validation = Validation(training.preprocessor.transform(held.rows), columns[held.labels.codes], weights)
+    specification.fit_watching(estimator, X, y, training.weights, validation)
+    return estimator

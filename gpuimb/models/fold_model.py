@@ -15,8 +15,10 @@ from gpuimb.models.features import Features
 from gpuimb.models.predictors import Predictor, margins_from_probabilities
 from gpuimb.models.predictors.base import every_class, margins_from_log_probabilities
 from gpuimb.models.rows import Rows
+from gpuimb.models.sparse_features import SparseFeatures, sparse_scores
+from gpuimb.tables.opening import is_sparse
 
-Preprocessor: TypeAlias = Features | AutoFeatures | ConvertedColumns | UntouchedRows
+Preprocessor: TypeAlias = Features | AutoFeatures | ConvertedColumns | SparseFeatures | UntouchedRows
 
 _BATCH_CELLS = 2**23
 
@@ -52,7 +54,7 @@ class FoldModel:
 
     def scores(self, rows: Rows, as_margins: bool) -> Array:
         """As `scores_of`, for rows that go through the preprocessor, a batch at a time."""
-        if isinstance(self.preprocessor, UntouchedRows):
+        if isinstance(self.preprocessor, UntouchedRows | SparseFeatures):
             return self.scores_of(self.preprocessor.transform(rows), as_margins)
         backend = backend_of(rows.encoded.values)
         batches = slices(len(rows.encoded.values), max(1, _BATCH_CELLS // self.preprocessor.width))
@@ -62,6 +64,8 @@ class FoldModel:
 
     def scores_of(self, X: Any, as_margins: bool) -> Array:
         """A column per class, or for two the positive's alone: margins on a scale like log-odds, or probabilities."""
+        if self.predictor is not None and is_sparse(X):
+            return sparse_scores(self.predictor, X, as_margins)
         if self.predictor is not None:
             return self.predictor.margins(X) if as_margins else self.predictor.probabilities(X)
         n_classes, X = max(self.classes) + 1, on_its_device(self.estimator, X)

@@ -17,9 +17,12 @@ from gpuimb.models.features import Features
 from gpuimb.models.fold_model import Preprocessor
 from gpuimb.models.model import Model
 from gpuimb.models.rows import LabelledRows, Rows
+from gpuimb.models.sparse_features import SparseFeatures
+from gpuimb.models.sparse_models import TREE_FEATURES, sparse_model
 from gpuimb.models.splits import Split
 from gpuimb.tables import Labels, read_labels
 from gpuimb.tables.opaque import open_rows
+from gpuimb.tables.sparse import SparseTable
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,6 +127,8 @@ class PreparedFold:
 
     def _preprocessor(self, model: Model, form: str) -> Preprocessor:
         real = self._learned.real
+        if not real.rows.is_encoded and isinstance(real.rows.table, SparseTable):
+            return _sparse_preprocessor(model, real)
         if form == "untouched":
             return UntouchedRows.fit(real.rows, model.columns)
         if form != "columns":
@@ -139,6 +144,15 @@ class PreparedFold:
         if is_tree_ensemble(model.estimator):
             return member_columns(model.estimator.member_template(), real, self.features)
         return ConvertedColumns.fit(model.estimator, self.late_sampler, real, self.features)
+
+
+def _sparse_preprocessor(model: Model, real: LabelledRows) -> Preprocessor:
+    if model.is_built_in:
+        form = sparse_model(model.estimator)
+        return SparseFeatures.fit(real, form.most_features, form.binary)
+    if model.form in ("untouched", "columns"):
+        return UntouchedRows(None)
+    return SparseFeatures.fit(real, None if model.form == "one_hot" else TREE_FEATURES)
 
 
 def _same(a: Array | None, b: Array | None) -> bool:

@@ -44,7 +44,8 @@ def score_model(model: FoldModel, X: Any, labels: Labels, weights: Array | None,
 def _predict(model: FoldModel, X: Any) -> Array:
     """The column of scores of each row's predicted class."""
     if model.predictor is not None:
-        return model.predictor.predict(X)
+        margins = model.scores_of(X, as_margins=True)
+        return (margins[:, 0] > 0).astype(np.int64) if margins.shape[1] == 1 else margins.argmax(axis=1)
     predicted = read_labels(model.estimator.predict(on_its_device(model.estimator, X)))
     own_order = to_host(model.estimator.classes_).tolist()
     columns = [model.classes[own_order.index(label)] for label in predicted.classes.tolist()]

@@ -10,6 +10,7 @@ from gpuimb.models.columns import Conversion, ConvertedColumns, UntouchedRows
 from gpuimb.models.features import Features
 from gpuimb.models.fold_model import Preprocessor
 from gpuimb.models.scaling import Scaling
+from gpuimb.models.sparse_features import SparseFeatures
 from gpuimb.tables import Column, Schema
 from gpuimb.tables.levels import Levels
 
@@ -75,8 +76,35 @@ def _unpack_terms(record: Record) -> Terms:
     return Terms(lifts=lifts, frequencies=frequencies, **from_record(record, _TERMS))
 
 
+def _pack_sparse(features: SparseFeatures) -> Record:
+    return {
+        "form": "sparse",
+        "column_count": features.n_columns,
+        "column_names": features.names and list(map(plain_name, features.names)),
+        "positions": features.chosen.tolist(),
+        "centres": features.centres.tolist(),
+        "scales": features.scales.tolist(),
+        "binary": features.binary,
+    }
+
+
+def _unpack_sparse(record: Record) -> SparseFeatures:
+    chosen = np.array(record["positions"], np.int64)
+    centres = np.array(record["centres"], np.float64)
+    scales = np.array(record["scales"], np.float64)
+    count = record["column_count"]
+    names = record["column_names"]
+    if not chosen.shape == centres.shape == scales.shape or (names is not None and len(names) != count):
+        raise ValueError("the lists of its sparse columns disagree in size")
+    if ((chosen < 0) | (chosen >= count)).any() or not (scales > 0).all():
+        raise ValueError("a sparse column's position or scale is out of range")
+    return SparseFeatures(count, names, chosen, centres, scales, record["binary"])
+
+
 def pack_preprocessor(preprocessor: Preprocessor) -> Record:
     record = _pack_schema(preprocessor.schema)
+    if isinstance(preprocessor, SparseFeatures):
+        return _pack_sparse(preprocessor) | record
     if isinstance(preprocessor, UntouchedRows):
         return {"form": "untouched", "frame_library": preprocessor.library, "column_types": preprocessor.types} | record
     if isinstance(preprocessor, ConvertedColumns):
@@ -102,6 +130,8 @@ def pack_preprocessor(preprocessor: Preprocessor) -> Record:
 
 
 def unpack_preprocessor(record: Record) -> Preprocessor:
+    if record["form"] == "sparse":
+        return _unpack_sparse(record)
     if record["form"] == "untouched":
         fitted_on = None if record["columns"] is None else _unpack_schema(record)
         return UntouchedRows(fitted_on, record["frame_library"], record.get("column_types"))

@@ -21,6 +21,7 @@ from gpuimb.sampling.plan import Plan
 from gpuimb.sampling.synthesis import build_matrix, build_table
 from gpuimb.tables import Encoded, Labels, Schema, Table
 from gpuimb.tables.schema import with_bounds
+from gpuimb.tables.sparse import SparseTable
 
 
 class Distance(NamedTuple):
@@ -211,6 +212,9 @@ class LocalDataset(Dataset):
 
     Rows that are `encoded` already need no `table`, except to `build` one.
     """
+
+    sparse_table: SparseTable | None = None
+    """The table, if it is sparse."""
 
     def __init__(
         self, table: Table | None, labels: Labels, column_kinds: Any, distance: Distance, encoded: Encoded | None = None

@@ -137,9 +137,11 @@ class SparseEncoded:
 class SparseDataset(LocalDataset):
     """A sparse table in this process. It has `sparse_encoded` in place of `encoded`."""
 
+    sparse_table: SparseTable
+
     def __init__(self, table: SparseTable, labels: Labels, column_kinds: Any, distance: Distance) -> None:
         super().__init__(table, labels, column_kinds, distance)
-        self._sparse_table = table
+        self.sparse_table = table
         # Containers, so that they are shared with the copies that `measured_by` makes.
         self._sparse_encoded: list[SparseEncoded] = []
         self._placed: dict[Hashable, tuple[Metric, Any, SparseMetric | None]] = {}
@@ -147,7 +149,7 @@ class SparseDataset(LocalDataset):
     @property
     def sparse_encoded(self) -> SparseEncoded:
         if not self._sparse_encoded:
-            self._sparse_encoded.append(SparseEncoded.of(self._sparse_table, self.column_kinds))
+            self._sparse_encoded.append(SparseEncoded.of(self.sparse_table, self.column_kinds))
         return self._sparse_encoded[0]
 
     @property
@@ -193,7 +195,7 @@ class SparseDataset(LocalDataset):
         return to_dense(encoded.values[rows], encoded.fill)
 
     def build(self, plan: Plan) -> Any:
-        table = self._sparse_table
+        table = self.sparse_table
         if plan.new is None:
             return table.take(plan.real, len(plan.kept))
         encoded = self.sparse_encoded
@@ -212,11 +214,11 @@ class SparseDataset(LocalDataset):
         if dense is not None:
             values = build_matrix(dense, plan.real, encoded.recipe_for(plan.new, ~encoded.is_sparse))
             dense = with_bounds(values, dense.schema, dense.bounds)
-        grown = SparseDataset(self._sparse_table, labels, self.column_kinds, self.distance)
+        grown = SparseDataset(self.sparse_table, labels, self.column_kinds, self.distance)
         columns = replace(encoded.columns, matrix=encoded.sparse_after(plan))
         grown._sparse_encoded.append(replace(encoded, columns=columns, dense=dense))
         return grown
 
     def _bytes_per_row(self) -> int:
-        table = self._sparse_table
+        table = self.sparse_table
         return 12 * table.stored.nnz // table.n_rows + 8 * len(table.dense_positions)

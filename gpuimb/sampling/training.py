@@ -13,7 +13,11 @@ from gpuimb.sampling.dataset import Distance, LocalDataset
 from gpuimb.sampling.inputs import local_dataset
 from gpuimb.sampling.plan import Plan
 from gpuimb.sampling.small_classes import spare_small_classes
-from gpuimb.tables import Encoded, Table
+from gpuimb.tables import Encoded, Schema, Table
+from gpuimb.tables.sparse import SparseTable
+
+_SMALL_CELLS = 2**22
+"""A model judges a sparse table of up to this many cells in its dense form, and so as it would judge that form."""
 
 
 def dataset_of(train: LabelledRows, sampler: Sampler, column_kinds: Any) -> LocalDataset:
@@ -30,7 +34,15 @@ def dataset_of(train: LabelledRows, sampler: Sampler, column_kinds: Any) -> Loca
 def labelled_rows(data: LocalDataset, model: Model) -> LabelledRows:
     """A sampler's rows as a model that judges them takes them. Of two classes, the rarer is positive."""
     labels = data.labels.with_positive(None, "y") if len(data.labels.classes) == 2 else data.labels
-    rows = Rows(None if model.form == "untouched" else data.encoded, lambda: data.table)
+    if model.form == "untouched":
+        rows = Rows(None, lambda: data.table)
+    elif (table := data.sparse_table) is None:
+        rows = Rows(data.encoded, lambda: data.table)
+    elif data.n_rows * len(table.names) <= _SMALL_CELLS:
+        dense = table.densified()
+        rows = Rows.of(dense, Schema.fit(dense, data.column_kinds).encode(dense))
+    else:
+        rows = Rows.of(table, None)
     return LabelledRows(rows, labels, data.weights)
 
 
@@ -41,7 +53,7 @@ def carry_out(plan: Plan, data: LocalDataset, train: LabelledRows) -> LabelledRo
     rows, labels = train.rows, train.labels
     if plan.new is None:
         rows = rows if plan.keeps_rows else rows.take(plan.real)
-    elif rows.is_encoded and data.encoded is rows.encoded:
+    elif rows.is_encoded and data.sparse_table is None and data.encoded is rows.encoded:
         real = rows
 
         def build() -> Table:
@@ -55,6 +67,8 @@ def carry_out(plan: Plan, data: LocalDataset, train: LabelledRows) -> LabelledRo
 
 def _encoded_like(native: Any, rows: Rows) -> Rows:
     table = open_like(native, rows.table)
+    if rows.is_encoded and isinstance(table, SparseTable):
+        table = table.densified()
     return Rows.of(table, rows.encoded.schema.encode(table) if rows.is_encoded else None)
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from gpuimb.backends import Array, backend_of, to_host
+from gpuimb.backends.memory import require_memory
 from gpuimb.errors import InputTypeError, Parameter
 from gpuimb.tables import arrow
 from gpuimb.tables.levels import Factors, Levels
@@ -68,15 +69,29 @@ def _as_list(index: pd.Index) -> list[Any]:
     return index.tolist()
 
 
+def _without_sparse_columns(frame: pd.DataFrame) -> pd.DataFrame:
+    """A copy in which the sparse columns are ordinary ones."""
+    dtypes = frame.dtypes.tolist()
+    positions = [j for j, dtype in enumerate(dtypes) if isinstance(dtype, pd.SparseDtype)]
+    what = f"The dense form of {len(positions):,} sparse columns"
+    require_memory(backend_of(None), 16 * len(frame) * len(positions), what, "Use fewer of them.")
+    columns = {j: series.array for j, (_, series) in enumerate(frame.items())}
+    columns |= {j: columns[j].to_dense() for j in positions}
+    typed = {
+        j: pd.Series(cells, frame.index, object if dtypes[j] == np.object_ else None) for j, cells in columns.items()
+    }
+    return pd.DataFrame(typed, index=frame.index).set_axis(frame.columns, axis=1)
+
+
 class PandasTable(Table):
     def __init__(self, frame: pd.DataFrame) -> None:
-        super().__init__(frame, _as_list(frame.columns), len(frame), backend_of(None))
         self._dtypes = frame.dtypes.tolist()
+        if any(isinstance(dtype, pd.SparseDtype) for dtype in self._dtypes):
+            frame = _without_sparse_columns(frame)
+            self._dtypes = frame.dtypes.tolist()
+        super().__init__(frame, _as_list(frame.columns), len(frame), backend_of(None))
         self._arrows: dict[int, Any] = {}
         self._inferred: dict[int, str] = {}
-        for name, dtype in zip(self.names, self._dtypes, strict=True):
-            if isinstance(dtype, pd.SparseDtype):
-                raise TypeError(f"Column {name!r} is sparse, and a dense table is needed. Use .sparse.to_dense().")
 
     @cached_property
     def _series(self) -> list[pd.Series]:

@@ -35,6 +35,10 @@ class SparseTable(Table):
     def rebuilt(self, stored: Any, dense: Any, kept: np.ndarray) -> Any:
         """A table of this type from its two parts. Its first rows are this one's `kept` rows."""
 
+    @abstractmethod
+    def densified(self) -> Table:
+        """The dense form, whatever its size."""
+
     def _take(self, rows: np.ndarray, kept: np.ndarray) -> Any:
         return self.rebuilt(self.stored[rows], self.dense and self.dense.take(rows), kept)
 
@@ -64,6 +68,9 @@ class ScipyTable(SparseTable):
     def sparse_positions(self) -> np.ndarray:  # type: ignore[override]
         return np.arange(len(self.names))
 
+    def densified(self) -> Table:
+        return open_table(self.stored.toarray())
+
     def rebuilt(self, stored: Any, dense: Any, kept: np.ndarray) -> Any:
         rows = type(self.stored)(stored.astype(self.native.dtype, copy=False))
         # Moved rows leave their diagonals, and a matrix with many diagonals is as large as a dense one.
@@ -88,8 +95,10 @@ class SparseFrameTable(SparseTable):
         others = frame.iloc[:, self.dense_positions]
         self._other_sparse = {name: dtype for name, dtype in others.dtypes.items() if _is_sparse_dtype(dtype)}
         if len(self.dense_positions):
-            subtypes = {name: dtype.subtype for name, dtype in self._other_sparse.items()}
-            self.dense = open_table(others.astype(subtypes), allow_no_rows=True)
+            self.dense = open_table(others, allow_no_rows=True)
+
+    def densified(self) -> Table:
+        return open_table(self.native)
 
     def rebuilt(self, stored: Any, dense: Any, kept: np.ndarray) -> "pd.DataFrame":
         import pandas as pd

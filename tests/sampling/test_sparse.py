@@ -12,7 +12,7 @@ from sklearn.neighbors import NearestNeighbors
 
 import gpuimb as gi
 from gpuimb.neighbors import sparse as sparse_search
-from gpuimb.sampling import SAMPLERS
+from gpuimb.sampling import SAMPLERS, training
 from tests.mixed_tables import mixed_table, rare_labels
 
 pytestmark = pytest.mark.filterwarnings("ignore::gpuimb.errors.InputWarning")
@@ -148,7 +148,9 @@ def test_a_frame_keeps_its_sparse_and_dense_columns(variant, with_dense):
 
 
 def test_a_wide_matrix_is_never_dense():
-    rows = sparse.random_array((2_000, 400_000), density=5e-5, format="csr", random_state=0)
+    rng = np.random.default_rng(0)
+    cells = rng.random(40_000), (np.repeat(np.arange(2_000), 20), rng.integers(400_000, size=40_000))
+    rows = sparse.csr_array(cells, shape=(2_000, 400_000))
     labels = np.arange(2_000) % 10 == 0
     gi.SMOTETomek().fit_resample(rows[:100], labels[:100])  # Loads the kernels.
     tracemalloc.start()
@@ -158,6 +160,19 @@ def test_a_wide_matrix_is_never_dense():
     finally:
         tracemalloc.stop()
     assert X.shape[0] > 3_000
+
+
+@pytest.mark.parametrize("small", [True, False])
+@pytest.mark.parametrize("name", ["hardness", "greedy", "hybrid"])
+def test_a_model_judges_sparse_rows(name, small, monkeypatch):
+    sampler = configured(SAMPLERS[name](), n_subsets=4, cv=2, random_state=0)
+    if small:
+        assert_as_dense(sampler, TABLES["counts"])
+        return
+    monkeypatch.setattr(training, "_SMALL_CELLS", 0)
+    X, y = sampler.fit_resample(sparse.csr_array(np.column_stack([TABLES["counts"], Y])), Y)
+    assert_array_equal(X.toarray()[:, -1], y)
+    assert getattr(sampler, "score_", 1) == 1
 
 
 @pytest.mark.parametrize(

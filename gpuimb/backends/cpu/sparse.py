@@ -258,8 +258,7 @@ def search(
                 break
 
 
-@intrinsic
-def _select(context: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
+def _type_select(context: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
     """`if_true if condition else if_false`, with no branch for the processor to mispredict."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -268,6 +267,9 @@ def _select(context: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
         return chosen
 
     return if_true(condition, if_true, if_false), generate
+
+
+_select: Any = intrinsic(_type_select)
 
 
 @kernel

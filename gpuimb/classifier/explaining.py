@@ -36,7 +36,7 @@ class ExplanationMixin:
         itself named "base", it keeps its name, and the first column is "base_".
 
         With more than two classes, the log-odds are those of `label` against the rest, and by default of each row's
-        likeliest class.
+        predicted class.
 
         Examples
         --------
@@ -55,7 +55,7 @@ class ExplanationMixin:
         if is_dask(X):
             return _by_partition(X, partial(self.explain, label=label))
         rows = self.model_.read(X)
-        base, values = explain(self.model_.ensemble, rows, target)
+        base, values = explain(self.model_, rows, target)
         return _frame(rows.table, names, [base, *values.T])
 
     def reasons(self, X: Any, n_reasons: int = 3, label: Any = None) -> Any:

@@ -29,15 +29,18 @@ class FoldEnsemble:
 
     def probabilities(self, rows: Rows) -> Array:
         """A column for the positive class, or one for each of more than two."""
-        return self.pooled([model.scores(rows, as_margins=bool(self.calibrations)) for model in self.models])
+        return self.pooled([self.part_of(model.scores(rows, bool(self.calibrations))) for model in self.models])
 
-    def pooled(self, scores: list[Array]) -> Array:
-        """The probabilities, from each model's scores."""
+    def part_of(self, scores: Array) -> Array:
+        """What one model's scores put into the pool."""
+        return self.calibrated(scores) if self.pooling == "mean" else scores
+
+    def pooled(self, parts: list[Array]) -> Array:
         if self.pooling == "mean":
-            return sum(map(self.calibrated, scores)) / len(scores)
-        xp = backend_of(scores[0]).xp
-        ranked = xp.sort(xp.stack(scores), axis=0)
-        return self.calibrated((ranked[(len(scores) - 1) // 2] + ranked[len(scores) // 2]) / 2)
+            return sum(parts) / len(parts)
+        xp = backend_of(parts[0]).xp
+        ranked = xp.sort(xp.stack(parts), axis=0)
+        return self.calibrated((ranked[(len(parts) - 1) // 2] + ranked[len(parts) // 2]) / 2)
 
     def calibrated(self, scores: Array) -> Array:
         xp = backend_of(scores).xp

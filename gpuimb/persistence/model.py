@@ -9,7 +9,7 @@ from gpuimb.evaluation.binary_rule import BinaryRule
 from gpuimb.evaluation.class_rule import ClassRule
 from gpuimb.evaluation.cost_matrix import is_cost_matrix
 from gpuimb.evaluation.costs import Costs
-from gpuimb.models.background import Background
+from gpuimb.models.background import N_VALUES, Background
 from gpuimb.models.calibration import Calibration
 from gpuimb.models.columns import UntouchedRows
 from gpuimb.models.fold_ensemble import FoldEnsemble
@@ -117,6 +117,16 @@ def unpack_model(archive: Archive, path: FilePath) -> tuple[TrainedModel, dict[s
         return model, settings
 
 
+def _unpack_background(record: Record, preprocessor: Any) -> Background:
+    background = Background(**from_record(record, _BACKGROUND))
+    means, values = background.feature_means, background.column_values
+    if means is not None and np.isfinite(means).tolist() != [True for _ in range(preprocessor.width)]:
+        raise ValueError("its feature means are not a number for each feature")
+    if values is not None and list(map(len, values)) != [N_VALUES for _ in preprocessor.schema.measured]:
+        raise ValueError(f"its background lacks {N_VALUES} values for each column")
+    return background
+
+
 def _unpack_fold(saved: Record, parts: Mapping[str, bytes], warn: bool) -> FoldModel:
     preprocessor, record = unpack_preprocessor(saved["preprocessing"]), saved["estimator"]
     width = None if isinstance(preprocessor, UntouchedRows) else preprocessor.width
@@ -131,5 +141,5 @@ def _unpack_fold(saved: Record, parts: Mapping[str, bytes], warn: bool) -> FoldM
         predictor,
         saved["class_columns"],
         had_decision_function=record.get("decision_function"),
-        background=Background(**from_record(saved["background"], _BACKGROUND)) if "background" in saved else None,
+        background=_unpack_background(saved["background"], preprocessor) if "background" in saved else None,
     )

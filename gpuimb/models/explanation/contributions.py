@@ -9,10 +9,12 @@ import numpy as np
 from gpuimb.backends import Array, backend_of
 from gpuimb.backends.threads import slices
 from gpuimb.errors import InputError
+from gpuimb.evaluation.class_rule import ClassRule
 from gpuimb.models.explanation.attribution import at_least_a_step
 from gpuimb.models.explanation.fold_explainer import Explained, FoldExplainer
 from gpuimb.models.fold_ensemble import FoldEnsemble
 from gpuimb.models.rows import Rows
+from gpuimb.models.trained import TrainedModel
 from gpuimb.tables import Schema
 
 _BATCH_CELLS = 2**22
@@ -42,39 +44,47 @@ def predictor_names(ensemble: FoldEnsemble) -> list[Hashable]:
     return [column.name for column in require_schema(ensemble).measured]
 
 
-def explain_batches(ensemble: FoldEnsemble, rows: Rows, target: int | None) -> Iterator[tuple[slice, Contributions]]:
-    """Of more than two classes, `target` is the one to explain against the rest, or None for each row's likeliest."""
+def explain_batches(model: TrainedModel, rows: Rows, target: int | None) -> Iterator[tuple[slice, Contributions]]:
+    """Of more than two classes, `target` is the one to explain against the rest, or None for each row's prediction."""
+    ensemble = model.ensemble
     require_schema(ensemble)
     if ensemble not in _EXPLAINERS:
-        _EXPLAINERS[ensemble] = [FoldExplainer(model, bool(ensemble.calibrations)) for model in ensemble.models]
+        _EXPLAINERS[ensemble] = [FoldExplainer(fold, bool(ensemble.calibrations)) for fold in ensemble.models]
     explainers = _EXPLAINERS[ensemble]
     batches = slices(rows.table.n_rows, max(1, _BATCH_CELLS // sum(own.row_cells for own in explainers)))
     for batch in batches:
         part = rows if len(batches) == 1 else rows.take(np.arange(batch.start, batch.stop))
-        yield batch, _pooled(ensemble, [explainer.explain(part) for explainer in explainers], target)
+        folds = [explainer.explain(part) for explainer in explainers]
+        probabilities = ensemble.pooled([ensemble.part_of(fold.scores) for fold in folds])
+        yield batch, _pooled(ensemble, folds, probabilities, _targets(model, probabilities, target))
 
 
-def explain(ensemble: FoldEnsemble, rows: Rows, target: int | None) -> Contributions:
+def explain(model: TrainedModel, rows: Rows, target: int | None) -> Contributions:
     xp = rows.table.backend.xp
     base = xp.empty(rows.table.n_rows)
-    values = xp.empty((len(predictor_names(ensemble)), len(base))).T
-    for batch, found in explain_batches(ensemble, rows, target):
+    values = xp.empty((len(predictor_names(model.ensemble)), len(base))).T
+    for batch, found in explain_batches(model, rows, target):
         base[batch], values[batch] = found
     return Contributions(base, values)
 
 
-def _pooled(ensemble: FoldEnsemble, folds: list[Explained], target: int | None) -> Contributions:
+def _targets(model: TrainedModel, probabilities: Array, target: int | None) -> Array:
+    """For each row, the column of probabilities to explain."""
+    if target is None and model.positive is None and isinstance(model.rule, ClassRule):
+        return model.rule.classes(probabilities)
+    return backend_of(probabilities).xp.full(len(probabilities), target or 0)
+
+
+def _pooled(ensemble: FoldEnsemble, folds: list[Explained], probabilities: Array, targets: Array) -> Contributions:
     """Each output's contributions share out the change in the calibrated log-odds that this output brings."""
-    probabilities = ensemble.pooled([fold.scores for fold in folds])
     xp = backend_of(probabilities).xp
-    n_rows = len(probabilities)
-    targets = probabilities.argmax(axis=1) if target is None else xp.full(n_rows, target)
+    every_row = xp.arange(len(probabilities))
 
     def log_odds(found: Array) -> Array:
-        chosen = found[xp.arange(n_rows), targets].clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
+        chosen = found[every_row, targets].clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
         return xp.log(chosen) - xp.log1p(-chosen)
 
-    base, slopes = _mean_slopes(lambda scores: log_odds(ensemble.pooled(scores)), folds)
+    base, slopes = _mean_slopes(ensemble, folds, log_odds)
     every_output = (contributions for fold in folds for contributions in fold.attribution.contributions)
     values: Array = sum(own * slope[:, None] for own, slope in zip(every_output, slopes, strict=True))
     # What is left is rounding error. A predictor that has no part in the score gets none of it.
@@ -85,7 +95,9 @@ def _pooled(ensemble: FoldEnsemble, folds: list[Explained], target: int | None) 
     return Contributions(base + xp.where(totals > 0, 0, left), values)
 
 
-def _mean_slopes(log_odds: Callable[[list[Array]], Array], folds: list[Explained]) -> tuple[Array, list[Array]]:
+def _mean_slopes(
+    ensemble: FoldEnsemble, folds: list[Explained], log_odds: Callable[[Array], Array]
+) -> tuple[Array, list[Array]]:
     """The log-odds at the base, and their mean slope in each output on the way from there to the row.
 
     The outputs move in turn, a part of the way at a time, so the changes that they bring add up exactly. A single
@@ -94,16 +106,16 @@ def _mean_slopes(log_odds: Callable[[list[Array]], Array], folds: list[Explained
     xp = backend_of(folds[0].scores).xp
     changes = [at_least_a_step(fold.attribution.contributions.sum(axis=2).T) for fold in folds]
     outputs = [fold.attribution.base + xp.zeros_like(own) for fold, own in zip(folds, changes, strict=True)]
-    scores = [fold.link(own) for fold, own in zip(folds, outputs, strict=True)]
-    base = reached = log_odds(scores)
+    parts = [ensemble.part_of(fold.link(own)) for fold, own in zip(folds, outputs, strict=True)]
+    base = reached = log_odds(ensemble.pooled(parts))
     turns = [(i, j) for i, own in enumerate(outputs) for j in range(own.shape[1])]
     slopes = {turn: xp.zeros(len(base)) for turn in turns}
     n_rounds = _ROUNDS if len(turns) > 1 else 1
     for done in range(n_rounds):
         for i, j in reversed(turns) if done % 2 else turns:
             outputs[i][:, j] += changes[i][:, j] / n_rounds
-            scores[i] = folds[i].link(outputs[i])
+            parts[i] = ensemble.part_of(folds[i].link(outputs[i]))
             before = reached
-            reached = log_odds(scores)
+            reached = log_odds(ensemble.pooled(parts))
             slopes[i, j] += (reached - before) / changes[i][:, j]
     return base, list(slopes.values())

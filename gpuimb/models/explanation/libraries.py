@@ -65,8 +65,8 @@ def _convert(model: Any, are_categories_fixed: bool) -> Converted | None:
         return Converted(conversion.from_network(model))
     if is_a(model, {"sklearn.svm": ("SVC", "NuSVC")}) and model.kernel == "rbf":
         return Converted(conversion.from_svc(model, model._gamma))
-    if isinstance(getattr(model, "predictor_", None), Predictor):
-        return Converted(model.predictor_)
+    if isinstance(getattr(model, "predictor_", None), Predictor):  # One of our ensembles, which reads frames itself.
+        return Converted(model.predictor_, matrix=lambda X: _numbers(model._read(X)))
     return Converted(conversion.from_logistic(model)) if hasattr(model, "coef_") else None
 
 

@@ -33,12 +33,12 @@ def give_reasons(model: TrainedModel, rows: Rows, n_reasons: int, target: int | 
     ensemble = model.ensemble
     table = rows.table
     cutoff = model.threshold
-    if cutoff is None:  # Each row's likeliest class is its prediction.
+    if cutoff is None:  # A row always gets what speaks for its own prediction.
         cutoff = 0.0 if target is None else 0.5
     n_reasons = len(reason_names(n_reasons, ensemble))
     columns = np.empty((table.n_rows, n_reasons), np.int64)
     effects = np.empty(columns.shape)
-    for batch, found in explain_batches(ensemble, rows, target):
+    for batch, found in explain_batches(model, rows, target):
         columns[batch], effects[batch] = _leading(found, n_reasons, cutoff)
     columns[abs(effects) < _LEAST_CONTRIBUTION] = -1
     if (columns < 0).all():

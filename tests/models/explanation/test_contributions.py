@@ -27,11 +27,13 @@ from sklearn.tree import DecisionTreeClassifier
 import gpuimb as gi
 from gpuimb.backends import to_host
 from gpuimb.classifier import MODELS
+from gpuimb.ensemble import BalancedRandomForestClassifier, EasyEnsembleClassifier, RUSBoostClassifier
 from gpuimb.models.explanation import contributions, sampling
 from gpuimb.models.explanation.fold_explainer import FoldExplainer
 from gpuimb.models.explanation.inner_features import InnerFeature, Players
 from gpuimb.models.explanation.predictors import method_for, scores_from
 from gpuimb.models.predictors import Network, RbfSvm
+from gpuimb.persistence.archive import Archive
 from tests.classifier.made_up import claims, split_off
 from tests.mixed_tables import FRAME_TYPES, as_frame, cells, mixed_table, rare_labels
 
@@ -124,6 +126,9 @@ def test_a_linear_model_gives_each_coefficient_times_the_distance_from_the_mean(
         HistGradientBoostingClassifier(max_iter=5),
         GradientBoostingClassifier(n_estimators=5),
         GridSearchCV(DecisionTreeClassifier(), {"max_depth": [2, 3]}, cv=2),
+        BalancedRandomForestClassifier(n_estimators=5),
+        EasyEnsembleClassifier(n_estimators=2),
+        RUSBoostClassifier(n_estimators=5),
         LinearSVC(),
         SVC(),
     ],
@@ -243,6 +248,25 @@ def test_one_of_several_classes_is_explained_against_the_rest(estimator):
         assert sign * found["amount"].corr(NEW["amount"], method="spearman") > 0.5
     with pytest.raises(gi.InputError, match="none of the classes"):
         model.explain(NEW, label="large")
+
+
+def test_by_default_it_is_the_class_that_is_predicted():
+    model = fitted("logistic", X, THREE, objective=[[0, 9, 9], [1, 0, 1], [1, 1, 0]])
+    probabilities, predicted = model.predict_proba(NEW), np.searchsorted(model.classes_, model.predict(NEW))
+    assert (predicted != probabilities.argmax(axis=1)).any()
+    expected = log_odds(probabilities[np.arange(len(NEW)), predicted])
+    np.testing.assert_allclose(model.explain(NEW).sum(axis=1), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("field", ["feature_means", "column_values"])
+def test_a_damaged_background_is_refused_on_loading(field, tmp_path):
+    fitted(KNeighborsClassifier(), cv=0.25).save(tmp_path / "model")
+    archive = Archive.read(tmp_path / "model")
+    archive.content["folds"][0]["background"][field].pop()
+    del archive.parts["gpuimb.json"]
+    archive.write(tmp_path / "model")
+    with pytest.raises(ValueError, match="for each"):
+        gi.load(tmp_path / "model")
 
 
 def test_folds_that_cancel_out_give_no_huge_contributions():

@@ -72,8 +72,6 @@ class Trainer:
         probabilities = fitted.held_out[:, 0]
         scores = sweep(labels.take(held).is_positive, probabilities, True, weights, warn=False)
         rule = goal.rule(to_host(labels.is_positive), self.calibrate)
-        if rule.typical is not None and rule.has_review:
-            return TrainedModel.of(fitted.ensemble, labels, rule.typical.threshold(), facts, rule), scores
         groups = None if data.groups is None else data.groups[held]
         best = goal.best(scores, held, groups)
         threshold = cutoff_for_mean(best.threshold, probabilities, len(fitted.ensemble.models))

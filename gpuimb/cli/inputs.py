@@ -115,6 +115,7 @@ class TrainingFile(NamedTuple):
     arguments: dict[str, Any]
     """Those that `compare` and `Problem` share."""
     source_format: dict[str, Any]
+    per: str | None
 
 
 def read_training_file(
@@ -128,12 +129,13 @@ def read_training_file(
     time: str | None,
     split: str | None = None,
     cost_matrix: Path | None = None,
+    per: str | None = None,
 ) -> TrainingFile:
     from gpuimb.models.identifiers import has_identifier_name
 
     raw = read_raw(file, [target], reading)
     target = raw.find(target)
-    group, time, weight = (name and raw.find(name) for name in (group, time, columns.weight))
+    group, time, weight, per = (name and raw.find(name) for name in (group, time, columns.weight, per))
     shares = None if split is None else _read_split(split, raw.find)
     costs = costing.costs(raw.find)
     if costs is not None and cost_matrix is not None:
@@ -149,6 +151,8 @@ def read_training_file(
     for name in (group, shares, *identifiers):
         if isinstance(name, str) and name != time and kinds.get(name) != "nominal":
             dtypes[name] = LENIENT
+    if per is not None:
+        dtypes.setdefault(per, LENIENT)
     dtypes |= dict.fromkeys(filter(None, [*(costs.columns if costs else ()), weight]), "number")
     parsed = parse_file(raw, dtypes, reading, target, kinds)
     describe(raw, parsed)
@@ -161,7 +165,7 @@ def read_training_file(
         "costs": costs if cost_matrix is None else read_cost_matrix(cost_matrix, table[target]),
     }
     source_format = asdict(SourceFormat.of(raw, parsed, target, reading))
-    return TrainingFile(table, target, group, time, shares, arguments, source_format)
+    return TrainingFile(table, target, group, time, shares, arguments, source_format, per)
 
 
 def _read_split(text: str, find: Callable[[str], str]) -> Any:

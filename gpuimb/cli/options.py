@@ -42,6 +42,14 @@ CostMatrixFile = Annotated[
         "each class that may be decided, or other action.",
     ),
 ]
+Capacity = Annotated[
+    int | None,
+    Parameter(group=DECISION, help="The most rows of the file to flag or, with a cost of review, to review."),
+]
+Per = Annotated[
+    str | None,
+    Parameter(group=DECISION, help="A column whose values each have that capacity. A time counts as its day."),
+]
 Jobs = Annotated[int | None, Parameter(group=RUNNING, help="How many cores to use. By default, all.")]
 Scheduler = Annotated[
     str | None, Parameter(group=RUNNING, help="The address of a Dask scheduler, or local to start a cluster here.")
@@ -142,6 +150,8 @@ class Costing:
         The cost of a catch, if any. A gain is a negative cost.
     cost_tn
         The cost of a correct pass, if any.
+    cost_review
+        The cost of a review, which always comes out right. Each row is then passed, reviewed or flagged.
     prevalence
         The share of positives where the model will be used, if it is not the file's.
     """
@@ -150,11 +160,13 @@ class Costing:
     cost_fn: str | None = None
     cost_tp: str | None = None
     cost_tn: str | None = None
+    cost_review: str | None = None
     prevalence: float | None = None
 
     def costs(self, find: Callable[[str], str]) -> "Costs | None":
         """The costs, if any were given. `find` gives the true name of a column."""
-        given = {cell: text for cell in ("fp", "fn", "tp", "tn") if (text := getattr(self, f"cost_{cell}")) is not None}
+        texts = {cell: getattr(self, f"cost_{cell}") for cell in ("fp", "fn", "tp", "tn", "review")}
+        given = {cell: text for cell, text in texts.items() if text is not None}
         if not given and self.prevalence is None:
             return None
         if not {"fp", "fn"} <= set(given):

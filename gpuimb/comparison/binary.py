@@ -2,25 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from gpuimb.comparison.scoring import ALPHA, FoldScorer, Predictions, Scored, Uncertain
 from gpuimb.evaluation import Bootstrap, Costs, Point, Sweep, sweep
-from gpuimb.evaluation.goal import Goal
+from gpuimb.evaluation.goal import Goal, mean_costs
 from gpuimb.models.ensemble import cutoff_for_mean
 
 CRITERIA = ("f1", "mcc", "youden", "top_left", "errors")
 RATES = ("precision", "recall", "specificity", "f1", "mcc", "cba", "accuracy")
 COUNTS = ("tp", "fp", "fn", "tn")
 _NOT_AT_A_CUTOFF = ("average_precision", "precision_at_recall")
-
-
-def mean_costs(costs: Costs, truth: np.ndarray) -> dict[str, float]:
-    """Each cost, or its mean over the class that it applies to."""
-    rows = {"tp": truth, "fn": truth, "fp": ~truth, "tn": ~truth}
-    return {name: c if isinstance(c, float) else float(c[rows[name]].mean()) for name, c in costs.cells.items()}
 
 
 def plain_cutoff(goal: Goal, truth: np.ndarray) -> float:
@@ -70,7 +65,9 @@ class BinaryScorer(FoldScorer):
             chosen = goal.best(held, self.held, self.groups_of(self.held))
             threshold = for_mean(chosen)
             on_held = self._from_curve(held) | self._at_cutoff(chosen)
-            validation = {f"validation_{name}": on_held[name] for name in self.ranked_figures}
+            if as_good := goal.cutoff_range(held, self.held, self.groups_of(self.held), threshold):
+                validation = {"threshold_low": as_good.low, "threshold_high": as_good.high}
+            validation |= {f"validation_{name}": on_held[name] for name in self.ranked_figures}
         figures = self._from_curve(test) | on_test(threshold) | {"brier": self._brier(probabilities)}
         return Scored(threshold, Predictions(probabilities, probabilities >= threshold), figures | validation, cutoffs)
 
@@ -103,29 +100,23 @@ class BinaryScorer(FoldScorer):
 
     def uncertainty(self, seed: int) -> Callable[[Predictions], Uncertain]:
         """Every fit gets the same resamples of the test rows, or of their groups."""
+        return partial(self._resample, self._bootstrap(seed))
+
+    def _bootstrap(self, seed: int) -> Bootstrap:
         test = self.test
+        weights = self.weights_of(test)
+        groups = self.groups_of(test)
+        return Bootstrap(self.truth[test], True, weights, groups=groups, random_state=seed, device="cpu", warn=False)
+
+    def _resample(self, bootstrap: Bootstrap, predictions: Predictions) -> Any:
         ranking = self.ranking
-        costs = self.goal.costs_of(test)
-        bootstrap = Bootstrap(
-            self.truth[test],
-            True,
-            self.weights_of(test),
-            groups=self.groups_of(test),
-            random_state=seed,
-            device="cpu",
-            warn=False,
-        )
-
-        def resample(predictions: Predictions) -> Any:
-            if ranking.measure == "average_precision":
-                return bootstrap.average_precision(predictions.probabilities)
-            if ranking.recall is not None:
-                return bootstrap.precision_at_recall(predictions.probabilities, ranking.recall, self.prevalence)
-            if ranking.measure == "cost" and costs is not None:
-                return bootstrap.cost(predictions.decisions, costs)
-            return bootstrap.measure(predictions.decisions, ranking.measure, self.prevalence)
-
-        return resample
+        if ranking.measure == "average_precision":
+            return bootstrap.average_precision(predictions.probabilities)
+        if ranking.recall is not None:
+            return bootstrap.precision_at_recall(predictions.probabilities, ranking.recall, self.prevalence)
+        if ranking.measure == "cost" and (costs := self.goal.costs_of(self.test)) is not None:
+            return bootstrap.cost(predictions.decisions, costs)
+        return bootstrap.measure(predictions.decisions, ranking.measure, self.prevalence)
 
     def may_be_chance(self, test: Predictions) -> bool:
         scores = self.sweep(self.test, test.probabilities)

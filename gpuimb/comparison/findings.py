@@ -4,11 +4,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import pandas as pd
 import sklearn
 from sklearn.exceptions import ConvergenceWarning
 
 from gpuimb import __version__
-from gpuimb.comparison.binary import BinaryScorer, mean_costs
+from gpuimb.comparison.actions import ActionScorer, decisions_table
+from gpuimb.comparison.binary import BinaryScorer
 from gpuimb.comparison.contenders import Contenders
 from gpuimb.comparison.multiclass import MulticlassScorer
 from gpuimb.comparison.problem import Problem, Study
@@ -16,6 +18,7 @@ from gpuimb.comparison.summary import Results
 from gpuimb.comparison.verdict import verdict
 from gpuimb.evaluation import Costs
 from gpuimb.evaluation.findings import Findings, fit_name
+from gpuimb.evaluation.goal import mean_costs
 from gpuimb.models.splits import UNUSED
 
 _MAX_WARNINGS = 10
@@ -40,22 +43,25 @@ def findings_of(
         if is_chosen
         else "the likeliest class",
         **({"costs": repr(costs)} if isinstance(costs, Costs) else {}),
+        **_about_actions(results),
         **{name: str(value) for name, value in sampler_options.items()},
         "seed": problem.seed,
         "device": " and ".join(sorted({results.outcomes[key][0].figures["device"] for key in results.fitted})),
         "versions": f"gpuimb {__version__}, scikit-learn {sklearn.__version__}",
     }
+    predictions = results.predictions()
     return Findings(
         target=str(problem.target),
         **_about_classes(study, results),
         summary=summary,
         thresholds=results.thresholds(list(zip(summary["model"], summary["technique"], strict=True))),
-        predictions=results.predictions(),
+        predictions=predictions,
+        decisions=_decisions(results, predictions),
         class_counts=results.class_counts(),
         ranked_by=results.ranking.measure,
         ranked_recall=results.ranking.recall,
         verdict=found.sentences,
-        notes=(*study.notes, *_notes_on_split(results), *_notes_on_fits(study, results)),
+        notes=(*study.notes, *_notes_on_costs(results), *_notes_on_split(results), *_notes_on_fits(study, results)),
         settings=settings,
         out_of_fold=is_pooled,
         recommended=fit_name(*found.recommended),
@@ -79,6 +85,32 @@ def _about_classes(study: Study, results: Results) -> dict[str, Any]:
         "negative": str(labels.name_of(1 - labels.positives[0])),
         "costs": typical,
     }
+
+
+def _about_actions(results: Results) -> dict[str, str]:
+    scorer = results.scorer
+    if not isinstance(scorer, ActionScorer):
+        return {}
+    how = {"cutoff": "none: rows are decided by " + ("expected cost" if scorer.has_costs else "rank")}
+    return how if scorer.capacity is None else how | {"capacity": str(scorer.capacity)}
+
+
+def _decisions(results: Results, predictions: pd.DataFrame) -> pd.DataFrame | None:
+    if not isinstance(results.scorer, BinaryScorer):
+        return None
+    return decisions_table(results.scorer, predictions["row"].to_numpy(), results.decisions())
+
+
+def _notes_on_costs(results: Results) -> list[str]:
+    scorer = results.scorer
+    if not isinstance(scorer, ActionScorer) or (costs := scorer.goal.known_costs(scorer.truth)) is None:
+        return []
+    return [
+        f"The {name} cost is no column of the table, so a model cannot read it from new rows, and will do worse on "
+        "them than here. Add it as a column, and give that column's name."
+        for name, cost in costs.prices.items()
+        if not isinstance(cost, float) and name not in scorer.goal.columns
+    ]
 
 
 def _notes_on_split(results: Results) -> list[str]:

@@ -5,11 +5,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gpuimb.comparison.actions import ActionScorer
 from gpuimb.comparison.binary import BinaryScorer
 from gpuimb.comparison.fitting import Key
 from gpuimb.comparison.multiclass import MulticlassScorer
 from gpuimb.comparison.scoring import ALPHA
 from gpuimb.comparison.summary import Estimate, Results
+from gpuimb.evaluation.cutoff_range import range_in_words
 from gpuimb.evaluation.findings import class_column
 
 LEVEL = f"{1 - ALPHA:.0%} interval"
@@ -27,7 +29,7 @@ def performance(results: Results, key: Key, best: pd.Series) -> list[str]:
     if isinstance(scorer, MulticlassScorer):
         return [_many_classes(results, scorer, best), _each_class(scorer, best)]
     assert isinstance(scorer, BinaryScorer)
-    return [_two_classes(results, best), *_floors(results, scorer, key)]
+    return [_two_classes(results, best), *_other_cutoffs(results, key, best), *_floors(results, scorer, key)]
 
 
 def _areas(results: Results, best: pd.Series, guess: float) -> str:
@@ -82,12 +84,14 @@ def _two_classes(results: Results, best: pd.Series) -> str:
     if results.ranking.recall is not None:
         parts.append(f"Its {results.ranking.title} is {best['precision_at_recall']:.1%}.")
     cost = f", at a total cost of {amount(best['cost'])}" if "cost" in best else ""
-    if not best["tp"] + best["fp"]:
-        return " ".join([*parts, f"At its cutoff it flags no row{cost}."])
-    has_one_cutoff = results.is_single or results.scorer.is_plain
-    cutoff = f"its cutoff of {best['threshold']:.3g}" if has_one_cutoff else "each fold's own cutoff"
+    how = _how_decided(results, best)
+    reviews = f"reviews {amount(best['reviewed'])} rows and " if "reviewed" in best else ""
+    if not (best["tp"] + best["fp"] or reviews):
+        return " ".join([*parts, f"{how} it flags no row{cost}."])
     alarms = "1 false alarm" if best["fp"] == 1 else f"{amount(best['fp'])} false alarms"
-    parts.append(f"At {cutoff} it catches {amount(best['tp'])} of {amount(positives)} positives with {alarms}{cost}.")
+    parts.append(
+        f"{how} it {reviews}catches {amount(best['tp'])} of {amount(positives)} positives with {alarms}{cost}."
+    )
     if results.scorer.weights is not None:
         parts.append("Each row counts by its weight.")
     if (prevalence := results.scorer.prevalence) is not None:
@@ -96,6 +100,40 @@ def _two_classes(results: Results, best: pd.Series) -> str:
             f"{100 * prevalence:.3g}%, where its precision is {best['precision']:.1%}."
         )
     return " ".join(parts)
+
+
+def _how_decided(results: Results, best: pd.Series) -> str:
+    scorer = results.scorer
+    if isinstance(scorer, ActionScorer):
+        return "Deciding each row by its own expected cost," if scorer.capacity is None else "Within the capacity,"
+    if not best["tp"] + best["fp"]:
+        return "At its cutoff"
+    has_one_cutoff = results.is_single or scorer.is_plain
+    return f"At its cutoff of {best['threshold']:.3g}" if has_one_cutoff else "At each fold's own cutoff"
+
+
+def _other_cutoffs(results: Results, key: Key, best: pd.Series) -> list[str]:
+    """How sure the cutoff is; or where none is used, what stands in its place."""
+    scorer = results.scorer
+    if not isinstance(scorer, ActionScorer):
+        if "threshold_low" not in best:
+            return []
+        whose = "" if results.is_single else " of one fold"
+        ends = range_in_words(best["threshold_low"], best["threshold_high"])
+        return [f"On the validation rows{whose}, any cutoff {ends} may be as good ({LEVEL})."]
+    if scorer.capacity is not None:
+        places = scorer.capacity.places(scorer.test).sum()
+        whose = "The test rows" if results.is_single else "The first fold's test rows"
+        order = "save most, and to none that is expected to lose" if scorer.has_costs else "are likeliest"
+        return [
+            f"The capacity is {scorer.capacity}. {whose} get their share of it, {places:,.0f} in all. Places go to the "
+            f"rows that {order}."
+        ]
+    if scorer.is_plain:
+        return []
+    single = float(np.mean([outcome.cutoffs["cost"]["cost"] for outcome in results.outcomes[key]]))
+    without = ", and no reviews," if scorer.has_review else ""
+    return [f"With one cutoff for all rows{without} the cost would be {amount(single)}."]
 
 
 def _floors(results: Results, scorer: BinaryScorer, key: Key) -> list[str]:

@@ -15,6 +15,7 @@ from gpuimb.comparison.multiclass import check_classes, plain_rule
 from gpuimb.comparison.screening import find_leaks
 from gpuimb.errors import InputError, Parameter, Part
 from gpuimb.evaluation import Costs, Sweep
+from gpuimb.evaluation.binary_rule import BinaryRule
 from gpuimb.evaluation.class_rule import ClassGoal
 from gpuimb.evaluation.cost_matrix import CostMatrix, is_cost_matrix
 from gpuimb.evaluation.goal import Goal
@@ -80,6 +81,16 @@ class Problem:
         """Whether the user said what decisions are to serve."""
         return any(given is not None for given in (self.costs, self.objective, *self.limits.values()))
 
+    @property
+    def trusts_probabilities(self) -> bool:
+        """Whether expected costs may be worked out from them. With no rows to choose on, there is nothing else."""
+        return self.scheme.is_calibrated or (self.is_plain and getattr(self.costs, "prevalence", None) is None)
+
+    def rule(self, study: Study) -> BinaryRule:
+        """For two classes."""
+        assert isinstance(study.goal, Goal)
+        return study.goal.rule(to_host(study.data.labels.is_positive), self.trusts_probabilities)
+
     def goal(self, table: Table, labels: Labels) -> Goal | ClassGoal:
         costs = self.costs
         if labels.positives:
@@ -130,6 +141,8 @@ class Problem:
         weights = None if weights is None else table.backend.asarray(weights)
         data = LabelledRows(predictors.rows, labels, weights, grouping.groups)
         notes = (*leaks, *predictors.notes, *grouping.identifier_notes, *grouping.copy_notes)
+        if isinstance(goal, Goal):
+            notes = (*notes, *goal.notes(to_host(labels.is_positive)))
         return Study(table, data, predictors, grouping, goal, told, TableFacts.of(predictors.rows, native), notes)
 
     def fit(self, native: Any, estimator: Any, sampler: Any, preprocessing: Any = "auto") -> Fitted:
@@ -150,7 +163,8 @@ class Problem:
         if self.is_plain and isinstance(study.goal, ClassGoal):
             trained = replace(trained, rule=plain_rule(study.goal))
         elif self.is_plain and isinstance(study.goal, Goal):
-            trained = replace(trained, threshold=plain_cutoff(study.goal, to_host(study.data.labels.is_positive)))
+            threshold = plain_cutoff(study.goal, to_host(study.data.labels.is_positive))
+            trained = replace(trained, threshold=threshold, rule=self.rule(study))
         return Fitted(self.classifier(trained, study, estimator, sampler, preprocessing), held_out, study)
 
     def classifier(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from gpuimb import report
-from gpuimb.evaluation import Costs, MulticlassSweep, Sweep, multiclass_sweep, sweep
+from gpuimb.evaluation import MulticlassSweep, Sweep, multiclass_sweep, sweep
 from gpuimb.evaluation.findings import CLASS_FIGURES, Findings, class_column, fit_name
 from gpuimb.files import replacing
 from gpuimb.io.formulas import spreadsheet_safe
@@ -37,6 +37,8 @@ class Comparison:
         Each row's position, split and truth, and its probability from each fit.
     importance : DataFrame or None
         For the recommended fit, the average precision that is lost on test rows when each column is shuffled.
+    decisions : DataFrame or None
+        For the same rows: their costs, if those differ by row, and each fit's action, where no cutoff decides.
     notes : tuple of str
         Likely leaks, columns set aside, and warnings.
     findings : Findings
@@ -61,6 +63,7 @@ class Comparison:
         self.thresholds = findings.thresholds
         self.predictions = findings.predictions
         self.importance = findings.importance
+        self.decisions: Any = findings.decisions
         self.notes = findings.notes
         self._classifiers = classifiers
         self._refit = refit
@@ -139,10 +142,9 @@ class Comparison:
     def explore(
         self, model: str | None = None, technique: str | None = None, positive: Any = None
     ) -> "report.Explorer":
-        """Open a fit in the threshold explorer. A cost that differs by row is there its mean."""
+        """Open a fit in the threshold explorer."""
         best = self._fit(model, technique)
         findings = self._two_classes(positive)
-        costs = findings.costs
         rows = findings.pooled()
         return report.explore(
             rows["truth"].map({True: findings.positive, False: findings.negative}),
@@ -150,7 +152,8 @@ class Comparison:
             pos_label=findings.positive,
             split=rows["split"],
             sample_weight=rows.get("weight"),
-            costs=None if costs is None else Costs(**{name: costs[name] for name in costs if name != "per_row"}),
+            costs=findings.costs_of(rows.index.to_numpy()),
+            actions=self.decisions[best["fit"]][rows.index] if findings.is_by_row else None,
             threshold=float(best["threshold"]) if "threshold" in best else "f1",
             title=best["fit"],
         )
@@ -176,7 +179,7 @@ class Comparison:
             spreadsheet_safe(self.summary).to_csv(scratch, index=False)
 
     def save(self, path: FilePath) -> None:
-        """Write the tables and the verdict to one file. It holds no predictor values, no models and no pickle."""
+        """Write the tables and the verdict to one file. It has no models, pickle, or predictors other than costs."""
         pack_results(self.findings).write(path)
 
     @classmethod
@@ -197,6 +200,8 @@ class Comparison:
         if self.findings.is_plain:
             titles |= {"cba": "CBA", "accuracy": "accuracy"}
         decisions = ["precision", "recall"] if self.findings.is_plain else ["threshold", "precision", "recall"]
+        if self.findings.is_by_row:
+            decisions = ["reviewed", "precision", "recall"]
         shown = dict.fromkeys(["rank", "model", "technique", *titles, *decisions])
         board = self.summary.dropna(subset="rank").filter(list(shown)).head(_LEADERS).rename(columns=titles)
         money = ("{:,.0f}" if "cost" in board and abs(board["cost"]).max() >= 100 else "{:.3g}").format

@@ -12,6 +12,7 @@ from gpuimb.backends import Device, to_host
 from gpuimb.backends.draws import read_seed
 from gpuimb.backends.threads import thread_count
 from gpuimb.classifier import ImbalancedClassifier
+from gpuimb.comparison.actions import ActionScorer, Capacity
 from gpuimb.comparison.binary import BinaryScorer
 from gpuimb.comparison.columns import read_target
 from gpuimb.comparison.contenders import Contenders
@@ -25,10 +26,12 @@ from gpuimb.comparison.scoring import FoldScorer, Ranking
 from gpuimb.comparison.summary import Results
 from gpuimb.errors import InputError, InputTypeError, Parameter
 from gpuimb.evaluation import Costs, find_measure
+from gpuimb.evaluation.capacity import read_capacity
 from gpuimb.evaluation.class_rule import ClassGoal
 from gpuimb.evaluation.cost_matrix import is_cost_matrix
 from gpuimb.evaluation.findings import fit_name, measure_title
 from gpuimb.evaluation.measures import HIGHER, LOWER
+from gpuimb.evaluation.periods import read_periods
 from gpuimb.models.rows import LabelledRows
 from gpuimb.models.splits import PROPORTIONS, OuterFold, SplitScheme
 from gpuimb.models.trained import TrainedModel
@@ -48,6 +51,8 @@ def compare(
     sampler_options: Mapping[str, Any] | None = None,
     costs: Any = None,
     objective: str | None = None,
+    capacity: int | None = None,
+    per: Hashable | None = None,
     min_recall: float | None = None,
     min_precision: float | None = None,
     confidence: float | None = None,
@@ -92,13 +97,19 @@ def compare(
     sampler_options : dict, optional
         Parameters such as `k_neighbors`, for each technique given by name that has them.
     costs : Costs or matrix, optional
-        Rank by total cost, and not by average precision. A cost may be a column's name, or a value for each row.
+        Rank by total cost, and not by average precision. A cost may be a column's name, or a value for each row;
+        each row is then decided by its own expected cost, as it is with a cost of review.
         A matrix has a row for each true class and a column for each action: a pandas table or nested dicts by label,
         or nested lists in the labels' sorted order.
     objective : str, optional
         What each cutoff serves: "f1", "mcc", "youden" and so on. Fits then rank by it. By default the
         cutoff has the least cost, or with no costs the best "f1". Among more than two classes it is "macro_f1" (the
         default), "balanced_accuracy", "cba" or "accuracy".
+    capacity : int, optional
+        The most rows of the whole table to flag, or to review, as in `ImbalancedClassifier.decide`. Validation and test
+        rows each get their share of it. Fits rank by the cost, or with no costs the recall, within it.
+    per : column name, optional
+        Each of its values has that capacity. A date with a time counts as its day.
     min_recall, min_precision : float, optional
         Floors for each cutoff, met on validation rows. Fits then rank by the objective that they reach above them.
     confidence : float, optional
@@ -147,7 +158,8 @@ def compare(
     (4, "Set aside as an identifier: 'transaction_id'. To use one, set its column kind.")
     """
     thread_count(n_jobs)
-    _check_types(costs, objective, client, target=target, group=group, time=time)
+    _check_types(costs, objective, client, target=target, group=group, time=time, per=per)
+    capacity = read_capacity(capacity, per)
     scheme = SplitScheme(split, group, time, folds, repeats, out_of_fold, calibrate)
     contenders = Contenders.read(
         models, techniques, preprocessing, sampler_options, scheme.is_calibrated, device=device, n_jobs=n_jobs
@@ -171,13 +183,14 @@ def compare(
     study = problem.read(table, contenders.models, is_tested=True)
     outer = scheme.divide(study.table, study.data.labels, study.data.groups, seed)
     problem = replace(problem, is_plain=not len(outer[0].held))
-    ranking = _ranking(problem, study, precision_at_recall)
+    bound = _capacity(problem, study, capacity, per, precision_at_recall)
+    ranking = _ranking(problem, study, precision_at_recall, bound is not None)
     if problem.is_plain:
         _refuse_floors(problem)
     elif precision_at_recall is not None and not problem.has_goal:
         problem = replace(problem, objective="precision", limits={"min_recall": precision_at_recall})
         study = replace(study, goal=problem.goal(study.table, study.data.labels))
-    scorers = [_scorer(study, fold, ranking) for fold in outer]
+    scorers = [_scorer(problem, study, fold, ranking, bound) for fold in outer]
     grid = Grid(
         study.models,
         contenders.samplers,
@@ -194,12 +207,16 @@ def compare(
         raise ValueError(f"Every fit failed. The first, {fit_name(*key)}, with {error}")
 
     classifiers = {}
+    binary_rule = problem.rule(study) if study.data.labels.positives else None
     for key in results.fitted:
         kept = results.outcomes[key][representative(results.outcomes[key])]
         assert kept.ensemble is not None
         threshold = kept.figures.get("threshold")
-        rule = None if study.data.labels.positives else kept.rule
-        trained = TrainedModel.of(kept.ensemble, study.data.labels, threshold, study.facts, rule)
+        ends = None
+        if "threshold_low" in kept.figures:
+            ends = kept.figures["threshold_low"], kept.figures["threshold_high"]
+        rule = binary_rule or kept.rule
+        trained = TrainedModel.of(kept.ensemble, study.data.labels, threshold, study.facts, rule, ends)
         classifiers[fit_name(*key)] = problem.classifier(trained, study, *contenders.settings(key))
     settings = {key: contenders.settings(key) for key in results.fitted}
     findings = findings_of(problem, study, contenders, results, sampler_options or {})
@@ -210,7 +227,7 @@ def compare(
     )
 
 
-def _ranking(problem: Problem, study: Study, recall: float | None) -> Ranking:
+def _ranking(problem: Problem, study: Study, recall: float | None, has_capacity: bool) -> Ranking:
     is_many = isinstance(study.goal, ClassGoal)
     if recall is not None and is_many:
         raise needs_two_classes("precision_at_recall", study.data.labels)
@@ -224,18 +241,40 @@ def _ranking(problem: Problem, study: Study, recall: float | None) -> Ranking:
         found = find_measure(study.goal.criterion)
         measure, direction = found.name, found.direction
     else:
-        measure, direction = "average_precision", HIGHER
+        measure, direction = "recall" if has_capacity else "average_precision", HIGHER
     return Ranking(measure, direction, measure_title(measure, is_many, recall), recall)
 
 
-def _scorer(study: Study, fold: OuterFold, ranking: Ranking) -> FoldScorer:
+def _capacity(problem: Problem, study: Study, n_rows: int | None, per: Any, recall: float | None) -> Capacity | None:
+    if n_rows is None:
+        return None
+    data = study.data
+    if isinstance(study.goal, ClassGoal):
+        raise needs_two_classes("capacity", data.labels)
+    for name, floor in {**problem.limits, "precision_at_recall": recall}.items():
+        if floor is not None:
+            raise InputError(
+                Parameter("capacity"), " and ", Parameter(name), " each set how many rows to flag. Give one."
+            )
+    weights = None if data.weights is None else to_host(data.weights)
+    periods = read_periods(study.table, per)
+    return Capacity.of(n_rows, per, periods, to_host(data.labels.is_positive), weights, study.goal.prevalence)
+
+
+def _scorer(problem: Problem, study: Study, fold: OuterFold, ranking: Ranking, capacity: Capacity | None) -> FoldScorer:
     data = study.data
     weights = None if data.weights is None else to_host(data.weights)
     if isinstance(study.goal, ClassGoal):
         codes = to_host(data.labels.codes)
         return MulticlassScorer(codes, weights, data.groups, fold.held, fold.test, ranking, study.goal)
     truth = to_host(data.labels.is_positive)
-    return BinaryScorer(truth, weights, data.groups, fold.held, fold.test, ranking, study.goal)
+    by_row = study.goal.is_by_row(truth, problem.trusts_probabilities)
+    if capacity is None and not by_row:
+        return BinaryScorer(truth, weights, data.groups, fold.held, fold.test, ranking, study.goal)
+    if capacity is not None:
+        for rows in filter(len, (fold.held, fold.test)):
+            capacity.require_places(rows)
+    return ActionScorer(truth, weights, data.groups, fold.held, fold.test, ranking, study.goal, by_row, capacity)
 
 
 def _check_recall(recall: Any) -> None:
@@ -256,7 +295,7 @@ def _refuse_floors(problem: Problem) -> None:
 def _refit(
     problem: Problem, codes: np.ndarray, settings: dict[Key, tuple[Any, Any, Any]], table: Any, key: Key
 ) -> ImbalancedClassifier:
-    costs = problem.costs.cells.values() if isinstance(problem.costs, Costs) else ()
+    costs = problem.costs.prices.values() if isinstance(problem.costs, Costs) else ()
     if not all(given is None or np.isscalar(given) for given in (problem.sample_weight, *costs)):
         labels, _ = read_target(open_table(table, "table"), problem.target, problem.positive)
         if not np.array_equal(to_host(labels.codes), codes):

@@ -109,7 +109,7 @@ class Results:
         """Means over the folds. Each fold's model has a cutoff on its own scale: that of the one kept is given."""
         pooled = _names(key)
         for name, value in points[representative(self.outcomes[key])].items():
-            is_kept = name in ("threshold", "device")
+            is_kept = name in ("threshold", "threshold_low", "threshold_high", "device")
             pooled[name] = value if is_kept else _mean(np.array([point[name] for point in points]))
         return pooled
 
@@ -145,7 +145,7 @@ class Results:
     def _with_whole_counts(self, table: pd.DataFrame) -> pd.DataFrame:
         if not self.is_single or len(self.fitted) < len(self.outcomes):
             return table
-        counts = ("train_rows", *COUNTS) if self.scorer.weights is None else ("train_rows",)
+        counts = ("train_rows", "reviewed", *COUNTS) if self.scorer.weights is None else ("train_rows",)
         return table.astype({name: np.int64 for name in counts if name in table})
 
     def thresholds(self, order: Sequence[Key]) -> pd.DataFrame:
@@ -175,6 +175,10 @@ class Results:
         for key, runs in self.outcomes.items():
             columns |= self.scorer.prediction_columns(fit_name(*key), _joined(runs) if key in self.fitted else None)
         return pd.DataFrame(columns, copy=False)
+
+    def decisions(self) -> dict[str, np.ndarray]:
+        """Each fit's, for the rows of `predictions`."""
+        return {fit_name(*key): _joined(self.outcomes[key]).decisions for key in self.fitted}
 
     def class_counts(self) -> pd.DataFrame:
         return pd.DataFrame(

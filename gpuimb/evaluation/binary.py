@@ -204,10 +204,10 @@ class Sweep:
         design = cutoffs.design_at_cutoff(measure, point, prevalence, self._sides, self._read_groups(groups))
         return design.critical_value(alpha)
 
-    def intervals_near(self, measure: str, thresholds: Any, near: float, alpha: float, groups: Any) -> Interval:
-        # For a page, which has too many thresholds to find each one's design effect. That of `near` serves for all.
+    def intervals_near(self, measure: str, points: Point, near: float, alpha: float, groups: Any) -> Interval:
+        # For a page, which has too many points to find each one's design effect. That of `near` serves for all.
         found = find_measure(measure)
-        return self.at(thresholds).interval_at(found, self._critical_value(found, self.at(near), alpha, None, groups))
+        return points.interval_at(found, self._critical_value(found, self.at(near), alpha, None, groups))
 
     @property
     def ks(self) -> float:
@@ -322,8 +322,12 @@ class Sweep:
         chosen = cutoffs.choose(candidates, objective.value, objective.direction, constraints, objective.scale)
         point = candidates[chosen : chosen + 1]
         if strict:
-            return self._read(next_below(point.threshold, *self._sides), pricing, strict)[0]
+            return self.at(self.strict_threshold(point[0].threshold), costs, strict=True)
         return self._complete(point, pricing)[0]
+
+    def strict_threshold(self, threshold: float) -> float:
+        """For one of the scores, or infinity: the threshold that flags the same rows under `score > threshold`."""
+        return float(next_below(self._backend.xp.full(1, threshold), *self._sides)[0])
 
     def cutoff_range(
         self, criterion: str | Measure | Costs, alpha: float = 0.05, *, costs: Costs | None = None, groups: Any = None

@@ -56,6 +56,13 @@ def as_good_as(best: Point, criterion: str | Measure | Costs, costs: Costs | Non
     return Interval(float(thresholds[within].min()), float(thresholds[within].max()))
 
 
+def range_in_words(low: float, high: float) -> str:
+    """To follow the words "any cutoff"."""
+    if low == np.inf:
+        return "that flags no row"
+    return f"from {low:.3g} up, even one that flags no row," if high == np.inf else f"from {low:.3g} to {high:.3g}"
+
+
 def _weights(side: SortedScores) -> Array:
     return side.backend.xp.ones(len(side.values)) if side.weights is None else side.weights
 

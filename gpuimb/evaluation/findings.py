@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from gpuimb.errors import InputError, Parameter
+from gpuimb.evaluation.costs import Costs
 
 SPLITS = ("train", "validation", "test")
 CLASS_FIGURES = ("average_precision", "roc_auc", "recall", "precision", "f1")
@@ -51,7 +52,7 @@ def measure_title(name: str, macro: bool = False, recall: float | None = None) -
 
 @dataclass(frozen=True, eq=False)
 class Findings:
-    """The outcome of a comparison. It holds no predictor values and no models.
+    """The outcome of a comparison. It holds no models, and no predictor values but for costs per row.
 
     A *fold* is one division of the rows into train, validation and test. There is one, numbered 0, unless the split
     was repeated or k-fold; then each figure is a mean over the folds.
@@ -69,6 +70,9 @@ class Findings:
         - On test rows: `average_precision`, `roc_auc`, `brier`.
         - `threshold`, chosen on validation rows, and at it on test rows: `precision`, `recall`, `specificity`, `f1`,
           `mcc`, `cba`, `accuracy`, `tp`, `fp`, `fn`, `tn`, and with costs `cost` (the total).
+          Where rows are decided one by one, or within a capacity, these are the figures of those `decisions`, with
+          the number `reviewed`; a reviewed row counts as rightly decided.
+        - `threshold_low`, `threshold_high`: the cutoffs that are as good on validation rows, unless a floor set it.
         - What the rank rests on: `validation_` and then `ranked_by`, and `validation_average_precision`. A plain
           train and test split has neither, and ranks on test rows.
         - `gain`, `gain_low`, `gain_high`: how much better the fit is on test rows, in the measure `ranked_by`, than the
@@ -93,7 +97,8 @@ class Findings:
     notes : tuple of str
         What the reader should know before trusting it: likely leaks, columns set aside, warnings.
     costs : dict or None
-        `fp`, `fn`, `tp` and `tn` (the mean, for a cost that differs by row), `prevalence` (or None) and `per_row`.
+        `fp`, `fn`, `tp` and `tn` (the mean, for a cost that differs by row), `prevalence` (or None) and `per_row`,
+        and `review` if that has a cost.
     settings : dict
         How the run was set up, as JSON values to show by name: the split, seed, device, versions and so on.
     out_of_fold : bool
@@ -116,6 +121,9 @@ class Findings:
         - `class_counts` has a row for each `class` against the rest, and `thresholds` has no rows.
     cost_matrix : dict or None
         For each of those classes, the cost of each action.
+    decisions : DataFrame or None
+        For the rows of `predictions`. With costs per row: `cost_if_passed` and `cost_if_flagged`, given the truth, and
+        any `review_cost`. Where no cutoff decides: each fit's action, "pass", "review" or "flag".
     importance : DataFrame or None
         For the recommended fit, a row per predictor, the most important first: `column`, and the average precision that
         is lost on test rows when it is shuffled, as `importance`, with a 95% interval from `low` to `high`.
@@ -140,6 +148,33 @@ class Findings:
     classes: tuple[str, ...] = ()
     cost_matrix: dict[str, dict[str, float]] | None = None
     importance: pd.DataFrame | None = None
+    decisions: pd.DataFrame | None = None
+
+    @property
+    def is_by_row(self) -> bool:
+        """Whether the figures are those of each row's action, and not of a cutoff."""
+        return self.decisions is not None and bool(self.summary["fit"].isin(self.decisions.columns).any())
+
+    def costs_of(self, positions: Any) -> Costs | None:
+        """The costs of some rows of `predictions`. Earlier results files have only the means."""
+        if self.costs is None:
+            return None
+        costs = Costs(**{name: cost for name, cost in self.costs.items() if name != "per_row"})
+        if self.decisions is None or "cost_if_passed" not in self.decisions:
+            return costs
+        truth = self.predictions["truth"]
+        passed = self.decisions["cost_if_passed"]
+        flagged = self.decisions["cost_if_flagged"]
+        cells = {
+            "tp": flagged.where(truth),
+            "fn": passed.where(truth),
+            "fp": flagged.mask(truth),
+            "tn": passed.mask(truth),
+        }
+        if "review_cost" in self.decisions:
+            cells["review"] = self.decisions["review_cost"]
+        varying = {name: cell.fillna(self.costs[name]) for name, cell in cells.items() if cell.min() < cell.max()}
+        return replace(costs, **varying).take(positions)
 
     @property
     def is_plain(self) -> bool:

@@ -75,8 +75,8 @@ class Goal:
         return sweep.best(self.criterion, costs=self.costs_of(rows), **bound, **self.limits)
 
     def cutoff_range(self, sweep: Sweep, rows: Array, groups: Array | None, chosen: float) -> Interval | None:
-        """The cutoffs that are as good as the chosen one. There is no such range where a limit sets the cutoff."""
-        if self.limits:
+        """The cutoffs that are as good as the chosen one. None where there are limits, or reviews."""
+        if self.limits or (self.costs is not None and self.costs.review is not None):
             return None
         low, high = sweep.cutoff_range(self.criterion, costs=self.costs_of(rows), groups=groups)
         return Interval(min(low, chosen), high)
@@ -106,7 +106,7 @@ class Goal:
         """The costs as they are known when a row is decided: `outcome_costs` are replaced by their means."""
         if self.costs is None:
             return None
-        means = _means(self.costs, truth)
+        means = mean_costs(self.costs, truth)
         return replace(self.costs, **{name: means[name] for name in self.outcome_costs(truth)})
 
     def is_by_row(self, truth: np.ndarray, is_calibrated: bool = True) -> bool:
@@ -122,7 +122,7 @@ class Goal:
         known = self.known_costs(truth)
         if known is None:
             return BinaryRule(keeps_cutoff=keeps_cutoff)
-        typical = replace(known, **_means(known, truth))
+        typical = replace(known, **mean_costs(known, truth))
         columns = {name: column for name, column in self.columns.items() if np.ndim(known.prices[name])}
         by_row = self.is_by_row(truth, is_calibrated) and (bool(columns) or known.review is not None)
         return BinaryRule(typical, columns, by_row, keeps_cutoff)
@@ -146,7 +146,7 @@ def _gives_away(varied: np.ndarray, constant: np.ndarray) -> bool:
     return bool(share < 0.5 and share ** len(constant) < _CHANCE)
 
 
-def _means(costs: Costs, truth: np.ndarray) -> dict[str, float]:
+def mean_costs(costs: Costs, truth: np.ndarray) -> dict[str, float]:
     """Each cost's mean over the rows that it applies to."""
     rows = {"tp": truth, "fn": truth, "fp": ~truth, "tn": ~truth, "review": np.full(len(truth), True)}
     return {name: float(cost[rows[name]].mean()) if np.ndim(cost) else cost for name, cost in costs.prices.items()}

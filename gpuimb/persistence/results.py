@@ -26,6 +26,8 @@ def pack_results(findings: Findings) -> Archive:
     parts = {f"{name}.parquet": getattr(findings, name).to_parquet(compression="zstd") for name in _TABLES}
     if findings.importance is not None:
         parts[_IMPORTANCE] = findings.importance.to_parquet(compression="zstd")
+    if findings.decisions is not None:
+        parts["decisions.parquet"] = findings.decisions.to_parquet(compression="zstd")
     return Archive("results", content, parts)
 
 
@@ -37,6 +39,10 @@ def unpack_results(archive: Archive, path: FilePath) -> Findings:
         for name, columns in _needed_columns(tables["summary"], classes).items():
             if absent := [column for column in columns if column not in tables[name]]:
                 raise ValueError(f"its {name} lack the columns {absent}")
+        if "decisions.parquet" in archive.parts:
+            tables["decisions"] = pd.read_parquet(io.BytesIO(archive.parts["decisions.parquet"]))
+            if len(tables["decisions"]) != len(tables["predictions"]):
+                raise ValueError("its decisions and its predictions differ in length")
         fields = {name: content[name] for name in _FIELDS}
         fields |= {name: content[name] for name in _OPTIONAL_FIELDS if name in content}
         fields.update(verdict=tuple(fields["verdict"]), notes=tuple(fields["notes"]), classes=classes)

@@ -46,6 +46,11 @@ class ScoreAxis:
         return self._number(self.first), self._number(self.last)
 
     @property
+    def below(self) -> float:
+        """A round number under every score."""
+        return self._number(self.first - 1)
+
+    @property
     def grid(self) -> list[float]:
         """About a hundred round numbers."""
         stride = 1 if self.last - self.first <= 150 else 2

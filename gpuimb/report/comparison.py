@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpuimb.evaluation import Costs, Sweep
+from gpuimb.evaluation import Sweep
 from gpuimb.evaluation.findings import Findings
 from gpuimb.evaluation.inputs import ClassMasks
+from gpuimb.evaluation.outcomes import ActionOutcome, read_actions
 from gpuimb.report import classes, importance, sections
 from gpuimb.report.axis import ScoreAxis
 from gpuimb.report.packing import Columns, pack, stack
@@ -45,6 +46,8 @@ class _Scored:
         groups = {split: (positions, masks.take(positions)) for split, positions in rows.items() if len(positions)}
         grouped = groups if "group" in predictions else {}
         self.clusters = {split: predictions["group"].to_numpy()[rows[split]] for split in grouped}
+        self.groups = groups
+        self._has_cutoffs = "threshold" in findings.summary and not findings.is_by_row
         self.missing = {fit: int(predictions[fit].isna().sum()) for fit in findings.summary["fit"]}
         self.fits = findings.summary[[not self.missing[fit] for fit in findings.summary["fit"]]]
         self.sweeps = [
@@ -59,8 +62,7 @@ class _Scored:
     def tables(self, axis: ScoreAxis, recalls: np.ndarray) -> dict[str, Columns]:
         """What charts/comparison.py draws."""
         tests = [sweeps["test"] for sweeps in self.sweeps]
-        # Among more than two classes there is no cutoff to mark.
-        thresholds = self.fits.get("threshold", np.full(len(tests), np.nan))
+        thresholds = self.fits["threshold"] if self._has_cutoffs else np.full(len(tests), np.nan)
         return {
             "curves": stack([_curve(sweep) for sweep in tests], "fit"),
             "readings": stack([{"level": recalls} | _drawn(sweep.at_recall(recalls)) for sweep in tests], "fit"),
@@ -135,12 +137,29 @@ def _panel(findings: Findings, scored: _Scored, axis: ScoreAxis) -> dict[str, An
     room = _STOPS_IN_ALL // (len(scored.sweeps) * len(groups)) - len(scored.sweeps[0]["test"].hull())
     per_group = int(np.clip(room, 30, MAX_PER_GROUP))
     stops = Stops({}, groups[0], 0, axis, (0.05,), per_group, prevalence=(findings.costs or {}).get("prevalence"))
-    fits = [
-        replace(stops, sweeps=s, start=t, clusters=scored.clusters)
-        for s, t in zip(scored.sweeps, scored.fits["threshold"], strict=True)
-    ]
-    costs = findings.costs and Costs(**{name: findings.costs[name] for name in ("fp", "fn", "tp", "tn", "prevalence")})
-    return panel(fits, "test", costs or None, "general") | {"means": bool((findings.costs or {}).get("per_row"))}
+    costs: dict[str, Any] = {group: findings.costs_of(positions) for group, (positions, _) in scored.groups.items()}
+    typical = costs["test"]
+    if typical is not None and typical.per_row:
+        stops = replace(stops, costs=costs)
+
+    def outcomes(fit: str) -> dict[str, ActionOutcome]:
+        if findings.decisions is None or fit not in findings.decisions:
+            return {}
+        actions = read_actions(findings.decisions[fit], len(findings.predictions))
+        return {
+            group: ActionOutcome.of(Sweep(*masks.rank(actions[positions]), (True,)), costs[group])
+            for group, (positions, masks) in scored.groups.items()
+        }
+
+    fits = []
+    for sweeps, row in zip(scored.sweeps, scored.fits.to_dict("records"), strict=True):
+        has_range = "threshold_low" in row and not findings.is_by_row
+        as_good = (row["threshold_low"], row["threshold_high"]) if has_range else None
+        own = {"start": row["threshold"], "as_good": as_good, "outcomes": outcomes(row["fit"])}
+        fits.append(replace(stops, sweeps=sweeps, clusters=scored.clusters, **own))
+    has_only_means = findings.decisions is None and bool((findings.costs or {}).get("per_row"))
+    folds = findings.class_counts["fold"].nunique()
+    return panel(fits, "test", typical, "general") | {"means": has_only_means, "folds": folds}
 
 
 def comparison_chart(

@@ -10,10 +10,13 @@ import pandas as pd
 
 from gpuimb.backends import Array, to_host
 from gpuimb.errors import InputError, InputTypeError, Parameter, PythonOnly
-from gpuimb.evaluation import Costs, GroupSweeps, Point, Sweep, sweep, sweep_groups
+from gpuimb.evaluation import Costs, Interval, Point, Sweep, sweep, sweep_groups
+from gpuimb.evaluation.binary_rule import FLAG
 from gpuimb.evaluation.costs import check_costs
+from gpuimb.evaluation.cutoff_range import range_in_words
 from gpuimb.evaluation.findings import SPLITS, split_named
 from gpuimb.evaluation.intervals import check_alpha
+from gpuimb.evaluation.outcomes import ActionOutcome, read_actions
 from gpuimb.evaluation.reversal import warn_if_reversed
 from gpuimb.report.axis import ScoreAxis
 from gpuimb.report.page import notebook_frame, prepare_page, render, write_page
@@ -36,6 +39,8 @@ def explore(
     alpha: float = 0.05,
     costs: Costs | None = None,
     threshold: float | str | None = None,
+    strict: bool = False,
+    actions: Any = None,
     terminology: str = "general",
     title: str | None = None,
 ) -> "Explorer":
@@ -55,6 +60,11 @@ def explore(
         Fills the cost panel.
     threshold : float or str, optional
         Where to start: a number, or a criterion of `Sweep.best`. By default the least cost, or else "youden".
+    strict : bool
+        Flag a row when `score > threshold`, and not when `score >= threshold`.
+    actions : vector, optional
+        Each row's "pass", "review" or "flag", as from `ImbalancedClassifier.decide`. The page opens on their outcome,
+        to set cutoffs against.
     terminology : {"general", "medical", "machine_learning", "manufacturing"}
         Changes only labels.
     title : str, optional
@@ -79,19 +89,25 @@ def explore(
     if costs is not None:
         check_costs(costs)
         costs.check_rows(len(scores))
+    codes = None if actions is None else read_actions(actions, len(scores))
     sweeps: dict[str, Sweep] = {}
     prices: dict[str, Costs] = {}
+    outcomes: dict[str, ActionOutcome] = {}
 
-    def add(found: GroupSweeps, key: Any, name: str) -> None:
-        sweeps[name] = found[key]
-        if costs is not None:
-            prices[name] = found.costs_of(key, costs)
+    def add(groups: Any, names: Mapping[Any, str]) -> None:
+        found = sweep_groups(y_true, scores, groups, pos_label, sample_weight, warn=False)
+        acted = None if codes is None else sweep_groups(y_true, codes, groups, pos_label, sample_weight, warn=False)
+        for key, name in names.items():
+            sweeps[name] = found[key]
+            if costs is not None:
+                prices[name] = found.costs_of(key, costs)
+            if acted is not None:
+                outcomes[name] = ActionOutcome.of(acted[key], prices.get(name))
 
     groups = None if split is None else _read_split(split, len(scores))
     if groups is not None:
-        found = sweep_groups(y_true, scores, groups, pos_label, sample_weight, warn=False)
-        for name in sorted(groups.categories, key=lambda name: [*SPLITS, None].index(split_named(name))):
-            add(found, name, name)
+        in_order = sorted(groups.categories, key=lambda name: [*SPLITS, None].index(split_named(name)))
+        add(groups, {name: name for name in in_order})
     roles = {split_named(name): name for name in sweeps}
     test = roles.get("test")
     others = [name for name in sweeps if name != test]
@@ -103,19 +119,22 @@ def explore(
     else:
         if test is not None and others:
             chooser = "all but test (pooled)" if "all but test" in sweeps else "all but test"
-            is_test = np.asarray(groups == test)
-            add(sweep_groups(y_true, scores, is_test, pos_label, sample_weight, warn=False), False, chooser)
+            add(np.asarray(groups == test), {False: chooser})
         else:
             chooser = "all (pooled)" if "all" in sweeps else "all"
             sweeps[chooser] = sweep(y_true, scores, pos_label, sample_weight, warn=False)
             if costs is not None:
                 prices[chooser] = costs
+            if codes is not None:
+                outcomes[chooser] = ActionOutcome.of(sweep(y_true, codes, pos_label, sample_weight, warn=False), costs)
         sweeps = {chooser: sweeps[chooser]} | sweeps
     if not sweeps[chooser].has_both_classes:
         lacking = f" leaves only one class in the {chooser!r} rows, on which cutoffs are chosen. They need both."
         raise InputError(Parameter("split"), lacking)
     warn_if_reversed({f"the scores on {name} rows": own.ranked for name, own in sweeps.items()})
-    return Explorer(scores, sweeps, chooser, test or chooser, prices, threshold, alpha, terminology, title)
+    return Explorer(
+        scores, sweeps, chooser, test or chooser, prices, threshold, alpha, terminology, title, strict, codes, outcomes
+    )
 
 
 def _read_split(split: Any, n_rows: int) -> pd.Categorical:
@@ -170,6 +189,9 @@ class Explorer:
         alpha: float,
         terminology: str,
         title: str | None,
+        strict: bool,
+        actions: Array | None,
+        outcomes: dict[str, ActionOutcome],
     ) -> None:
         self.sweeps = sweeps
         self._scores = scores
@@ -179,20 +201,32 @@ class Explorer:
         self._alpha = alpha
         self._terminology = terminology
         self._title = title
+        self._strict = bool(strict)
+        self._actions = actions
+        self._outcomes = outcomes
         self._criterion = threshold if threshold is not None else "cost" if costs else "youden"
         self.threshold: float = self._cutoff(self._criterion).threshold
 
     def _cutoff(self, threshold: float | str) -> Point:
         chooser = self.sweeps[self._chooser]
         if isinstance(threshold, str):
-            return chooser.best(threshold, costs=self._costs.get(self._chooser))
+            return chooser.best(threshold, costs=self._costs.get(self._chooser), strict=self._strict)
         if isinstance(threshold, Costs) or np.ndim(threshold):
             raise InputTypeError(
                 Parameter("threshold"),
                 " must be one number, or a criterion such as 'f1'.",
                 PythonOnly(" Give costs as costs=."),
             )
-        return chooser.at(float(threshold))
+        return chooser.at(float(threshold), strict=self._strict)
+
+    @cached_property
+    def threshold_range(self) -> Interval | None:
+        """The thresholds that are as good, at the page's confidence. None unless a criterion chose the threshold."""
+        if not isinstance(self._criterion, str) or self._outcomes:
+            return None
+        chooser = self.sweeps[self._chooser]
+        ends = chooser.cutoff_range(self._criterion, self._alpha, costs=self._costs.get(self._chooser))
+        return Interval(*map(chooser.strict_threshold, ends)) if self._strict else ends
 
     @property
     def _positive(self) -> str:
@@ -204,7 +238,19 @@ class Explorer:
         per_group = min(most, _STOPS_IN_ALL // len(self.sweeps) ** 2)
         alphas = tuple(dict.fromkeys([self._alpha, *ALPHAS]))
         prevalence = self._costs[self._chooser].prevalence if self._costs else None
-        return Stops(self.sweeps, self._chooser, self.threshold, axis, alphas, per_group, costs, prevalence)
+        return Stops(
+            self.sweeps,
+            self._chooser,
+            self.threshold,
+            axis,
+            alphas,
+            per_group,
+            costs,
+            prevalence,
+            strict=self._strict,
+            as_good=self.threshold_range,
+            outcomes=self._outcomes,
+        )
 
     @cached_property
     def _page(self) -> str:
@@ -240,8 +286,9 @@ class Explorer:
         tables = {"points": points, "bins": stops.axis.histogram(self.sweeps[group])}
         if name == "cost":
             tables["costs"] = {column: points[column] for column in ("step", "x", "cost")}
-        step = stops.step(self.threshold)
-        notes = [stops.facts(group, self._alpha).get(name), f"{words['threshold']} {stops.thresholds[step]}"]
+        step = stops.first_step
+        where = "Row by row" if self._outcomes else f"{words['threshold']} {stops.thresholds[step]}"
+        notes = [stops.facts(group, self._alpha).get(name), where]
         if len(self.sweeps) > 1:
             notes.append(f"{group} rows")
         subtitle = " \N{MIDDLE DOT} ".join(filter(None, notes))
@@ -252,12 +299,15 @@ class Explorer:
     def classify(self, table: Any, column: str = "flagged", threshold: float | str | None = None) -> Any:
         """The table, whose rows are those of the scores, with a new column that is true where a row is flagged.
 
-        `threshold` is a number or a criterion, and by default the explorer's own.
+        `threshold` is a number or a criterion, and by default the explorer's own, or any actions that it was given.
         """
         opened = open_table(table, "table")
         if opened.n_rows != len(self._scores):
             raise ValueError(f"table has {opened.n_rows:,} rows, but there are {len(self._scores):,} scores.")
-        flags = self._cutoff(self.threshold if threshold is None else threshold).flag(self._scores)
+        if threshold is None and self._actions is not None:
+            flags = self._actions == FLAG
+        else:
+            flags = self._cutoff(self.threshold if threshold is None else threshold).flag(self._scores)
         return opened.with_columns({column: opened.backend.asarray(flags)})
 
     def _repr_html_(self) -> str:
@@ -267,7 +317,8 @@ class Explorer:
         words = TERMINOLOGIES[self._terminology]
         lines = []
         for group, own in self.sweeps.items():
-            point = own.at(self.threshold, self._costs.get(group))
+            outcome = self._outcomes.get(group)
+            point = outcome.point if outcome else own.at(self.threshold, self._costs.get(group), strict=self._strict)
             line = {"group": group, "rows": f"{point.total:,.10g}"}
             line |= {"AUC": _cell(own.roc_auc, ".4f"), "AP": _cell(own.average_precision, ".4f")}
             line |= {words[cell]: f"{point.measure(cell):,.10g}" for cell in ("tp", "fn", "fp", "tn")}
@@ -276,5 +327,8 @@ class Explorer:
         widths = {name: max(len(name), *(len(line[name]) for line in lines)) for name in lines[0]}
         rows = ["  ".join(line.get(name, name).rjust(width) for name, width in widths.items()) for line in [{}, *lines]]
         how = f" (best by {self._criterion} on {self._chooser} rows)" if isinstance(self._criterion, str) else ""
-        head = f"{words['threshold']} {self.threshold!r}{how}; the positive class is {self._positive}."
-        return "\n".join([head, *rows])
+        rule = ", flagging above it" if self._strict else ""
+        where = "Row by row" if self._outcomes else f"{words['threshold']} {self.threshold!r}{how}{rule}"
+        if self.threshold_range is not None:
+            rows.append(f"Any cutoff {range_in_words(*self.threshold_range)} may be as good.")
+        return "\n".join([f"{where}; the positive class is {self._positive}.", *rows])

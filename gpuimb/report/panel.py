@@ -31,8 +31,17 @@ def panel(fits: Sequence[Stops], shown: str, costs: Costs | None, terminology: s
         "costs": {cell: cost if isinstance(cost, float) else None for cell, cost in costs.cells.items()},
         "per_row": costs.per_row,
         "means": False,
+        "folds": 1,
+        "strict": first.strict,
+        "by_row": bool(first.outcomes),
+        "has_review": costs.review is not None,
         "prevalence": costs.prevalence,
         "terminology": terminology,
         "words": TERMINOLOGIES[terminology],
-        "data": {"charts": charts, "words": TERMINOLOGIES, "fits": [stops.packed() for stops in fits]},
+        "data": {
+            "charts": charts,
+            "words": TERMINOLOGIES,
+            "strict": first.strict,
+            "fits": [stops.packed() for stops in fits],
+        },
     }

@@ -43,7 +43,7 @@ class Column(NamedTuple):
 
 _WRITERS = {
     **dict.fromkeys(["recall", "precision", "precision_at_recall", "accuracy", "balanced_accuracy"], percent),
-    **dict.fromkeys(["cost", "errors"], amount),
+    **dict.fromkeys(["cost", "errors", "reviewed"], amount),
     "threshold": cutoff,
 }
 
@@ -59,6 +59,8 @@ def _other_columns(findings: Findings) -> list[Column]:
     decisions = ["threshold", "recall", "precision", "mcc"]
     if findings.classes:
         decisions = ["macro_f1", "balanced_accuracy", "cba", "accuracy"]
+    elif findings.is_by_row:
+        decisions = ["reviewed", "recall", "precision", "mcc"]
     elif findings.is_plain:
         decisions = ["recall", "precision", "cba", "accuracy"]
     names = ["average_precision", "roc_auc", "cost", *decisions]

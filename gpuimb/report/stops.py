@@ -7,13 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from gpuimb.evaluation import Costs, Sweep
+from gpuimb.evaluation import Costs, Point, Sweep
+from gpuimb.evaluation.cutoff_range import range_in_words
+from gpuimb.evaluation.outcomes import ActionOutcome
 from gpuimb.evaluation.point import CELLS
 from gpuimb.report.axis import ScoreAxis
 from gpuimb.report.packing import Columns, pack, stack
 from gpuimb.report.sections import decimal
 
 MAX_PER_GROUP = 2000
+BY_ROW = -1
+"""The step of the outcome of actions, which is the last row of each table, and has no threshold."""
 ALPHAS = (0.1, 0.05, 0.01)
 CRITERIA = {
     "f1": "Best F1",
@@ -51,18 +55,27 @@ class Stops:
     """The prevalence in use, at which the criteria choose their cutoffs."""
     clusters: Mapping[str, np.ndarray] = field(default_factory=dict)
     """For each sweep whose rows are not independent, the codes of those that go together."""
+    strict: bool = False
+    """Whether a row is flagged only above the threshold."""
+    as_good: tuple[float, float] | None = None
+    """The thresholds that are as good as `start`."""
+    outcomes: Mapping[str, ActionOutcome] = field(default_factory=dict)
+    """For each group, what came of actions that were taken row by row. The page then opens on those."""
 
     @cached_property
     def best(self) -> dict[str, float]:
         """The cutoff that each criterion picks."""
         sweep = self.sweeps[self.chooser]
         in_use = Costs(fp=1, fn=1, prevalence=self.prevalence)
-        best = {name: sweep.best(name, costs=in_use).threshold for name in CRITERIA}
-        return best if not self.costs else best | {"cost": sweep.best(self.costs[self.chooser]).threshold}
+        best = {name: sweep.best(name, costs=in_use, strict=self.strict).threshold for name in CRITERIA}
+        if self.costs:
+            best["cost"] = sweep.best(self.costs[self.chooser], strict=self.strict).threshold
+        return best
 
     @cached_property
     def _hull(self) -> np.ndarray:
-        return self.sweeps[self.chooser].hull()
+        sweep = self.sweeps[self.chooser]
+        return np.array([sweep.strict_threshold(corner) for corner in sweep.hull()]) if self.strict else sweep.hull()
 
     @cached_property
     def thresholds(self) -> np.ndarray:
@@ -72,37 +85,56 @@ class Stops:
         # The steps start from the lowest score, where everybody is flagged.
         curves = [curve[:: -max(1, len(curve) // self.per_group)] for curve in curves]
         scores = np.unique(np.concatenate([*curves, self._hull, list(self.best.values()), [self.start]]))
-        return np.unique(np.concatenate([self._shortened(scores[np.isfinite(scores)]), self.axis.grid, [np.inf]]))
+        grid = self.axis.grid
+        if self.strict:  # To flag everybody takes a threshold below every score.
+            grid = [self.axis.below, *grid]
+        return np.unique(np.concatenate([self._shortened(scores[np.isfinite(scores)]), grid, [np.inf]]))
 
     def _shortened(self, exact: np.ndarray) -> np.ndarray:
         """Cut thresholds to 6 digits, or else 9, where that flags the very same rows in every group."""
-        candidates = np.array([*(_round_down(exact, digits) for digits in (6, 9)), exact])
+        sign = -1 if self.strict else 1
+        candidates = np.array([*(sign * _round_down(sign * exact, digits) for digits in (6, 9)), exact])
         same = np.ones(candidates.shape, dtype=bool)
         for sweep in self.sweeps.values():
-            counts = sweep.at(candidates.ravel()).to_dict(["tp", "fp"])
+            counts = sweep.at(candidates.ravel(), strict=self.strict).to_dict(["tp", "fp"])
             for name in ("tp", "fp"):
                 same &= counts[name].reshape(same.shape) == counts[name][-len(exact) :]
         return candidates[same.argmax(axis=0), np.arange(len(exact))]
 
     def step(self, threshold: Any) -> Any:
         """The position of the stop that stands for a stored threshold, or of each of many."""
+        if self.strict:
+            return np.searchsorted(self.thresholds, threshold).tolist()
         return (np.searchsorted(self.thresholds, threshold, side="right") - 1).tolist()
+
+    @property
+    def first_step(self) -> int:
+        return BY_ROW if self.outcomes else self.step(self.start)
+
+    def _points(self, group: str) -> Point:
+        """At each stop, and last the outcome of any actions."""
+        points = self.sweeps[group].at(self.thresholds, self.costs.get(group), strict=self.strict)
+        return self.outcomes[group].appended_to(points) if self.outcomes else points
 
     def points(self, group: str) -> Columns:
         """A row per stop. `x` is where it is drawn."""
-        at = self.sweeps[group].at(self.thresholds, self.costs.get(group))
-        measures = at.to_dict([*CELLS, *MEASURE_FORMATS, *(["cost", "saving"] if self.costs else [])])
-        where = {"step": np.arange(len(self.thresholds)), "x": self.thresholds.clip(*self.axis.domain)}
-        return where | {name: as_shown(name, values) for name, values in measures.items()}
+        measures = self._points(group).to_dict([*CELLS, *MEASURE_FORMATS, *(["cost"] if self.costs else [])])
+        columns = {"step": np.arange(len(self.thresholds))}
+        if outcome := self.outcomes.get(group):
+            nothing = np.zeros(len(self.thresholds))
+            columns["step"] = np.append(columns["step"], BY_ROW)
+            columns["reviewed"] = np.append(nothing, outcome.reviewed)
+            columns["review_cost"] = np.append(nothing, outcome.review_cost)
+        columns["x"] = measures["threshold"].clip(*self.axis.domain)
+        return columns | {name: as_shown(name, values) for name, values in measures.items()}
 
     def intervals(self, group: str, alpha: float) -> Columns:
         """A row per stop, with the ends of each measure's interval."""
-        ends = self.sweeps[group].at(self.thresholds).to_dict(MEASURE_FORMATS, alpha)
+        points = self._points(group)
+        ends = points.to_dict(MEASURE_FORMATS, alpha)
         for name in MEASURE_FORMATS if group in self.clusters else ():
             if f"{name}_low" in ends:
-                wider = self.sweeps[group].intervals_near(
-                    name, self.thresholds, self.start, alpha, self.clusters[group]
-                )
+                wider = self.sweeps[group].intervals_near(name, points, self.start, alpha, self.clusters[group])
                 ends[f"{name}_low"], ends[f"{name}_high"] = wider
         return {name: as_shown(name, values) for name, values in ends.items() if name.endswith(("_low", "_high"))}
 
@@ -124,7 +156,8 @@ class Stops:
             },
             facts=[[self.facts(group, alpha) for alpha in self.alphas] for group in self.sweeps],
             chooser=list(self.sweeps).index(self.chooser),
-            best={name: self.step(threshold) for name, threshold in (self.best | {"start": self.start}).items()},
+            best={name: self.step(threshold) for name, threshold in self.best.items()} | {"start": self.first_step},
+            as_good=self.as_good and range_in_words(*self.as_good),
             hull=self.step(self._hull),
         )
 

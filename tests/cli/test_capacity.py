@@ -74,3 +74,39 @@ def test_a_bad_capacity_is_refused(run, monkeypatch, flags, message, tmp_path):
     NEW.assign(day=NEW["day"].mask(NEW.index == 100)).to_csv("new.csv", index=False)
     assert message in run("predict", "model.gpuimb", "new.csv", "--out", "out.csv", *flags, status=1).err
     assert not (tmp_path / "out.csv").exists()
+
+
+def test_from_a_comparison_to_the_page_of_a_days_actions(run):
+    claims(2_000, rate=0.2).to_csv("claims.csv", index=False)
+    costs = ["--cost-fp", 30, "--cost-fn", "amount", "--cost-review", 3]
+    fits = ["--models", "logistic", "--techniques", "none", "--drop", "day"]
+    bound = ["--capacity", 2, "--per", "day"]
+    said = " ".join(
+        run("compare", "claims.csv", "--target", "outcome", *costs, *fits, *bound, "--out", ".").out.split()
+    )
+    assert "The capacity is 2 per 'day'" in said
+    assert "pass, review or flag each row" in said
+    run("predict", "model.gpuimb", "claims.csv", *bound, "--out", "scored.csv")
+    scored = pd.read_csv("scored.csv")
+    assert scored.query("action == 'review'")["day"].value_counts().max() == 2
+    exploring = ["explore", "scored.csv", "--truth", "outcome", "--score", "probability", *costs, "--out", "page.html"]
+    assert "needs --action" in run(*exploring, status=1).err
+    wrong = scored.query("action != 'review' and prediction != outcome")
+    total = wrong["amount"].where(wrong["outcome"] == "fraud", 30).sum() + 3 * (scored["action"] == "review").sum()
+    shown = run(*exploring, "--action", "action").out.split("\n\nWrote")[0].split()[-1]
+    assert float(shown.replace(",", "")) == pytest.approx(total)
+
+
+def test_explore_can_flag_strictly_above_the_cutoff(run):
+    pd.DataFrame({"y": [0, 0, 1, 1], "s": [1, 2, 2, 3]}).to_csv("scores.csv", index=False)
+    exploring = ["explore", "scores.csv", "--truth", "y", "--score", "s", "--threshold", 2, "--out", "page.html"]
+    for flags, flagged in ([], 3), (["--strict"], 1):
+        run(*exploring, *flags, "--classified", "out.csv")
+        assert pd.read_csv("out.csv")["flagged"].sum() == flagged
+
+
+def test_fit_says_how_sure_the_cutoff_is(run):
+    claims().drop(columns="day").to_csv("claims.csv", index=False)
+    said = run("fit", "claims.csv", "--target", "outcome", "--model", "logistic", "--out", "model.gpuimb").out
+    low, high = gi.load("model.gpuimb").threshold_range_
+    assert f"Any cutoff from {low:.3g} to {high:.3g} may be as good" in said

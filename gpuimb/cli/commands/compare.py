@@ -16,12 +16,14 @@ from gpuimb.cli.console import note, say
 from gpuimb.cli.options import (
     DECISION,
     SPLIT,
+    Capacity,
     Columns,
     Costing,
     CostMatrixFile,
     Cutoff,
     Device,
     Jobs,
+    Per,
     Positive,
     Reading,
     Sampling,
@@ -70,6 +72,8 @@ def compare(
     calibrate: Annotated[bool | None, Parameter(group=SPLIT, negative="--no-calibrate")] = None,
     costing: Costing = Costing(),
     cost_matrix: CostMatrixFile = None,
+    capacity: Capacity = None,
+    per: Per = None,
     cutoff: Cutoff = Cutoff(),
     precision_at_recall: Annotated[float | None, Parameter(group=DECISION)] = None,
     seed: Seed = 0,
@@ -114,7 +118,7 @@ def compare(
     from gpuimb.comparison.contenders import DEFAULT_TECHNIQUES
 
     _prepare(out, *filter(None, [file, cost_matrix]))
-    given = read_training_file(file, target, positive, columns, costing, reading, group, time, split, cost_matrix)
+    given = read_training_file(file, target, positive, columns, costing, reading, group, time, split, cost_matrix, per)
     with cluster(scheduler) as client:
         comparison = gi.compare(
             given.table,
@@ -124,6 +128,8 @@ def compare(
             techniques=None if techniques is None else read_names(techniques),
             sampler_options=sampling.options(read_names(techniques or "") or DEFAULT_TECHNIQUES),
             **asdict(cutoff),
+            capacity=capacity,
+            per=given.per,
             precision_at_recall=precision_at_recall,
             split=given.split,
             group=given.group,
@@ -211,6 +217,8 @@ def _prepare(out: Path, *inputs: Path) -> None:
 
 def _final_model(comparison: "Comparison", table: Any) -> tuple["ImbalancedClassifier", str]:
     """The model to save, and what it is, in words."""
+    from gpuimb.cli.decisions import how_it_decides
+
     name = " + ".join(comparison.recommended)
     try:
         model = comparison.refit(table)
@@ -220,11 +228,10 @@ def _final_model(comparison: "Comparison", table: Any) -> tuple["ImbalancedClass
         model = comparison.classifier(*comparison.recommended)
         how = "as it was measured"
         caution = f" It could not be trained again on all rows: {error}"
-    threshold = model.threshold_
-    if threshold is None:
-        return model, f"{_OUTPUTS[-1]} is {name}, {how}.{caution}"
-    cutoff = f"a cutoff of {threshold:.6g}" if threshold <= 1 else "a cutoff that flags no row"
-    return model, f"{_OUTPUTS[-1]} is {name}, {how}, with {cutoff}.{caution}"
+    how = ", ".join(filter(None, [how, how_it_decides(model.model_)]))
+    if "capacity" in comparison.findings.settings:
+        caution += " It does not keep the capacity: give --capacity to gpuimb predict."
+    return model, f"{_OUTPUTS[-1]} is {name}, {how}.{caution}"
 
 
 def _publish(

@@ -24,6 +24,8 @@ def explore(
     alpha: float = 0.05,
     terminology: Literal["general", "medical", "machine_learning", "manufacturing"] = "general",
     threshold: Annotated[str | None, Parameter(group=DECISION)] = None,
+    strict: Annotated[bool, Parameter(group=DECISION, negative=())] = False,
+    action: Annotated[str | None, Parameter(group=DECISION)] = None,
     costing: Costing = Costing(),
     classified: Annotated[Path | None, Parameter(group=DECISION)] = None,
     column: Annotated[str, Parameter(group=DECISION)] = "flagged",
@@ -55,6 +57,10 @@ def explore(
         Whose words to use for the measures.
     threshold
         A number, or what to choose it for: youden, top_left, errors, mcc or f1. By default least cost, or else youden.
+    strict
+        Flag a row only if its score is above the threshold, and not if it equals it.
+    action
+        A column of pass, review and flag, as `predict` writes. The page opens on their outcome.
     classified
         Also write the table to this file, with a column that says whether each row is flagged.
     column
@@ -70,6 +76,8 @@ def explore(
     check_page_output(out, file)
     if classified is not None:
         check_table_output(classified, file)
+    if costing.cost_review is not None and action is None:
+        raise ValueError("A cutoff reviews no row, so --cost-review needs --action: the column that says which were.")
     prepare_page()
     raw = read_raw(file, [truth], reading)
     check_new_names(raw.names, [column] if classified else [], file, "--column")
@@ -77,11 +85,11 @@ def explore(
     score = raw.find(score)
     split = split and raw.find(split)
     weight = weight and raw.find(weight)
+    action = action and raw.find(action)
     costs = costing.costs(raw.find)
     numbers = [score, *filter(None, [weight]), *(costs.columns if costs else ())]
     dtypes = dict.fromkeys(numbers, "number")
-    if split:
-        dtypes[split] = "text"
+    dtypes |= dict.fromkeys(filter(None, [split, action]), "text")
     parsed = parse_file(raw, dtypes, reading, truth)
     describe(raw, parsed)
     for name in numbers:
@@ -96,6 +104,8 @@ def explore(
         alpha=alpha,
         costs=costs and costs.read_from(table),
         threshold=None if threshold is None else number_or_text(threshold.lower()),
+        strict=strict,
+        actions=table[action] if action else None,
         terminology=terminology,
         title=f"{score} against {truth}",
     )

@@ -77,7 +77,8 @@ def fit(
     from gpuimb.models.splits import SplitScheme
 
     check_output(out, *filter(None, [file, cost_matrix]))
-    model, technique = "_".join(read_names(model)), "_".join(read_names(technique))
+    model = "_".join(read_names(model))
+    technique = "_".join(read_names(technique))
     chosen = Contenders.read(model, technique, "auto", sampling.options([technique]), device=device, n_jobs=jobs)
     given = read_training_file(file, target, positive, columns, costing, reading, group, time, cost_matrix=cost_matrix)
     problem = Problem(
@@ -98,20 +99,27 @@ def fit(
 
 
 def _describe(fitted: "Fitted", name: str) -> list[str]:
+    from gpuimb.cli.decisions import how_it_decides
     from gpuimb.evaluation.class_rule import ClassGoal
+    from gpuimb.evaluation.cutoff_range import range_in_words
 
     classifier = fitted.classifier
     scores = fitted.held_out
     data = fitted.study.data
     lines = [f"Trained {name} on {len(data):,} rows and {len(fitted.study.predictors.names):,} columns."]
     if scores is None or isinstance(fitted.study.goal, ClassGoal):
-        return [*lines, f"It decides among {data.labels.describe()}, for the best {fitted.study.goal}."]
+        aim = "least cost" if fitted.study.goal.criterion == "cost" else f"best {fitted.study.goal}"
+        return [*lines, f"It decides among {data.labels.describe()}, for the {aim}."]
     guess = scores.positives / (scores.positives + scores.negatives)
     lines.append(
         f"Out of fold, for the label {classifier.pos_label_!r}: an average precision of {scores.average_precision:.3f} "
         f"(guessing gives {guess:.3f}) and a ROC AUC of {scores.roc_auc:.3f}."
     )
-    point, prevalence = scores.at(classifier.threshold_), fitted.study.goal.prevalence
+    caution = "These rows also made its choices. For figures on rows that played no part, use `gpuimb compare`."
+    if getattr(classifier.model_.rule, "by_row", False):
+        return [*lines, f"It uses no cutoff, {how_it_decides(classifier.model_)}.", caution]
+    point = scores.at(classifier.threshold_)
+    prevalence = fitted.study.goal.prevalence
     if not point.flagged:
         return [*lines, f"The best cutoff ({fitted.study.goal}) flags no row."]
     point = point if prevalence is None else point.at_prevalence(prevalence)
@@ -119,4 +127,6 @@ def _describe(fitted: "Fitted", name: str) -> list[str]:
         f"The cutoff is {classifier.threshold_:.6g} ({fitted.study.goal}), with a recall of {point.recall:.1%} and a "
         f"precision of {point.precision:.1%}."
     )
-    return [*lines, "These rows also made its choices. For figures on rows that played no part, use `gpuimb compare`."]
+    if classifier.threshold_range_ is not None:
+        lines.append(f"Any cutoff {range_in_words(*classifier.threshold_range_)} may be as good (95% interval).")
+    return [*lines, caution]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from gpuimb.cli.cluster import is_partitioned, open_folder
 from gpuimb.cli.console import say
-from gpuimb.cli.options import Reading, Scheduler
+from gpuimb.cli.options import Capacity, Per, Reading, Scheduler
 
 if TYPE_CHECKING:
     from gpuimb.cli.scorer import Scorer
@@ -19,8 +19,8 @@ def predict(
     /,
     *,
     out: Path,
-    capacity: int | None = None,
-    per: str | None = None,
+    capacity: Capacity = None,
+    per: Per = None,
     reasons: int = 0,
     prefix: str = "",
     scheduler: Scheduler = None,
@@ -42,10 +42,6 @@ def predict(
         name, and those that the model does not use are carried along.
     out
         The file to write: .csv, .tsv, either with .gz, or .parquet. For a folder that is read, a folder.
-    capacity
-        The most rows to flag or, if the model has a cost of review, to review. Those that save most get a place.
-    per
-        A column whose values each have the whole capacity. A date with a time counts as its day.
     reasons
         Add this many columns, reason_1 and so on, with what does most to raise or lower each row's probability.
     prefix

@@ -1,4 +1,7 @@
-"""The explorer's charts, over the tables `points`, `bins` and `costs`. The parameter `step` is the current stop."""
+"""The explorer's charts, over the tables `points`, `bins` and `costs`. The parameter `step` is the current stop.
+
+A step of -1 is the outcome of actions taken row by row. It has no threshold, and lies on no curve.
+"""
 
 from typing import Any
 
@@ -24,8 +27,14 @@ from gpuimb.report.charts.style import (
 _NOW = "datum.step == step"
 
 
-def _marker(layer: Chart, colour: str = INK) -> Chart:
-    return layer.transform_filter(_NOW).mark_point(filled=True, size=110, color=colour, stroke="white", opacity=1)
+def _marker(layer: Chart) -> Chart:
+    return layer.transform_filter(_NOW).mark_point(filled=True, size=110, color=INK, stroke="white", opacity=1)
+
+
+def _threshold_marker(layer: Chart, colour: str = INK) -> Chart:
+    """With no threshold it is hidden, and not left out, as Vega warns of an axis that an empty layer shares."""
+    look = {"filled": True, "size": 110, "color": colour, "stroke": "white", "opacity": {"expr": "step < 0 ? 0 : 1"}}
+    return layer.transform_filter("datum.step == max(step, 0)").mark_point(**look)
 
 
 def _threshold_line(x: Any, bottom: str = "height") -> list[Chart]:
@@ -37,7 +46,9 @@ def _threshold_line(x: Any, bottom: str = "height") -> list[Chart]:
 def _curve(x: Any, y: Any, drag: list[str], guess: str = "datum.along", points: Chart = None, **look: str) -> Chart:
     """A curve with a marker that can be dragged. `drag` names the fields that place a stop, for the page's script."""
     points = (points or table("points")).encode(x, y)
-    line = points.mark_line(color=BLUE, strokeWidth=2, **look).encode(order="step:Q")
+    line = (
+        points.transform_filter("datum.step >= 0").mark_line(color=BLUE, strokeWidth=2, **look).encode(order="step:Q")
+    )
     return alt.layer(chance(x, y, guess), line, _marker(points), usermeta={"drag": drag})
 
 
@@ -90,7 +101,7 @@ def scores(words: Words, axis: ScoreAxis) -> Chart:
     labels = ticks([-0.6, 0.55], labelExpr=side, labelAngle=-90, labelAlign="center", labelPadding=12, grid=False)
     y = alt.Y("height:Q", title=None, scale=alt.Scale(domain=[-1.3, 1], nice=False), axis=labels)
     # The threshold cuts one bin in two, and each piece is as tall as the rows that are really in it make it.
-    now = "data('points')[step]"
+    now = "data('points')[max(step, 0)]"
     bars = (
         table("bins")
         .transform_fold(["positives", "negatives"], ["side", "rows"])
@@ -101,7 +112,8 @@ def scores(words: Words, axis: ScoreAxis) -> Chart:
         .transform_calculate(passed="datum.rows - datum.flagged")
         .transform_fold(["flagged", "passed"], ["piece", "held"])
         .transform_calculate(
-            end="datum.piece == 'flagged' ? datum.high : datum.low", wrong="datum.up == (datum.piece == 'passed')"
+            end="datum.piece == 'flagged' ? datum.high : datum.low",
+            wrong="step >= 0 && datum.up == (datum.piece == 'passed')",
         )
         .transform_calculate(part="abs(datum.end - datum.cut) / (datum.high - datum.low) || 1")
         .transform_calculate(height="sqrt(min(datum.held / datum.part / datum.most, 1)) * (datum.up ? 1 : -1)")
@@ -138,7 +150,7 @@ def _trade_off(words: Words, axis: ScoreAxis, alarms: Any, misses: Any) -> Chart
         key = once().encode(x=alt.XValue({"expr": start}), y=alt.YValue(-19))
         layers += [
             points.mark_line(interpolate="step-before", **look).encode(order="step:Q"),
-            _marker(points, colour),
+            _threshold_marker(points, colour),
             key.mark_rule(**look).encode(x2=alt.X2Value({"expr": f"{start} + 21"})),
             key.mark_text(text=words[cell], align="left", dx=26, color=MUTED),
         ]
@@ -164,12 +176,20 @@ def cost(words: Words, axis: ScoreAxis) -> Chart:
     """The parameter `least` is the least-cost stop."""
     x = score("x", words["threshold"], axis)
     points = table("costs").encode(x, _rooted("cost", "Total cost"))
+    by_row = (
+        table("costs")
+        .transform_aggregate(first="argmin(step)")
+        .transform_calculate(cost="datum.first.cost")
+        .encode(y=_rooted("cost", "Total cost"), opacity=alt.value({"expr": "datum.first.step < 0 ? 1 : 0"}))
+    )
     least = points.transform_filter("datum.step == least")
     return alt.layer(
         points.mark_line(color=BLUE, strokeWidth=2, interpolate="step-before").encode(order="step:Q"),
         *_threshold_line(x),
+        by_row.mark_rule(color=INK, strokeDash=[5, 3]),
+        by_row.mark_text(text="row by row", align="left", dy=-7, color=INK).encode(x=alt.XValue(2)),
         least.mark_point(shape="diamond", size=300, color=RUST, strokeWidth=2, opacity=1),
-        _marker(points),
+        _threshold_marker(points),
         usermeta={"drag": ["x"]},
     )
 

@@ -4,6 +4,7 @@ const panel = one("#explorer");
 const explorer = JSON.parse(one("#explorer-data").textContent);
 const [slider, box, prices, level] = ["#slider", "#threshold", "#costs", "#level"].map((id) => one(id));
 const plots = all(".chart", panel).map((element) => new Chart(element, explorer.charts));
+const BY_ROW = -1; // The step of actions taken row by row. Where a fit has them, they are the last row of each table.
 let fit, groups, points, intervals, step, costs, prevalence;
 
 // The total cost of a confusion matrix, in a population of its size with the prevalence in use.
@@ -40,10 +41,10 @@ function reprice() {
   prevalence = price.prevalence;
   const objection = (one("#refusal").textContent = prices.disabled ? "" : objectionTo(price));
   one("#totals").hidden = one("[data-chart=cost]").hidden = one("[data-criterion=cost]").disabled = objection !== "";
-  costs = points.map((row) => ({ step: row.step, x: row.x, cost: row.cost ?? costOf(row, price) }));
+  costs = points.map((row) => ({ step: row.step, x: row.x, cost: row.cost ?? costOf(row, price) + (row.review_cost ?? 0) }));
   if (!prices.disabled) fit.best.cost = objection ? null : leastCost(price);
   const least = fit.best.cost ?? 0;
-  for (const [id, at] of Object.entries({ least, nobody: costs.length - 1, everybody: 0 })) {
+  for (const [id, at] of Object.entries({ least, nobody: Number(slider.max), everybody: 0 })) {
     one(`#${id}`).textContent = write(costs[at].cost, "cost");
   }
   return plots.find((plot) => plot.element.dataset.chart === "cost").set({ least }, { costs });
@@ -52,18 +53,22 @@ function reprice() {
 const groupOf = (element) => Number(element.closest("[data-group]")?.dataset.group ?? one("#group").value);
 
 function moveTo(stop, typing = false) {
-  slider.value = step = stop;
-  const row = points[step];
+  step = stop;
+  const isByRow = step === BY_ROW;
+  const row = points.at(step);
+  slider.value = isByRow ? slider.max : step;
+  box.placeholder = isByRow ? "Row by row" : "Flag nobody";
+  one("#by-row").hidden = !isByRow;
   if (!typing) box.value = row.threshold ?? "";
   slider.ariaValueText = row.threshold ?? box.placeholder;
   for (const cell of all("[data-value]", panel)) {
-    cell.textContent = write(groups[groupOf(cell)][step][cell.dataset.value], cell.dataset.form);
+    cell.textContent = write(groups[groupOf(cell)].at(step)[cell.dataset.value], cell.dataset.form);
   }
   for (const cell of all("[data-interval]", panel)) {
-    const ends = ["_low", "_high"].map((end) => intervals[step][cell.dataset.interval + end]);
+    const ends = ["_low", "_high"].map((end) => intervals.at(step)[cell.dataset.interval + end]);
     cell.textContent = ends.includes(null) ? "" : ends.map((end) => write(end, cell.dataset.form)).join(" – ").replace("% ", " ");
   }
-  one("#cost").textContent = write(costs[step].cost, "cost");
+  one("#cost").textContent = write(costs.at(step).cost, "cost");
   one("#in-use").hidden = prevalence === null;
   one("#in-use b").textContent = write(precisionAt(row, prevalence), "rate");
   for (const button of all("[data-criterion]")) button.ariaPressed = fit.best[button.dataset.criterion] === step;
@@ -89,7 +94,9 @@ async function openFit(number) {
   if (Number(one("#fit").value) !== number) return; // Another was chosen meanwhile.
   fit = opened;
   groups = fit.facts.map((_, group) => fit.points.filter((row) => row.group === group));
-  slider.max = groups[0].length - 1;
+  slider.max = groups[0].filter((row) => row.step !== BY_ROW).length - 1;
+  one("#as-good").hidden = !fit.as_good;
+  one("#as-good").textContent = `Any cutoff ${fit.as_good} may be as good as the one that this opens at.`;
   await showGroup(fit.best.start);
 }
 
@@ -99,10 +106,13 @@ function relabel() {
   return Promise.all(plots.map((plot) => plot.draw(words)));
 }
 
-// A typed threshold goes up to the next stop: where every score is a stop, that flags the same rows.
+// A typed threshold goes up to the next stop, or under the strict rule down: where every score is a stop,
+// that flags the same rows.
 function takeTyped(typing) {
   if (box.value === "") return typing || moveTo(step);
-  return moveTo(points.findIndex((row) => row.threshold === null || row.threshold >= box.valueAsNumber), typing);
+  const typed = box.valueAsNumber;
+  const next = points.findIndex((row) => row.threshold === null || row.threshold >= typed);
+  return moveTo(explorer.strict && points[next].threshold !== typed ? Math.max(next - 1, 0) : next, typing);
 }
 
 function drag({ view, element, spec, padding }, event) {
@@ -110,7 +120,7 @@ function drag({ view, element, spec, padding }, event) {
   const pointer = [event.clientX - frame.left - padding.left, event.clientY - frame.top - padding.top];
   const scales = [view.scale("x"), view.scale("y")];
   const distance = (row) => Math.hypot(...spec.usermeta.drag.map((field, i) => scales[i](row[field] ?? 1) - pointer[i]));
-  const distances = points.map(distance);
+  const distances = points.filter((row) => row.step !== BY_ROW).map(distance);
   moveTo(distances.lastIndexOf(Math.min(...distances)));
 }
 
@@ -123,7 +133,8 @@ box.onkeydown = (event) => {
   const move = { ArrowUp: 1, ArrowDown: -1 }[event.key];
   if (!move) return;
   event.preventDefault();
-  if (points[step + move]) moveTo(step + move);
+  const next = slider.valueAsNumber + move;
+  if (next >= 0 && next <= Number(slider.max)) moveTo(next);
 };
 prices.oninput = () => Promise.all([reprice(), moveTo(fit.best.cost ?? step)]);
 one("#fit").onchange = (event) => openFit(Number(event.target.value));

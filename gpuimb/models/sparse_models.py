@@ -75,7 +75,7 @@ _SPARSE_MODELS = {
         Specification(lambda size: BernoulliNB(alpha=0.5), fit=_fit_naive_bayes), TREE_FEATURES, binary=True
     ),
     "svm": SparseModel(Specification(_linear_svm, has_probabilities=False, fit=_fit_svm)),
-    "boosted_trees": SparseModel(Specification(lambda size: Booster(_BOOSTING), fit=_fit_booster)),
+    "boosted_trees": SparseModel(Specification(lambda size: Booster(_BOOSTING), fit=_fit_booster), TREE_FEATURES),
     "auto": SparseModel(Specification(lambda size: SparseBlend(), fit_watching=SparseBlend.fit)),
 } | {name: SparseModel(MODELS[name], TREE_FEATURES) for name in ("neural_net", "random_forest", "tree")}
 

@@ -78,11 +78,14 @@ class SparseColumns:
     def extended(self, real: np.ndarray | None, new: Interpolations) -> Any:
         """A CSR matrix of some real rows, or all, and then new ones.
 
-        Any steps, donors or values that `new` has by column are those of the measured columns among these.
+        Any steps, donors or values that `new` has by column are those of the measured columns among these. Sparse
+        values hold the fill where they store nothing.
         """
         first = self.matrix if real is None else self.matrix[real]
         if new.values is None and new.donors is None and new.step.shape[1] == 1:
             return self._on_lines(first, new)
+        if new.values is not None and sparse.issparse(new.values) and self.is_measured.all():
+            return sparse.vstack([first, new.values.astype(first.dtype)], format="csr")
         size = max(1, _BATCH_CELLS // max(1, len(self.kinds)))
         parts = [self._through_dense(new.take(batch)).astype(first.dtype) for batch in slices(len(new.source), size)]
         return sparse.vstack([first, *parts], format="csr")
@@ -122,7 +125,7 @@ class SparseColumns:
         fill, measured = self.table.fill, self.is_measured
         rows = to_dense(self.matrix[new.source], fill)
         if new.values is not None:
-            rows[:, measured] = new.values.toarray() if sparse.issparse(new.values) else new.values
+            rows[:, measured] = to_dense(new.values, fill[measured]) if sparse.issparse(new.values) else new.values
         elif measured.any():
             donors = [] if new.donors is None else [new.donors.ravel()]
             parents = np.unique(np.concatenate([new.source, new.neighbor, *donors]))

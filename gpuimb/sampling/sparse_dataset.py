@@ -121,10 +121,12 @@ class SparseEncoded:
             return new
         columns = np.flatnonzero(in_part)
         values = None if new.values is None else new.values[:, columns]
+        if sparse.issparse(values) and in_part is not self.is_sparse:
+            values = to_dense(values, self.fill[columns])
         return new._replace(
             step=new.step if new.step.shape[1] == 1 or not len(columns) else new.step[:, columns],
             donors=None if new.donors is None else new.donors[:, in_part[nominal_columns(self.schema)]],
-            values=values.toarray() if sparse.issparse(values) and in_part is not self.is_sparse else values,  # type: ignore[union-attr]
+            values=values,
         )
 
     def sparse_after(self, plan: Plan) -> Any:

@@ -86,6 +86,11 @@ def swap(names):
             bases[kind._sampling_type].register(kind)
 
 
+def is_method(kind, name):
+    """Not a variable that a loop left in the body of a class."""
+    return not isinstance(inspect.getattr_static(kind, name), str | set | list | tuple)
+
+
 def missing_parts(module, name, theirs):
     """The name, or those of its parameters and methods, that we lack."""
     ours = counterpart(module, name)
@@ -95,7 +100,7 @@ def missing_parts(module, name, theirs):
     lacking = [f"{name}({p}=)" for p in parameters if p not in inspect.signature(ours).parameters]
     if inspect.isclass(theirs):
         methods = [method for method in dir(theirs) if not re.fullmatch(r"_.*|.*_|set_\w+_request", method)]
-        lacking += [f"{name}.{method}" for method in methods if method not in dir(ours)]
+        lacking += [f"{name}.{method}" for method in methods if method not in dir(ours) and is_method(theirs, method)]
     return lacking
 
 

@@ -29,7 +29,7 @@ from gpuimb.sampling.strategy import UNDER, resolve
 from gpuimb.tables import Labels
 from gpuimb.tables.table import record_feature_names
 
-_SWITCHES = ("bootstrap", "bootstrap_features", "oob_score", "replacement", "warm_start")
+_SWITCHES = ("balanced_error", "bootstrap", "bootstrap_features", "oob_score", "replacement", "warm_start")
 
 
 def share_or_count(value: Any, name: str, available: int) -> int:

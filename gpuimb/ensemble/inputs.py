@@ -10,37 +10,42 @@ from sklearn.exceptions import DataConversionWarning
 
 from gpuimb.backends import backend_of, to_host
 from gpuimb.io.parsed import parse_text
-from gpuimb.models.balanced.columns import LARGEST_FOR_TREES, member_columns
+from gpuimb.models.balanced.columns import LARGEST_FOR_TREES, complete_columns, member_columns
 from gpuimb.models.balanced.training import TrainingRows
 from gpuimb.models.columns import ConvertedColumns
 from gpuimb.models.estimators import PIPELINE, is_a, walk
 from gpuimb.models.features import Features
 from gpuimb.models.rows import LabelledRows, Rows, encode_table
 from gpuimb.tables import Labels, Table, open_table, read_labels, read_weights
-from gpuimb.tables.opening import is_instance
-
-_SAMPLE_ROWS = 1_000
+from gpuimb.tables.opening import is_instance, is_sparse
+from gpuimb.tables.sparse import open_sparse
 
 
 def _sparse_rows(X: Any) -> Any:
-    """Sparse input in the CSR format, or else None."""
-    if is_instance(X, "pandas", "DataFrame") and len(X.columns) and hasattr(X, "sparse"):
-        if not all(dtype.fill_value == 0 for dtype in X.dtypes):
-            return None
-        X = X.sparse.to_coo()
-    if not sparse.issparse(X):
+    """Sparse input as a CSR matrix. None for any other, and for a frame with text or missing values beside it."""
+    if not is_sparse(X):
         return None
-    X = X.tocsr()
-    return sparse.csr_matrix((X.data, X.indices, X.indptr), X.shape)  # This narrows the indices, as trees need.
+    table = open_sparse(X)
+    stored = table.stored
+    if table.fill.any():
+        return None
+    if (dense := table.dense) is not None:
+        if any(dense.storage(j) not in ("number", "boolean") for j in range(len(dense.names))):
+            return None
+        numbers = dense.native.to_numpy(np.float64, na_value=np.nan)
+        if np.isnan(numbers).any():
+            return None
+        order = np.argsort(np.append(table.sparse_positions, table.dense_positions))
+        stored = sparse.hstack([stored, sparse.csr_array(numbers)], format="csr")[:, order]
+    if not stored.has_canonical_format:
+        stored = stored.tocoo(copy=True).tocsr()
+    return sparse.csr_matrix((stored.data, stored.indices, stored.indptr), stored.shape)  # With indices of 32 bits.
 
 
-def _open(X: Any, allow_no_rows: bool = False) -> Table:
-    """With the errors that scikit-learn expects of an estimator."""
-    if (shape := getattr(X, "shape", ()))[1:] == (0,):
-        raise ValueError(f"X has 0 feature(s) (shape={shape}) while a minimum of 1 is required.")
-    if isinstance(X, np.ndarray) and X.dtype.kind == "c":
-        raise ValueError(f"Complex data not supported: X has dtype {X.dtype}.")
-    return open_table(X, allow_no_rows=allow_no_rows)
+def _open_dense(X: Any) -> Table:
+    if is_sparse(X):
+        X = X.astype({name: dtype.subtype for name, dtype in X.dtypes.items() if hasattr(dtype, "fill_value")})
+    return open_table(X)
 
 
 def _read_target(y: Any, n_rows: int, owner: str) -> Labels:
@@ -48,6 +53,8 @@ def _read_target(y: Any, n_rows: int, owner: str) -> Labels:
         raise ValueError(f"{owner} requires y to be passed, but the target y is None.")
     if isinstance(y, np.ndarray) and y.shape[1:] == (1,):
         warnings.warn("A column-vector y was passed when a 1d array was expected.", DataConversionWarning, stacklevel=4)
+    if len(shape := getattr(y, "shape", ())) == 2 and shape[1] > 1:
+        raise ValueError(f"Multilabel and multioutput targets are not supported. y has {shape[1]} columns.")
     labels = read_labels(y)
     if len(labels.codes) != n_rows:
         raise ValueError(f"X has {n_rows:,} rows, but y has {len(labels.codes):,}.")
@@ -71,14 +78,15 @@ class Reader:
 
     def read(self, X: Any, owner: str) -> Any:
         """A dense matrix stays on its device."""
-        if (matrix := _sparse_rows(X)) is not None:
+        stays_sparse = self.columns is None or sparse.issparse(X)
+        if stays_sparse and (matrix := _sparse_rows(X)) is not None:
             if self.columns is not None and not self.columns.schema.is_plain:
                 raise TypeError(f"X is sparse, but {owner} was fitted on columns that are not all numbers.")
             if self.names is not None and hasattr(X, "columns") and list(X.columns) != self.names:
                 matrix = _sparse_rows(X[self.names])
             self._require_width(matrix.shape[1], owner)
             return matrix
-        table = _open(X)
+        table = _open_dense(X)
         if self.names is None or not table.named:
             self._require_width(len(table.names), owner)
         if self.columns is None:
@@ -114,7 +122,7 @@ def read_training(
 ) -> tuple[Reader, TrainingRows, Labels]:
     """`reader` is that of an earlier fit, to which more members are to be added."""
     matrix = _sparse_rows(X)
-    table = None if matrix is not None else _open(X)
+    table = None if matrix is not None else _open_dense(X)
     n_rows = matrix.shape[0] if table is None else table.n_rows
     labels = _read_target(y, n_rows, owner)
     weights = read_weights(sample_weight, n_rows)
@@ -136,13 +144,10 @@ def _reader_of(table: Table, columns: ConvertedColumns | None = None) -> Reader:
 
 
 def _learn_columns(table: Table, labels: Labels, weights: np.ndarray | None, member: Any) -> tuple[Reader, Any]:
+    if table.matrix is not None and _is_finite(table.matrix):
+        return _reader_of(table, complete_columns(member, table)), table.matrix
     backend = table.backend
     labels = replace(labels, codes=backend.asarray(labels.codes))
-    if table.matrix is not None and _is_finite(table.matrix):
-        # Complete numbers are their own matrix. A few rows tell what to fill in, should later ones be missing.
-        rows = backend.asarray(np.arange(0, table.n_rows, -(-table.n_rows // _SAMPLE_ROWS)))
-        sample = LabelledRows(encode_table(open_table(table.take(rows)), None), labels.take(rows))
-        return _reader_of(table, member_columns(member, sample, Features.fit(sample))), table.matrix
     train = LabelledRows(encode_table(table, None), labels, None if weights is None else backend.asarray(weights))
     columns = member_columns(member, train, Features.fit(train))
     return _reader_of(train.rows.table, columns), columns.transform(train.rows)

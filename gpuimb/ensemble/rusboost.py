@@ -33,8 +33,8 @@ from gpuimb.tables import Labels
 class RUSBoostClassifier(UndersampledEnsemble):
     """AdaBoost in which each round learns from a fresh undersample.
 
-    Boosting ends at a round that is no better than chance on all the rows. With a very rare class and the default
-    `learning_rate` that comes after a few, so try 0.1.
+    Boosting ends at a round that is no better than chance on all the rows. With a very rare class that comes after a
+    few, as it does in imbalanced-learn, unless the error is balanced.
 
     Parameters
     ----------
@@ -43,6 +43,8 @@ class RUSBoostClassifier(UndersampledEnsemble):
     n_estimators : int, default 50
         The most rounds.
     learning_rate : float, default 1.0
+    balanced_error : bool, default False
+        Whether the classes count alike in a round's error, as they do in its sample. It ranks rare rows far better.
     algorithm : deprecated
         It is always SAMME.
     sampling_strategy : str, float, dict or callable, default "auto"
@@ -69,6 +71,7 @@ class RUSBoostClassifier(UndersampledEnsemble):
     estimator: Any = field(default=None, kw_only=False)
     n_estimators: int = 50
     learning_rate: float = 1.0
+    balanced_error: bool = False
     algorithm: str = "deprecated"
     sampling_strategy: Any = "auto"
     replacement: bool = False
@@ -82,7 +85,9 @@ class RUSBoostClassifier(UndersampledEnsemble):
             raise InputError(Parameter("learning_rate"), f" must be a number above 0, not {self.learning_rate!r}.")
         if one_of(self.algorithm, "algorithm", "deprecated", "SAMME", "SAMME.R") != "deprecated":
             warnings.warn("`algorithm` is deprecated, and does nothing: it is always SAMME.", FutureWarning, 3)
-        boosted = rusboost(template, data, self._undersampling(labels, y), seeds, self.learning_rate)
+        boosted = rusboost(
+            template, data, self._undersampling(labels, y), seeds, self.learning_rate, self.balanced_error
+        )
         self.hold(fitted._replace(members=boosted.members, weights=boosted.weights))
         self.estimator_errors_ = boosted.errors
 

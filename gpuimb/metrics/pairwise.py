@@ -1,5 +1,6 @@
 """Stanfill and Waltz's distance between rows of categories."""
 
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -16,15 +17,17 @@ __all__ = ["ValueDifferenceMetric"]
 
 def _read_codes(table: Table) -> Array:
     """A row for each column."""
-    for j, name in enumerate(table.names):
-        if table.storage(j) not in ("number", "boolean"):
-            found = f"Column {name!r} must hold the codes of its categories, as OrdinalEncoder gives them."
-            raise InputError(found, column=name)
-    values = table.native if hasattr(table.native, "dtype") else None
-    if values is None or values.dtype.kind not in "iuf":
+    values = table.native
+    if not hasattr(values, "dtype"):
         values = Schema.fit(table, ["numeric"] * len(table.names)).encode(table).values
-    if not 0 <= float(values.min()) <= float(values.max()) < 2**31:
-        raise ValueError("Negative values in data, or missing or huge ones: each cell must be a category's code.")
+    if values.dtype.kind not in "iuf":
+        values = values.astype(np.float64)
+    low = float(values.min())
+    high = float(values.max())
+    if not -(2**31) < low <= high < 2**31:
+        raise ValueError("Each cell must be the code of a category, but some are NaN, inf or too large.")
+    if low < 0:
+        raise ValueError("Negative values in data: each cell must be the code of a category, as OrdinalEncoder gives.")
     return values.T.astype(np.int32, order="C")
 
 
@@ -62,8 +65,9 @@ class ValueDifferenceMetric(BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Count the classes of each category."""
-        if not (self.k > 0 and self.r > 0):
-            raise InputError(Parameter("k", self.k), " and ", Parameter("r", self.r), " must both be above 0.")
+        for name, power in {"k": self.k, "r": self.r}.items():
+            if not (isinstance(power, Real) and float(power) > 0):
+                raise InputError(Parameter(name), f" must be a number above 0, not {power!r}.")
         table = open_table(X)
         columns = _read_codes(table)
         labels = read_labels(y)

@@ -68,6 +68,23 @@ def test_sparse_rows_are_never_made_dense(model):
     assert roc_auc_score(Y, fitted.predict_proba(rows)[:, 1]) > 0.7
 
 
+def test_a_frame_may_mix_sparse_and_dense_columns():
+    dense = pd.get_dummies(TABLE, columns=["category"])
+    mixed = pd.get_dummies(TABLE, columns=["category"], sparse=True)
+    found = [clone(ENSEMBLES[0]).fit(table, LABELS).predict_proba(table) for table in (dense, mixed)]
+    assert_array_equal(*found)
+    numbers = ["category_fuel", "amount", "category_travel", "abroad"]
+    model = clone(ENSEMBLES[0]).fit(mixed[numbers], LABELS)
+    assert_allclose(model.predict_proba(mixed[numbers[::-1]]), model.predict_proba(dense))
+
+
+def test_a_balanced_error_keeps_rusboost_going_on_a_very_rare_class():
+    rows, y = make_classification(4_000, 6, n_informative=4, weights=[0.99], flip_y=0, random_state=0)
+    plain, balanced = (gi.RUSBoostClassifier(balanced_error=b, random_state=0).fit(rows, y) for b in (False, True))
+    assert len(plain) < len(balanced)
+    assert roc_auc_score(y, balanced.decision_function(rows)) > roc_auc_score(y, plain.decision_function(rows))
+
+
 def test_a_very_wide_sparse_matrix_is_fitted():
     y = np.arange(30_000) % 100 == 0
     rows = sparse.csr_array((np.ones(len(y)), (np.arange(len(y)), np.where(y, 399_999, np.arange(len(y))))))

@@ -10,11 +10,14 @@ from sklearn.ensemble import AdaBoostClassifier
 from gpuimb.backends import to_host
 from gpuimb.errors import InputError
 from gpuimb.models.balanced.members import is_made_of_trees
-from gpuimb.models.columns import ConvertedColumns
+from gpuimb.models.column_settings import takes_missing
+from gpuimb.models.columns import Conversion, ConvertedColumns
 from gpuimb.models.features import Features
 from gpuimb.models.rows import LabelledRows
+from gpuimb.tables import Schema, Table
 
 LARGEST_FOR_TREES = float(np.finfo(np.float32).max)
+_MEDIAN_ROWS = 1_000
 
 
 def member_columns(member: Any, train: LabelledRows, features: Features) -> ConvertedColumns:
@@ -38,3 +41,16 @@ def member_columns(member: Any, train: LabelledRows, features: Features) -> Conv
     fills = np.where(np.isnan(values).any(axis=0), below, np.nan).tolist()
     pairs = zip(columns.conversions, fills, strict=True)
     return replace(columns, conversions=[own if isnan(fill) else replace(own, fill=fill) for own, fill in pairs])
+
+
+def complete_columns(member: Any, table: Table) -> ConvertedColumns:
+    """The same for a float matrix with no missing values, of which only a few rows need be read."""
+    assert table.matrix is not None
+    sample = to_host(table.matrix[:: -(-table.n_rows // _MEDIAN_ROWS)])
+    medians = np.median(sample, axis=0).tolist()
+    needs_fill = is_made_of_trees(member) or not takes_missing(member)
+    conversions = [
+        Conversion(name, "number", sample.dtype.name, median if needs_fill else None)
+        for name, median in zip(table.names, medians, strict=True)
+    ]
+    return ConvertedColumns(Schema.fit(table), conversions, as_frame=False)

@@ -139,6 +139,13 @@ def test_it_is_fitted_with_weights_and_saved_by_the_classifier(last, tmp_path):
     assert_allclose(gi.ImbalancedClassifier.load(tmp_path / "model").predict_proba(X), weighted.predict_proba(X))
 
 
+@pytest.mark.parametrize("weights", [None, WEIGHTS])
+def test_as_the_classifiers_sampler_it_hands_on_its_weights(weights):
+    samplers = gi.Weighting(), make_pipeline(gi.NoResampling(), gi.Weighting())
+    models = [gi.ImbalancedClassifier(sampler=sampler, calibrate=False).fit(X, Y, weights) for sampler in samplers]
+    assert_allclose(*(model.predict_proba(X) for model in models))
+
+
 def test_compare_fits_it_with_any_technique():
     table = pd.DataFrame(X, columns=list("abcde")).assign(y=Y)
     models = {"mine": make_pipeline(gi.SMOTE(), LogisticRegression())}

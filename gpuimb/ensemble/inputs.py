@@ -53,8 +53,8 @@ def _read_target(y: Any, n_rows: int, owner: str) -> Labels:
         raise ValueError(f"{owner} requires y to be passed, but the target y is None.")
     if isinstance(y, np.ndarray) and y.shape[1:] == (1,):
         warnings.warn("A column-vector y was passed when a 1d array was expected.", DataConversionWarning, stacklevel=4)
-    if len(shape := getattr(y, "shape", ())) == 2 and shape[1] > 1:
-        raise ValueError(f"Multilabel and multioutput targets are not supported. y has {shape[1]} columns.")
+    if getattr(y, "ndim", 1) == 2 and y.shape[1] > 1:
+        raise ValueError(f"Multilabel and multioutput targets are not supported. y has {y.shape[1]} columns.")
     labels = read_labels(y)
     if len(labels.codes) != n_rows:
         raise ValueError(f"X has {n_rows:,} rows, but y has {len(labels.codes):,}.")

@@ -13,6 +13,7 @@ from gpuimb.models.balanced.columns import member_columns
 from gpuimb.models.balanced.members import is_tree_ensemble
 from gpuimb.models.column_settings import positional_setting
 from gpuimb.models.columns import ConvertedColumns, UntouchedRows
+from gpuimb.models.estimators import OWN_PIPELINE, is_a
 from gpuimb.models.features import Features
 from gpuimb.models.fold_model import Preprocessor
 from gpuimb.models.model import Model
@@ -165,11 +166,16 @@ def call_foreign_sampler(sampler: Any, X: Any, train: LabelledRows | TrainingSet
     """Run a copy of another library's sampler. It gives rows, and their labels and weights."""
     labels, backend = train.labels, backend_of(train.labels.codes)
     sampler, classes = clone(sampler, safe=False), labels.classes.tolist()
-    X, y = sampler.fit_resample(to_host(X) if backend_of(X).name == "gpu" else X, labels.classes[to_host(labels.codes)])
+    X = to_host(X) if backend_of(X).name == "gpu" else X
+    carries_weights = is_a(sampler, OWN_PIPELINE)
+    given = {"sample_weight": to_host(train.weights)} if carries_weights and train.weights is not None else {}
+    X, y = sampler.fit_resample(X, labels.classes[to_host(labels.codes)], **given)
     found = read_labels(y)
     if len(found.classes) < len(classes):
         raise ValueError(f"{type(sampler).__name__} left only these classes: {found.describe()}.")
     labels = replace(labels, codes=backend.asarray(found.codes), counts=found.counts)
+    if carries_weights and sampler.sample_weight_ is not None:
+        return X, labels, backend.asarray(sampler.sample_weight_)
     if train.weights is None:
         return X, labels, None
     if not hasattr(sampler, "sample_indices_"):

@@ -31,8 +31,8 @@ class NoResampling(Sampler):
 class Weighting(Sampler):
     """Weight the classes instead of changing the rows. The total weight stays as it was.
 
-    Read the weights from `resample(...).sample_weight`, or from `sample_weight_` after `fit_resample`. A pipeline does
-    not pass them on to its model; `ImbalancedClassifier` does.
+    Read the weights from `resample(...).sample_weight`, or from `sample_weight_` after `fit_resample`. gpuimb's
+    `Pipeline` and `ImbalancedClassifier` pass them on to the model. imbalanced-learn's `Pipeline` does not.
 
     Parameters
     ----------

@@ -7,6 +7,7 @@ from numbers import Real
 from typing import Any, NamedTuple
 
 from gpuimb.backends import Array, backend_of
+from gpuimb.backends.counting import bincount
 from gpuimb.errors import InputError, Parameter
 
 
@@ -51,6 +52,6 @@ def ranks(priority: Array, periods: Array | None, weights: Array | None = None) 
     taken[order] = running
     del order, running
     if periods is not None and len(periods):
-        sizes = xp.bincount(periods, weights)
+        sizes = bincount(periods, weights)
         taken -= (xp.cumsum(sizes) - sizes)[periods]
     return taken

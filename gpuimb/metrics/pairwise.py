@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from gpuimb.backends import Array, backend_of, to_host
+from gpuimb.backends.counting import bincount
 from gpuimb.errors import InputError, Parameter
 from gpuimb.tables import Schema, Table, open_table, read_labels
 from gpuimb.tables.table import record_feature_names
@@ -87,7 +88,7 @@ class ValueDifferenceMetric(BaseEstimator):
         classes = table.backend.asarray(labels.codes, np.int64)
         self.proba_per_class_ = []
         for codes, size in zip(columns, self.n_categories_.tolist(), strict=True):
-            counts = to_host(table.backend.xp.bincount(classes * size + codes, minlength=size * n_classes))
+            counts = to_host(bincount(classes * size + codes, minlength=size * n_classes))
             counts = counts.reshape(n_classes, size).T
             self.proba_per_class_.append(counts / counts.sum(axis=1, keepdims=True).clip(min=1))
         return self

@@ -8,6 +8,7 @@ import numpy as np
 
 from gpuimb.arguments import whole_number
 from gpuimb.backends import Array, to_host
+from gpuimb.backends.counting import bincount
 from gpuimb.backends.draws import Draws, host_generator
 from gpuimb.backends.threads import thread_count
 from gpuimb.progress import progress
@@ -110,7 +111,7 @@ class GreedySelection(Sampler):
                 elif not one_pass:
                     break
         rows = first.output_rows
-        counts = data.xp.bincount(rows[members(chosen)], minlength=len(first.counts)).astype(np.int32)
+        counts = bincount(rows[members(chosen)], minlength=len(first.counts)).astype(np.int32)
         details = first.details | {
             "subsets": {"row": rows, "subset": subset},
             "trials": dict(zip(("subset", "score", "merged"), map(np.array, zip(*trials, strict=True)), strict=True)),

@@ -113,7 +113,11 @@ def test_a_cuml_svm_of_several_classes_is_saved_for_the_cpu(gpu, cuml, shape, tm
     assert (loaded.predict(X) == 10 * y + 5).mean() > 0.8
 
 
-def test_compare_brings_labels_and_scores_to_the_host_but_not_the_rows(emulated_cudf, emulated_cuml, transfers):
+def test_compare_brings_labels_and_scores_to_the_host_but_not_the_rows(
+    emulated_cudf, emulated_cuml, transfers, monkeypatch
+):
+    monkeypatch.setattr("gpuimb.comparison.importance._ROWS", (100, 100))  # Its sample is at its bound in every run.
+
     def copied(n, width):
         rng = np.random.default_rng(0)
         frame = emulated_cudf.from_pandas(

@@ -178,10 +178,10 @@ class ExplanationMixin:
         labels = read_labels(y)
         if len(labels.codes) != n_rows:
             raise InputError(f"X has {n_rows:,} rows, but ", Parameter("y"), f" has {len(labels.codes):,}.")
-        classes = self.model_.classes.tolist()
-        if unknown := [label for label in labels.classes.tolist() if label not in classes]:
-            raise InputError(Parameter("y"), f" holds {unknown[0]!r}, but the model's classes are {classes}.")
-        codes = np.array([classes.index(label) for label in labels.classes.tolist()])[to_host(labels.codes)]
+        known = self.model_.class_of_label
+        if unknown := [label for label in labels.classes.tolist() if label not in known]:
+            raise InputError(Parameter("y"), f" holds {unknown[0]!r}, but the model's classes are {list(known)}.")
+        codes = np.array([known[label] for label in labels.classes.tolist()])[to_host(labels.codes)]
         return 1 - codes if self.model_.positive == 0 else codes
 
 

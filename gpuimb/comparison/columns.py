@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,24 +17,33 @@ from gpuimb.tables import Labels, Table, open_table, read_labels, read_weights
 from gpuimb.tables.vectors import sort_classes
 
 
-def read_target(table: Table, target: Hashable, positive: Any) -> tuple[Labels, tuple[Any, ...]]:
-    """The classes, and the user's labels that are positive. Classes that are merged get names made of theirs."""
+class Target(NamedTuple):
+    labels: Labels
+    positive_labels: tuple[Any, ...] = ()
+    """The user's own."""
+    merged: tuple[tuple[Any, int], ...] = ()
+    """If theirs were merged into two classes: each one, with the position of its class."""
+
+
+def read_target(table: Table, target: Hashable, positive: Any) -> Target:
+    """Classes that are merged get names made of theirs."""
     name = f"The target {target!r}"
     labels = read_labels(table.column(target), name)
     if len(labels.classes) > 2 and positive is None:
         if labels.classes.dtype.kind == "f" and (labels.classes % 1).any():
             raise InputError(f"{name} is continuous, with values such as {labels.describe()}.", column=target)
-        return labels, ()
+        return Target(labels)
     labels = labels.with_positive(positive, name)
     if len(labels.classes) == 2:
-        return labels, labels.positive_labels
+        return Target(labels, labels.positive_labels)
     negatives = [labels.name_of(code) for code in range(len(labels.classes)) if code not in labels.positives]
     yes = " or ".join(map(str, labels.positive_labels))
     order, classes = sort_classes([str(negatives[0]) if len(negatives) == 1 else f"not {yes}", yes])
     n_positive = labels.counts[list(labels.positives)].sum()
     counts = np.array([labels.counts.sum() - n_positive, n_positive])[order]
     codes = (labels.is_positive == bool(order[1])).astype(np.int8)
-    return Labels(codes, classes, counts, (order.index(1),)), labels.positive_labels
+    merged = tuple((label, order.index(code in labels.positives)) for code, label in enumerate(labels.classes.tolist()))
+    return Target(Labels(codes, classes, counts, (order.index(1),)), labels.positive_labels, merged)
 
 
 def read_sample_weight(table: Table, sample_weight: Any) -> tuple[np.ndarray | None, list[Hashable]]:

@@ -111,7 +111,7 @@ class Problem:
         """If `is_tested`, rows will be set aside for testing."""
         table = open_table(native, "table")
         scheme = self.scheme
-        labels, positive_labels = read_target(table, self.target, self.positive)
+        labels, positive_labels, merged = read_target(table, self.target, self.positive)
         if is_tested:
             check_classes(labels, self.target)
         goal = self.goal(table, labels)
@@ -143,7 +143,8 @@ class Problem:
         notes = (*leaks, *predictors.notes, *grouping.identifier_notes, *grouping.copy_notes)
         if isinstance(goal, Goal):
             notes = (*notes, *goal.notes(to_host(labels.is_positive)))
-        return Study(table, data, predictors, grouping, goal, told, TableFacts.of(predictors.rows, native), notes)
+        facts = replace(TableFacts.of(predictors.rows, native), merged_labels=merged)
+        return Study(table, data, predictors, grouping, goal, told, facts, notes)
 
     def fit(self, native: Any, estimator: Any, sampler: Any, preprocessing: Any = "auto") -> Fitted:
         """Train one model on every row, by folds."""

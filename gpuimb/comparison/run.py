@@ -19,6 +19,7 @@ from gpuimb.comparison.contenders import Contenders
 from gpuimb.comparison.findings import findings_of
 from gpuimb.comparison.fitting import Grid, Key, Outcome, representative
 from gpuimb.comparison.importance import with_importance
+from gpuimb.comparison.kept_models import kept_models
 from gpuimb.comparison.multiclass import MulticlassScorer
 from gpuimb.comparison.problem import Problem, Study, needs_two_classes
 from gpuimb.comparison.result import Comparison
@@ -34,7 +35,6 @@ from gpuimb.evaluation.measures import HIGHER, LOWER
 from gpuimb.evaluation.periods import read_periods
 from gpuimb.models.rows import LabelledRows
 from gpuimb.models.splits import PROPORTIONS, OuterFold, SplitScheme
-from gpuimb.models.trained import TrainedModel
 from gpuimb.progress import progress
 from gpuimb.tables import open_table
 
@@ -206,18 +206,10 @@ def compare(
         key, error = next(iter(results.errors.items()))
         raise ValueError(f"Every fit failed. The first, {fit_name(*key)}, with {error}")
 
-    classifiers = {}
-    binary_rule = problem.rule(study) if study.data.labels.positives else None
-    for key in results.fitted:
-        kept = results.outcomes[key][representative(results.outcomes[key])]
-        assert kept.ensemble is not None
-        threshold = kept.figures.get("threshold")
-        ends = None
-        if "threshold_low" in kept.figures:
-            ends = kept.figures["threshold_low"], kept.figures["threshold_high"]
-        rule = binary_rule or kept.rule
-        trained = TrainedModel.of(kept.ensemble, study.data.labels, threshold, study.facts, rule, ends)
-        classifiers[fit_name(*key)] = problem.classifier(trained, study, *contenders.settings(key))
+    classifiers = {
+        fit_name(*key): problem.classifier(trained, study, *contenders.settings(key))
+        for key, trained in kept_models(problem, study, results)
+    }
     settings = {key: contenders.settings(key) for key in results.fitted}
     findings = findings_of(problem, study, contenders, results, sampler_options or {})
     return Comparison(
@@ -297,7 +289,7 @@ def _refit(
 ) -> ImbalancedClassifier:
     costs = problem.costs.prices.values() if isinstance(problem.costs, Costs) else ()
     if not all(given is None or np.isscalar(given) for given in (problem.sample_weight, *costs)):
-        labels, _ = read_target(open_table(table, "table"), problem.target, problem.positive)
+        labels = read_target(open_table(table, "table"), problem.target, problem.positive).labels
         if not np.array_equal(to_host(labels.codes), codes):
             raise ValueError(
                 "The weights or costs were given as a value for each row, so refit needs the same rows in the same "

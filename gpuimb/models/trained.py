@@ -82,6 +82,11 @@ class TrainedModel:
         return replace(self, threshold=threshold, rule=rule)
 
     @property
+    def class_of_label(self) -> dict[Any, int]:
+        """Each label's position among the classes. Where several were merged into one, later rows may have either."""
+        return {label: code for code, label in enumerate(self.classes.tolist())} | dict(self.table.merged_labels)
+
+    @property
     def own_types(self) -> list[str | None] | None:
         """For a user's pipeline or frozen model, which gets the rows untouched, its columns' types. Else None."""
         preprocessor = self.ensemble.models[0].preprocessor

@@ -41,7 +41,7 @@ def check(model: TrainedModel, X: Any, y: Any = None, by: Any = None, time: Any 
     if inputs.is_name(time):
         ignored.append(time)
     slicings = inputs.read_slicings(by, time, table)
-    classes = None if y is None else inputs.read_classes(y, table, class_of_label(model))
+    classes = None if y is None else inputs.read_classes(y, table, model.class_of_label)
     scored = _score(model, table, to_host(model.ensemble.probabilities(rows)), classes)
 
     def compare(reference: Reference) -> tuple[Reference, list[ColumnDrift], list[dict[str, Any]]]:
@@ -74,11 +74,6 @@ def _score(model: TrainedModel, table: Table, probabilities: np.ndarray, classes
     labelled = classes >= 0
     scored = score_rows(model, probabilities, np.maximum(classes, 0), costs)
     return replace(scored, labelled=None if labelled.all() else labelled)
-
-
-def class_of_label(model: TrainedModel) -> dict[Any, int]:
-    """Where several labels were merged into one class, later rows may have either."""
-    return {label: code for code, label in enumerate(model.classes.tolist())} | dict(model.table.merged_labels)
 
 
 def _rule_in_words(model: TrainedModel) -> str:

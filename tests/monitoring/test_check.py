@@ -241,6 +241,22 @@ def test_a_review_counts_as_a_flag_and_costs_what_it_does(later):
     assert (found["flagged"], found["cost"]) == ((action != "pass").sum(), pytest.approx(cost.mean()))
 
 
+@pytest.mark.parametrize("folds", [None, 2])
+def test_models_from_a_comparison_take_the_labels_that_were_merged(later, tmp_path, folds):
+    def three(table):
+        return table.assign(fraud=np.where(table["fraud"], "stolen", np.where(table["abroad"], "away", "home")))
+
+    table = three(payments(5_000, 15))
+    result = gi.compare(table, "fraud", positive="stolen", models=["logistic"], techniques=["none"], folds=folds)
+    result.refit(table).save(tmp_path / "model.gpuimb")
+    for model in (result.classifier("logistic", "none"), gi.load(tmp_path / "model.gpuimb")):
+        check = model.check(three(later), "fraud")
+        assert check.alarms == []
+        assert check.performance["positives"][0] == later["fraud"].sum()
+        assert check.performance["recall_expected"].notna().all()
+        assert len(model.importance(later[:500], three(later)["fraud"][:500])) == 10
+
+
 def test_nothing_is_expected_at_a_cutoff_that_was_set_by_hand(later):
     model = fit(payments(4_000, 16), objective="f1")
     model.threshold_ = 0.01

@@ -103,7 +103,6 @@ def _read(
     from gpuimb.io.names import match_levels
     from gpuimb.io.schema import LENIENT, dtype_of_levels, parse_cells
     from gpuimb.io.trained import TrainedColumns
-    from gpuimb.monitoring.checking import class_of_label
     from gpuimb.tables import open_table
 
     columns = TrainedColumns.of(model, model.table.source_format)
@@ -112,7 +111,7 @@ def _read(
     truth, time = (name and raw.find(name) for name in (truth, time))
     segments = list(map(raw.find, by))
     costs = {name: raw.find(name) for name in getattr(model.rule, "columns", {}).values() if name not in columns.names}
-    labels = list(class_of_label(model))
+    labels = list(model.class_of_label)
     dtypes = dict.fromkeys(segments, LENIENT) | dict.fromkeys(costs.values(), "number")
     dtypes |= ({time: INFER} if time else {}) | ({truth: dtype_of_levels(labels)} if truth else {})
     others = {name: dtype for name, dtype in dtypes.items() if name not in parsed}

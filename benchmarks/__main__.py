@@ -16,6 +16,7 @@ SECTIONS = [
     "peak",
     "fits",
     "scoring",
+    "explain",
     "interfaces",
     "awkward",
     "growth",

@@ -24,6 +24,8 @@ from gpuimb.tables import Column, Encoded, Table, open_table
 if TYPE_CHECKING:
     import pandas as pd
 
+MAX_PREDICTORS = 2_000
+"""The work for each row grows as their square."""
 _BATCH_CELLS = 2**21
 _FEW_COLUMNS = 16
 """Up to this many, each ordinary row starts two paths, in opposite orders."""
@@ -42,6 +44,11 @@ class SampledShapley:
         # An estimator with no decision function, such as a forest, may give exact zeros.
         self._floor = 1e-15 if model.uses_decision_function else PROBABILITY_FLOOR
         n_columns = len(column_values)
+        if n_columns > MAX_PREDICTORS:
+            raise InputError(
+                f"This model can be explained only by sampling, whose limit is {MAX_PREDICTORS:,} predictors, and it "
+                f"has {n_columns:,}. Trees and linear models have no such limit, outside a pipeline."
+            )
         n_starts = len(column_values[0])
         counters = np.arange(n_starts * n_columns).reshape(n_starts, n_columns)
         self._starts = np.argsort(Draws(0).bits(counters), axis=0)  # A Latin hypercube.

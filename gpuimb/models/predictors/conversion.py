@@ -71,13 +71,14 @@ def _join(trees: Sequence[_Nodes], in_float32: bool) -> dict[str, Any]:
             raise ValueError("a tree's nodes point outside it")
         children.append(numbers[pairs])
     thresholds = np.concatenate([tree.thresholds[~tree.is_leaf] for tree in trees]).astype(np.float64)
+    covers = np.concatenate([tree.covers[tree.is_leaf] for tree in trees]).astype(np.float64)
     return {
         "sizes": np.array([len(pairs) for pairs in children], np.int32),
         "features": np.concatenate([tree.features[~tree.is_leaf] for tree in trees]).astype(np.int32),
         "thresholds": _before_rounding(thresholds) if in_float32 else thresholds,
         "children": np.concatenate(children).astype(np.int32),
         "leaves": np.concatenate([tree.values[tree.is_leaf] for tree in trees]).astype(np.float64),
-        "covers": np.concatenate([tree.covers[tree.is_leaf] for tree in trees]).astype(np.float64),
+        "covers": covers if (covers >= 0).all() else None,
     }
 
 
@@ -95,6 +96,8 @@ def _join_decision_trees(trees: Sequence[Any]) -> dict[str, Any]:
     for tree in trees:
         left, right = tree.children_left, tree.children_right
         covers = tree.weighted_n_node_samples
+        if np.isnan(covers).any():  # cuML's come through Treelite, which may lack the counts too, and gives -1.
+            covers = tree.n_node_samples
         nodes.append(_Nodes(left == -1, left, right, tree.feature, tree.threshold, tree.value[:, 0], covers))
     return _join(nodes, in_float32=True)
 

@@ -95,5 +95,6 @@ def _tree(state: Any) -> Any:
         feature=state.nodes["feature"],
         threshold=state.nodes["threshold"],
         value=state.values,
+        n_node_samples=state.nodes["n_node_samples"],
         weighted_n_node_samples=state.nodes["weighted_n_node_samples"],
     )

@@ -189,7 +189,7 @@ def test_sampling_is_exact_for_a_sum_of_terms_and_near_for_interactions():
 
 def every_type_as_numbers(frame):
     numbers = frame[["amount", "narrow", "visits", "flag"]].astype(float)
-    return numbers.assign(month=frame["day"].dt.month, top=frame["grade"] > "fair", oslo=frame["city"].isin(["Oslo"]))
+    return numbers.assign(month=frame["day"].dt.month, top=frame["grade"] == "top", oslo=frame["city"].isin(["Oslo"]))
 
 
 @pytest.mark.parametrize("frame_type", FRAME_TYPES)
@@ -320,6 +320,29 @@ def test_a_pipeline_of_text_is_explained_and_keeps_no_value_of_one_row(tmp_path)
     strict = make_pipeline(make_column_transformer((OneHotEncoder(), ["name"])), LogisticRegression())
     with pytest.raises(gi.InputError, match="no frequent value"):
         fitted(FrozenEstimator(strict.fit(table, y)), table).explain(table[:2])
+
+
+def test_too_many_predictors_for_sampling_are_refused(monkeypatch):
+    monkeypatch.setattr(sampling, "MAX_PREDICTORS", 3)
+    with pytest.raises(gi.InputError, match="limit is 3 predictors, and it has 4"):
+        fitted(GaussianNB(), cv=0.25).explain(NEW)
+
+
+@pytest.mark.parametrize("has_counts", [True, False])
+def test_trees_with_no_weights_as_cuml_gives_them_are_explained(has_counts, monkeypatch):
+    expected = fitted("tree", cv=0.25).explain(NEW)
+    fit = DecisionTreeClassifier.fit
+
+    def fit_and_forget(tree, *arguments, **options):
+        nodes = fit(tree, *arguments, **options).tree_
+        nodes.weighted_n_node_samples[:] = np.nan
+        if not has_counts:
+            nodes.n_node_samples[:] = -1
+
+    monkeypatch.setattr(DecisionTreeClassifier, "fit", fit_and_forget)
+    found = assert_adds_up(fitted("tree", cv=0.25), NEW)
+    assert found.equals(expected) == has_counts
+    assert found["amount"].corr(expected["amount"]) > 0.9
 
 
 def test_rows_that_are_not_a_table_are_refused():

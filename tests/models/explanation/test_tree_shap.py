@@ -6,11 +6,13 @@ from math import comb
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import logit
 from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
 from sklearn.frozen import FrozenEstimator
 
 import gpuimb as gi
 from gpuimb.backends import to_host
+from gpuimb.models.explanation.fold_explainer import FoldExplainer
 from gpuimb.models.explanation.inner_features import InnerFeature, Players
 from gpuimb.models.explanation.tree_shap import TreeShap
 from gpuimb.models.predictors import BoostedTrees, export
@@ -137,3 +139,26 @@ def test_calibration_scales_all_of_a_rows_values_alike(table):
     scales = found.sum(axis=1) / own.sum(axis=1)
     assert (scales > 0).all()
     np.testing.assert_allclose(found, own * scales[:, None], atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("settings", "is_sampled"),
+    [
+        ({}, False),
+        ({"boosting_type": "dart"}, False),
+        ({"min_child_samples": 1000}, False),
+        ({"zero_as_missing": True}, True),
+        ({"linear_tree": True}, True),
+    ],
+    ids=str,
+)
+def test_lightgbm_of_three_classes_adds_up_under_any_setting(table, settings, is_sampled, monkeypatch):
+    lightgbm = pytest.importorskip("lightgbm")
+    X, y, new = table
+    booster = lightgbm.LGBMClassifier(n_estimators=4, n_jobs=1, verbose=-1, **settings)
+    model = gi.ImbalancedClassifier(booster, calibrate=False).fit(X, np.where(y, "a", np.where(X["x4"] > 0, "b", "c")))
+    if not is_sampled:
+        monkeypatch.delattr(FoldExplainer, "_by_sampling")
+    found = model.explain(new[:5], label="b")
+    np.testing.assert_allclose(found.sum(axis=1), logit(model.predict_proba(new[:5])[:, 1]), atol=1e-9)
+    assert (np.sign(found["x4"]) == np.sign(new["x4"][:5])).all() or "min_child_samples" in settings

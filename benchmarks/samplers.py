@@ -35,7 +35,7 @@ def jobs():
     yield "ClusterCentroids", {}, 100_000, 2, True
     yield "InstanceHardnessThreshold", {"n_jobs": -1}, 10_000, 2, False
     yield "OneSidedSelection", {"n_jobs": -1}, 100_000, 50, False
-    yield "CondensedNearestNeighbour", {}, 10_000, 50, False
+    yield "CondensedNearestNeighbour", {}, 20_000, 50, False
 
 
 def run(name, kind, options, X, y, goal, counts_agree):

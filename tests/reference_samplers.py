@@ -155,7 +155,7 @@ def coordinates(table):
             column = (column - column.min()).dt.days
         if column.dtype.kind in "iuf":
             x = column.to_numpy(dtype=float, na_value=np.nan)
-            columns += [np.nan_to_num((x - np.nanmean(x)) / np.nanstd(x)), absent]
+            columns += [np.nan_to_num((x - np.nanmean(x)) / max(np.nanstd(x), np.ptp(x[~absent]) / 10)), absent]
         else:
             columns += list(pd.get_dummies(column, dummy_na=True).to_numpy().T)
     return np.column_stack(columns).astype(float)

@@ -5,14 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from gpuimb.backends import Array, to_host
+from gpuimb.backends import Array, backend_of, to_host
 from gpuimb.backends.draws import Draws
+from gpuimb.backends.memory import require_memory
 from gpuimb.errors import InputRuntimeError, InputTypeError, Parameter
 from gpuimb.sampling.base import Sampler, parameters
 from gpuimb.sampling.coordinates import coordinates, fit_on_points
 from gpuimb.sampling.dataset import Dataset, LocalDataset
-from gpuimb.sampling.neighbourhoods import join_tables
+from gpuimb.sampling.interpolations import Interpolations
 from gpuimb.sampling.plan import Plan
+from gpuimb.sampling.sparse_cells import mean_rows, sparse_form
 from gpuimb.sampling.strategy import UNDER
 from gpuimb.sampling.synthesis import place_rows
 
@@ -72,36 +74,34 @@ class ClusterCentroids(Sampler):
         assert isinstance(data, LocalDataset)
         xp = data.xp
         voting = self._choice("voting", "auto", "soft", "hard")
-        voting = "soft" if voting == "auto" else voting
+        if voting == "auto":
+            voting = "soft" if sparse_form(data) is None else "hard"
         estimator = self._clusterer(0, 1, draws.seed)
         points = coordinates(data)
         counts = xp.ones(data.n_rows, dtype=np.int32)
-        tables = []
+        source_of = np.full(data.n_rows, -1)
         sources = []
-        means = []
         for code, count in targets.items():
             members = data.members(code)
-            if count == len(members):
-                continue
-            counts[members] = 0
-            if not count:
-                continue
-            stream = draws.for_class(members)
-            estimator = self._clusterer(len(members), count, stream.seed)
-            cluster, nearest = map(data.backend.asarray, _clusters(estimator, points[to_host(members)], stream))
-            sources.append(members[nearest])
-            tables.append({"row": members, "source": members[nearest][cluster]})
-            if voting == "soft":
-                means.append(_cluster_means(to_host(data.values(members)), to_host(cluster), count))
-        details = {"clusters": join_tables(tables)} if tables else {}
+            if count < len(members):
+                counts[members] = 0
+            if 0 < count < len(members):
+                rows = to_host(members)
+                stream = draws.for_class(members)
+                estimator = self._clusterer(len(rows), count, stream.seed)
+                cluster, nearest = _clusters(estimator, points[rows], count, stream)
+                source_of[rows] = rows[nearest][cluster]
+                sources += rows[nearest].tolist()
+        rows = np.flatnonzero(source_of >= 0)
+        details = {"clusters": {"row": rows, "source": source_of[rows]}}
         plan = Plan(counts, details=details, fitted={"estimator_": estimator, "voting_": voting})
-        if not means:
-            for rows in sources:
-                counts[rows] = 1
+        if voting == "hard" or not sources:
+            counts[data.backend.asarray(sources, np.int64)] = 1
             return plan
-        centres = data.backend.asarray(np.concatenate(means))
-        placed = place_rows(data.encoded, xp.concatenate(sources), lambda batch, _: centres[batch])
-        return replace(plan, counts=xp.concatenate([counts, xp.ones(len(centres), dtype=np.int32)]), placed=placed)
+        cluster_of_source = np.zeros(data.n_rows, dtype=np.int64)
+        cluster_of_source[sources] = np.arange(len(sources))
+        centres = _centres(data, np.array(sources), rows, cluster_of_source[source_of[rows]])
+        return replace(plan, counts=xp.concatenate([counts, xp.ones(len(sources), dtype=np.int32)]), placed=centres)
 
     def _clusterer(self, n_rows: int, n_clusters: int, seed: int) -> Any:
         from sklearn.cluster import KMeans
@@ -117,12 +117,14 @@ class ClusterCentroids(Sampler):
         return clone_with(self.estimator, random_state=seed).set_params(n_clusters=n_clusters)
 
 
-def _clusters(estimator: Any, points: Array, draws: Draws) -> tuple[np.ndarray, np.ndarray]:
+def _clusters(estimator: Any, points: Array, count: int, draws: Draws) -> tuple[np.ndarray, np.ndarray]:
     """Each point's cluster, and each cluster's point that is nearest to its centre. No cluster is empty."""
     from sklearn.metrics import pairwise_distances_argmin_min
 
     from gpuimb.models.concurrency import single_threaded
 
+    size = 4 * count * points.shape[1] * points.dtype.itemsize  # KMeans holds several sets of centres.
+    require_memory(backend_of(None), size, f"{count:,} centres of {points.shape[1]:,} columns", "Keep fewer rows.")
     if not hasattr(fit_on_points(estimator, points), "cluster_centers_"):
         raise InputRuntimeError(Parameter("estimator"), f" must set cluster_centers_, and {estimator!r} does not.")
     centres = to_host(estimator.cluster_centers_).astype(points.dtype)
@@ -139,11 +141,14 @@ def _clusters(estimator: Any, points: Array, draws: Draws) -> tuple[np.ndarray, 
     return cluster, nearest
 
 
-def _cluster_means(values: np.ndarray, cluster: np.ndarray, n_clusters: int) -> np.ndarray:
-    """The mean of the values that are present. It is summed on the host, as a GPU's order of addition varies."""
-    means = np.empty((n_clusters, values.shape[1]))
+def _centres(data: LocalDataset, source: np.ndarray, rows: np.ndarray, cluster: np.ndarray) -> Interpolations:
+    """Each cluster's mean of the values that are present, summed on the host, as a GPU's order of addition varies."""
+    if (encoded := sparse_form(data)) is not None:
+        return mean_rows(encoded, source, rows, cluster)
+    values = to_host(data.values(data.backend.asarray(rows)))
+    means = np.empty((len(source), values.shape[1]))
     for j, column in enumerate(values.T):
         present = ~np.isnan(column)
-        totals = np.bincount(cluster, np.where(present, column, 0), n_clusters)
-        means[:, j] = totals / np.maximum(np.bincount(cluster, present, n_clusters), 1)
-    return means
+        means[:, j] = np.bincount(cluster, np.where(present, column, 0)) / np.maximum(np.bincount(cluster, present), 1)
+    centres = data.backend.asarray(means)
+    return place_rows(data.encoded, data.backend.asarray(source), lambda batch, _: centres[batch])

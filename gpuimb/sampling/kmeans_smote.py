@@ -17,6 +17,7 @@ from gpuimb.sampling.dataset import Dataset
 from gpuimb.sampling.inputs import require_in_memory
 from gpuimb.sampling.plan import Plan
 from gpuimb.sampling.smote import Interpolator, Sources
+from gpuimb.sampling.sparse_cells import sparse_form
 
 _CLUSTERS = 8
 _FITTED_ROWS_PER_CLUSTER = 1_000
@@ -69,8 +70,10 @@ class KMeansSMOTE(Interpolator):
     _fits_models = True
 
     def _plan(self, data: Dataset, targets: dict[int, int], draws: Draws) -> Plan:
-        exponent: float = len(data.schema.measured)
-        if self.density_exponent != "auto":
+        if self.density_exponent == "auto":
+            encoded = sparse_form(data)
+            exponent = float(len(data.schema.measured if encoded is None else encoded.fill))
+        else:
             exponent = finite_number(self.density_exponent, "density_exponent")
         fitted: dict[str, Any] = {"cluster_balance_threshold_": self._threshold(data, data.rarest)}
         points = coordinates(require_in_memory(data, type(self).__name__))
@@ -149,7 +152,8 @@ class KMeansSMOTE(Interpolator):
 
 def _mean_distance(points: Array, rows: np.ndarray) -> float:
     """Between these rows, or a sample of them. It is never quite 0, so that it has a logarithm."""
-    from scipy.spatial.distance import pdist
+    from sklearn.metrics import euclidean_distances
 
-    sample = points[Draws(0).choose(rows, min(len(rows), _MEASURED_ROWS))]
-    return max(float(pdist(sample).mean()), np.finfo(np.float64).tiny)
+    sample = points[Draws(0).choose(rows, min(len(rows), _MEASURED_ROWS))].astype(np.float64)
+    n_pairs = sample.shape[0] * (sample.shape[0] - 1)
+    return max(float(euclidean_distances(sample).sum()) / n_pairs, np.finfo(np.float64).tiny)

@@ -7,14 +7,16 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from gpuimb.backends import to_host
 from gpuimb.backends.draws import Draws
 from gpuimb.errors import InputError, InputTypeError, Parameter
 from gpuimb.sampling.base import parameters
 from gpuimb.sampling.dataset import Dataset
+from gpuimb.sampling.moments import class_deviations
 from gpuimb.sampling.plan import Plan
-from gpuimb.sampling.random import column_deviations
 from gpuimb.sampling.smote import SMOTE
+from gpuimb.sampling.sparse_cells import sparse_form
+from gpuimb.tables import Column
+from gpuimb.tables.levels import Levels
 from gpuimb.tables.schema import per_column
 
 _FEATURES = Parameter("categorical_features")
@@ -51,6 +53,22 @@ def _positions(chosen: tuple[Any, ...], names: list[Hashable]) -> list[int]:
     return positions
 
 
+def _is_categorical(column: Column) -> bool:
+    return column.levels is not None or column.kind in ("nominal", "asymmetric")
+
+
+def _levels(data: Dataset) -> list[Levels]:
+    """Those of each categorical column. A sparse one is not encoded, so its levels are read from its cells."""
+    categorical = {j: column.levels for j, column in enumerate(data.schema.measured) if _is_categorical(column)}
+    if (encoded := sparse_form(data)) is not None and categorical:
+        by_column = encoded.values.tocsc()
+        for j in [j for j, levels in categorical.items() if levels is None]:
+            cells = by_column.data[by_column.indptr[j] : by_column.indptr[j + 1]]
+            cells = cells if len(cells) == data.n_rows else np.append(cells, encoded.fill[j])
+            categorical[j] = Levels.of(np.unique(cells[~np.isnan(cells)]).tolist())
+    return [levels for levels in categorical.values() if levels is not None]
+
+
 @parameters
 class _NominalSMOTE(SMOTE):
     categorical_encoder: Any = None
@@ -60,7 +78,7 @@ class _NominalSMOTE(SMOTE):
             raise InputTypeError(
                 Parameter("categorical_encoder"), f" must be an encoder or None, not {self.categorical_encoder!r}."
             )
-        self._levels = [column.levels for column in data.schema.measured if column.levels is not None]
+        self._levels = _levels(data)
         return super()._plan(data, targets, draws)
 
     def _fitted_encoder(self, default: Any) -> Any:
@@ -120,7 +138,7 @@ class SMOTENC(_NominalSMOTE):
         plan = super()._plan(data, targets, draws)
         schema = data.schema
         measured = np.flatnonzero([column.kind != "ignore" for column in schema.columns])
-        continuous = np.array([column.levels is None for column in schema.measured])
+        continuous = np.array([not _is_categorical(column) for column in schema.measured])
         plan.fitted.update(
             categorical_features_=measured[~continuous],
             continuous_features_=measured[continuous],
@@ -137,7 +155,7 @@ class SMOTENC(_NominalSMOTE):
 
 
 def _median_std(data: Dataset, code: int, continuous: np.ndarray) -> float:
-    deviations = to_host(column_deviations(data.values(data.members(code))))[continuous]
+    deviations = class_deviations(data, code)[continuous]
     return float(np.median(deviations)) if len(deviations) else np.nan
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpuimb.arguments import finite_number
-from gpuimb.backends import Array, backend_of, to_host
+from gpuimb.backends import Array
 from gpuimb.backends.counting import bincount
 from gpuimb.backends.draws import Draws
 from gpuimb.errors import InputError, Parameter
@@ -14,7 +14,9 @@ from gpuimb.sampling.base import Sampler, parameters
 from gpuimb.sampling.dataset import Dataset, LocalDataset
 from gpuimb.sampling.inputs import require_in_memory
 from gpuimb.sampling.interpolations import Interpolations, repeat_positions
+from gpuimb.sampling.moments import class_deviations
 from gpuimb.sampling.plan import Plan
+from gpuimb.sampling.sparse_cells import noisy_rows, sparse_form
 from gpuimb.sampling.strategy import OVER, UNDER
 from gpuimb.sampling.synthesis import place_rows
 
@@ -36,25 +38,14 @@ def undersample(data: Dataset, counts: Array, members: Array, total: int, replac
         counts[draws.for_class(members).choose(members, total)] = 1
 
 
-def column_deviations(values: Array) -> Array:
-    """Each column's standard deviation over the values that are present, or 0 if none is."""
-    xp = backend_of(values).xp
-    present = ~xp.isnan(values)
-    n_present = xp.maximum(present.sum(axis=0), 1)
-    mean = xp.where(present, values, 0).sum(axis=0, dtype=np.float64) / n_present
-    return xp.sqrt((xp.where(present, values - mean, 0) ** 2).sum(axis=0) / n_present)
-
-
 def _smoothed(data: LocalDataset, source: Array, shrinkage: dict[int, float], draws: Draws) -> Interpolations:
     """The sources with Gaussian noise, at the bandwidth of Silverman's rule times each class's shrinkage."""
-    width = len(data.schema.measured)
-    bandwidth = (4 / ((width + 2) * data.n_rows)) ** (1 / (width + 4))
-    scales = np.zeros((len(data.labels.counts), width))
-    for code, factor in shrinkage.items():
-        # On the host, as a GPU's order of addition varies.
-        scales[code] = factor * bandwidth * column_deviations(to_host(data.values(data.members(code))))
-    scales = data.backend.asarray(scales)
-    codes = data.labels.codes[source]
+    deviations = [class_deviations(data, code, on_host=True) * factor for code, factor in shrinkage.items()]
+    width = len(deviations[0])
+    scales = data.backend.asarray(np.array(deviations) * (4 / ((width + 2) * data.n_rows)) ** (1 / (width + 4)))
+    codes = data.xp.searchsorted(data.backend.asarray(list(shrinkage)), data.labels.codes[source])
+    if (encoded := sparse_form(data)) is not None:
+        return noisy_rows(encoded, source, codes, scales, draws)
 
     def position(batch: slice, parents: Array) -> Array:
         rows = scales.take(codes[batch], axis=0)
@@ -109,7 +100,7 @@ class RandomOverSampler(Sampler):
     shrinkage : float or dict by class, optional
         Make new rows in place of copies, by a smoothed bootstrap (Menardi and Torelli, 2014). Numbers and dates get
         Gaussian noise, in proportion to this and to their deviation in the class, and stay within their column's range.
-        Nominal values, flags and missing values are the source's.
+        Nominal values, flags and missing values are the source's, and so are the zeros of sparse rows.
     random_state : int, RandomState or Generator, optional
     column_kinds : dict or list, optional
         As in `SMOTE`. Only `shrinkage` looks at the columns.

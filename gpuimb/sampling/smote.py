@@ -10,7 +10,8 @@ import numpy as np
 from gpuimb.arguments import whole_number
 from gpuimb.backends import Array, Neighbours, backend_of
 from gpuimb.backends.draws import Draws
-from gpuimb.errors import InputError, Parameter
+from gpuimb.backends.memory import require_memory
+from gpuimb.errors import InputError, Parameter, message
 from gpuimb.sampling.base import SearchingSampler, parameters
 from gpuimb.sampling.dataset import Dataset
 from gpuimb.sampling.interpolations import SyntheticRows
@@ -87,6 +88,16 @@ class Interpolator(SearchingSampler):
         donors = None
         unvoted = {}
         if box or nominal:
+            n_new = int(counts.sum())
+            size = 8 * n_new * (len(step_draws) + len(nominal))
+            advice = message(
+                "Ask for fewer, or use ",
+                Parameter("interpolation", "line"),
+                " and ",
+                Parameter("categorical", "nearer"),
+                ".",
+            )
+            require_memory(data.backend, size, f"A choice for each column of {n_new:,} new rows", advice)
             parents = xp.unique(xp.concatenate([members, neighbours[other_class]]))
             values = data.values(parents)
             groups = one_hot_groups(data.schema, values)

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from gpuimb.arguments import finite_number
 from gpuimb.backends import to_host
@@ -12,6 +13,7 @@ from gpuimb.sampling.base import parameters
 from gpuimb.sampling.coordinates import coordinates, fit_on_points
 from gpuimb.sampling.dataset import Dataset, LocalDataset
 from gpuimb.sampling.inputs import require_in_memory
+from gpuimb.sampling.moments import dense_moments, sparse_moments
 from gpuimb.sampling.plan import Plan
 from gpuimb.sampling.smote import Interpolator, Sources
 
@@ -94,22 +96,26 @@ class SVMSMOTE(Interpolator):
         if self.svm_estimator is not None and not hasattr(self.svm_estimator, "fit"):
             raise InputTypeError(Parameter("svm_estimator"), f" must be a classifier, not {self.svm_estimator!r}.")
         svm = clone_with(SVC() if self.svm_estimator is None else self.svm_estimator, random_state=draws.seed)
-        rows = np.arange(data.n_rows)
         if not around:
-            return svm, rows[:0]
+            return svm, np.arange(0)
+        points = coordinates(data)
         codes = to_host(data.labels.codes)
-        if self.svm_estimator is None:
+        rows = np.arange(data.n_rows)
+        if self.svm_estimator is not None:
+            fit_on_points(svm, points, data.labels.classes[codes])
+        else:
             near = np.isin(codes, list(around))
             for neighbours in around.values():
                 near[to_host(neighbours)] = True
             distant = np.flatnonzero(~near)
             near[draws.choose(distant, min(len(distant), _DISTANT_ROWS))] = True
             rows = rows[near]
-        labels = codes[rows] if self.svm_estimator is None else data.labels.classes[codes]
-        if not hasattr(fit_on_points(svm, coordinates(data)[rows], labels), "support_"):
-            raise InputRuntimeError(
-                Parameter("svm_estimator"), f" must set support_, as SVC does, and {svm!r} does not."
-            )
+            points = points[rows]
+            if data.distance.metric == "gower":
+                svm.set_params(gamma=1 / (_total_variance(points) or 1))
+            fit_on_points(svm, points, codes[rows])
+        if not hasattr(svm, "support_"):
+            raise InputRuntimeError(Parameter("svm_estimator"), f" must set support_, as SVC does. {svm!r} does not.")
         return svm, rows[to_host(svm.support_)]
 
     def _all_noise(self, data: Dataset, code: int, m: int) -> InputError:
@@ -121,3 +127,9 @@ class SVMSMOTE(Interpolator):
             Parameter("m_neighbors"),
             ".",
         )
+
+
+def _total_variance(points: Any) -> float:
+    """What SVC's gamma="scale" divides by if the columns are centred, which sparse ones cannot be."""
+    moments = sparse_moments(points, np.zeros(points.shape[1])) if sparse.issparse(points) else dense_moments(points)
+    return float((moments.deviation**2).sum())

@@ -126,7 +126,7 @@ def place_rows(encoded: Encoded, source: Array, position: Callable[[slice, Array
     values, bounds = encoded.values, encoded.bounds
     backend = backend_of(values)
     xp = backend.xp
-    unmoved = _nominal_mask(encoded.schema) | (bounds.whole & (bounds.low == 0) & (bounds.high == 1))
+    unmoved = _nominal_mask(encoded.schema) | bounds.is_flag
     some_copied = bool(unmoved.any() or bounds.has_missing.any())
     copied = backend.asarray(unmoved)
     clip_and_round = _rounding_within_range(encoded)

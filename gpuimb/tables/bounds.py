@@ -27,6 +27,11 @@ class Bounds(NamedTuple):
     has_missing: np.ndarray
     whole: np.ndarray
 
+    @property
+    def is_flag(self) -> np.ndarray:
+        """Whether a column holds both 0 and 1, and no other value."""
+        return self.whole & (self.low == 0) & (self.high == 1)
+
     def merge(self, other: "Bounds") -> "Bounds":
         low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
         return Bounds(low, high, self.has_missing | other.has_missing, self.whole & other.whole)

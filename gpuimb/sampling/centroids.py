@@ -130,7 +130,10 @@ def _clusters(estimator: Any, points: Array, count: int, draws: Draws) -> tuple[
     centres = to_host(estimator.cluster_centers_).astype(points.dtype)
     with single_threaded():
         cluster, distances = pairwise_distances_argmin_min(points, centres)
-    order = np.lexsort([distances, cluster])
+    least = np.full(len(centres), np.inf)
+    np.minimum.at(least, cluster, distances)
+    # Both rows of a pair are as near to its centre, and rounding must not choose between them.
+    order = np.flatnonzero(distances <= 1.001 * least[cluster])
     filled, first = np.unique(cluster[order], return_index=True)
     nearest = np.empty(len(centres), dtype=np.int64)
     nearest[filled] = order[first]

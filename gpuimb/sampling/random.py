@@ -100,7 +100,7 @@ class RandomOverSampler(Sampler):
     shrinkage : float or dict by class, optional
         Make new rows in place of copies, by a smoothed bootstrap (Menardi and Torelli, 2014). Numbers and dates get
         Gaussian noise, in proportion to this and to their deviation in the class, and stay within their column's range.
-        Nominal values, flags and missing values are the source's, and so are the zeros of sparse rows.
+        Nominal values, flags and missing values are the source's, and so are the empty cells of sparse rows.
     random_state : int, RandomState or Generator, optional
     column_kinds : dict or list, optional
         As in `SMOTE`. Only `shrinkage` looks at the columns.

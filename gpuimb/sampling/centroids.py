@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from gpuimb.backends import Array, backend_of, to_host
 from gpuimb.backends.draws import Draws
@@ -14,13 +15,14 @@ from gpuimb.sampling.coordinates import coordinates, fit_on_points
 from gpuimb.sampling.dataset import Dataset, LocalDataset
 from gpuimb.sampling.interpolations import Interpolations
 from gpuimb.sampling.plan import Plan
-from gpuimb.sampling.sparse_cells import mean_rows, sparse_form
+from gpuimb.sampling.sparse_cells import mean_rows, rows_of_cells, sparse_form
 from gpuimb.sampling.strategy import UNDER
 from gpuimb.sampling.synthesis import place_rows
 
 _SMALL_JOB = 10**6
 """Rows times clusters. Past this, k-means++ and the last iterations take most of the time, and gain very little."""
 _LARGE_JOB = {"init": "random", "n_init": 1, "max_iter": 15}
+_MOST_SPARSE_COLUMNS = 5_000
 
 
 @parameters
@@ -78,6 +80,8 @@ class ClusterCentroids(Sampler):
             voting = "soft" if sparse_form(data) is None else "hard"
         estimator = self._clusterer(0, 1, draws.seed)
         points = coordinates(data)
+        if sparse.issparse(points) and self.estimator is None:
+            points = _most_stored_columns(points)
         counts = xp.ones(data.n_rows, dtype=np.int32)
         source_of = np.full(data.n_rows, -1)
         sources = []
@@ -119,7 +123,7 @@ class ClusterCentroids(Sampler):
 
 def _clusters(estimator: Any, points: Array, count: int, draws: Draws) -> tuple[np.ndarray, np.ndarray]:
     """Each point's cluster, and each cluster's point that is nearest to its centre. No cluster is empty."""
-    from sklearn.metrics import pairwise_distances_argmin_min
+    from sklearn.metrics import pairwise_distances_argmin
 
     from gpuimb.models.concurrency import single_threaded
 
@@ -127,13 +131,17 @@ def _clusters(estimator: Any, points: Array, count: int, draws: Draws) -> tuple[
     require_memory(backend_of(None), size, f"{count:,} centres of {points.shape[1]:,} columns", "Keep fewer rows.")
     if not hasattr(fit_on_points(estimator, points), "cluster_centers_"):
         raise InputRuntimeError(Parameter("estimator"), f" must set cluster_centers_, and {estimator!r} does not.")
-    centres = to_host(estimator.cluster_centers_).astype(points.dtype)
-    with single_threaded():
-        cluster, distances = pairwise_distances_argmin_min(points, centres)
+    centres = to_host(estimator.cluster_centers_).astype(points.dtype, copy=False)
+    if hasattr(estimator, "labels_"):
+        cluster = to_host(estimator.labels_).astype(np.int64)
+    else:
+        with single_threaded():
+            cluster = pairwise_distances_argmin(points, centres)
+    distances = _squared_distances(points, centres, cluster)
     least = np.full(len(centres), np.inf)
     np.minimum.at(least, cluster, distances)
     # Both rows of a pair are as near to its centre, and rounding must not choose between them.
-    order = np.flatnonzero(distances <= 1.001 * least[cluster])
+    order = np.flatnonzero(distances <= 1.001 * least[cluster] + 1e-12 * distances.max())
     filled, first = np.unique(cluster[order], return_index=True)
     nearest = np.empty(len(centres), dtype=np.int64)
     nearest[filled] = order[first]
@@ -142,6 +150,22 @@ def _clusters(estimator: Any, points: Array, count: int, draws: Draws) -> tuple[
     nearest[empty] = draws.choose(np.delete(np.arange(len(cluster)), order[first]), len(empty))
     cluster[nearest[empty]] = empty
     return cluster, nearest
+
+
+def _squared_distances(points: Any, centres: np.ndarray, cluster: np.ndarray) -> np.ndarray:
+    """From each point to its own cluster's centre."""
+    if not sparse.issparse(points):
+        differences = points - centres[cluster]
+        return np.einsum("ij,ij->i", differences, differences, dtype=np.float64)
+    rows = rows_of_cells(points)
+    terms = points.data * (points.data - 2 * centres[cluster[rows], points.indices])
+    return np.maximum(np.einsum("ij,ij->i", centres, centres)[cluster] + np.bincount(rows, terms, len(cluster)), 0)
+
+
+def _most_stored_columns(points: Any) -> Any:
+    """Centres are dense, so each column costs as much as any other, though a rare one says little of any cluster."""
+    stored = np.bincount(points.indices, minlength=points.shape[1])
+    return points[:, np.sort(np.argsort(-stored, kind="stable")[:_MOST_SPARSE_COLUMNS])]
 
 
 def _centres(data: LocalDataset, source: np.ndarray, rows: np.ndarray, cluster: np.ndarray) -> Interpolations:

@@ -9,6 +9,7 @@ from imblearn import over_sampling, under_sampling
 import gpuimb as gi
 from benchmarks import inputs
 from benchmarks.harness import race, race_header, wanted
+from benchmarks.sparse import one_hot
 
 CODED = list(range(20, 30))
 
@@ -38,6 +39,15 @@ def jobs():
     yield "CondensedNearestNeighbour", {}, 20_000, 50, False
 
 
+def sparse_jobs():
+    """The same, on one-hot columns and three numbers, with 5% minority."""
+    yield "RandomOverSampler", {"shrinkage": 1.0}, 2_000, 2, True
+    yield "KMeansSMOTE", {"cluster_balance_threshold": 0.05}, 30_000, 2, True
+    yield "SVMSMOTE", {}, 10_000, 2, False
+    yield "ClusterCentroids", {}, 5_000, 2, True
+    yield "InstanceHardnessThreshold", {"n_jobs": -1}, 3_000, 2, False
+
+
 def run(name, kind, options, X, y, goal, counts_agree):
     ours = getattr(gi, kind)(random_state=0, **options)
     theirs = getattr(over_sampling if hasattr(over_sampling, kind) else under_sampling, kind)(random_state=0, **options)
@@ -52,3 +62,7 @@ def main():
             X, y = inputs.classification(n_rows, 30)
             X = coded(X, {"SMOTENC": CODED, "SMOTEN": list(range(30))}.get(kind, []))
             run(name, kind, options, X, y, goal, counts_agree)
+    for kind, options, n_rows, goal, counts_agree in sparse_jobs():
+        if wanted(name := f"{kind}, sparse, {n_rows:,} rows"):
+            y = inputs.rare(n_rows, 0.05)
+            run(name, kind, options, one_hot(n_rows, y, np.random.default_rng(0)), y, goal, counts_agree)

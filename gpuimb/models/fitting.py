@@ -58,18 +58,16 @@ def fit_model(
 
 
 def _fit_sparse(model: Model, training: TrainingSet, size: Size, seed: int) -> Any:
-    form = sparse_model(model.estimator)
-    specification = form.specification
+    specification = sparse_model(model.estimator).specification
     estimator = clone_with(specification.make(size, gpu=False), random_state=seed)
     columns = score_columns(training.labels)
-    X = training.X.astype(np.float32).toarray() if form.needs_dense else training.X
     y = columns[training.labels.codes]
     if specification.fit_watching is None:
-        specification.fit(estimator, X, y, training.weights)
+        specification.fit(estimator, training.X, y, training.weights)
         return estimator
     validation = None
     if (held := training.held) is not None:
         weights = np.ones(len(held)) if held.weights is None else held.weights / held.weights.mean()
         validation = Validation(training.preprocessor.transform(held.rows), columns[held.labels.codes], weights)
-    specification.fit_watching(estimator, X, y, training.weights, validation)
+    specification.fit_watching(estimator, training.X, y, training.weights, validation)
     return estimator

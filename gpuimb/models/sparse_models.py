@@ -15,7 +15,6 @@ from gpuimb.models.predictors import Blend, Linear, conversion
 from gpuimb.models.sparse_features import sparse_log_odds
 
 TREE_FEATURES = 2_000
-_DENSE_FEATURES = 300
 _BOOSTING = Boosting(leaves=15, learning_rate=0.1, column_share=0.5, min_leaf=5, l2=5, rounds=500)
 
 
@@ -23,7 +22,6 @@ class SparseModel(NamedTuple):
     specification: Specification
     most_features: int | None = None
     binary: bool = False
-    needs_dense: bool = False
 
 
 def _fit_svm(svm: Any, X: Any, y: np.ndarray, weights: np.ndarray | None) -> None:
@@ -77,12 +75,12 @@ _SPARSE_MODELS = {
     "svm": SparseModel(Specification(_linear_svm, has_probabilities=False, fit=_fit_svm)),
     "boosted_trees": SparseModel(Specification(lambda size: Booster(_BOOSTING), fit=_fit_booster), TREE_FEATURES),
     "auto": SparseModel(Specification(lambda size: SparseBlend(), fit_watching=SparseBlend.fit)),
-} | {name: SparseModel(MODELS[name], TREE_FEATURES) for name in ("neural_net", "random_forest", "tree")}
+}
 
 
 def sparse_model(specification: Specification) -> SparseModel:
-    """What stands for a built-in model. One that has no sparse form gets a few features, in a dense matrix."""
+    """What stands for a built-in model. The network and the other trees fit sparse rows as they are."""
     for name, model in _SPARSE_MODELS.items():
         if specification is MODELS[name] or specification is model.specification:
             return model
-    return SparseModel(specification, _DENSE_FEATURES, needs_dense=True)
+    return SparseModel(specification, TREE_FEATURES)

@@ -1,10 +1,14 @@
 """Telling copies of a row, as in a doubled export or an oversampled table, from rows that repeat by nature."""
 
+from typing import Any
+
 import numpy as np
 
 from gpuimb.backends import Array, backend_of, to_host
 from gpuimb.backends.draws import Draws
 from gpuimb.models.groups import join_groups, renumber
+from gpuimb.models.rows import Rows
+from gpuimb.tables.sparse import SparseTable
 
 _MIN_SHARE = 0.05
 """Copies among fewer of a class's rows than this hardly move a figure, and rows may well repeat so by nature."""
@@ -15,6 +19,24 @@ _MANY_CELLS = 30
 _COMMON_PATTERN = 0.05
 """A row that makes up this much of the largest class is a default, such as all zeros, and no copy."""
 _SAMPLE_CELLS = 2**19
+_SKETCH_COLUMNS = 16
+
+
+def find_copies_among(rows: Rows, codes: np.ndarray) -> np.ndarray | None:
+    """As `find_copies`, for rows of any type. Those that are no table of any kind have none."""
+    if rows.is_encoded:
+        return find_copies(rows.encoded.values, codes)
+    table = rows.table
+    return find_copies(_sketch(table.stored), codes) if isinstance(table, SparseTable) and not table.dense else None
+
+
+def _sketch(matrix: Any) -> np.ndarray:
+    """A few dense columns that tell sparse rows apart. Each is a randomly weighted sum of a run of their columns."""
+    n_rows, width = matrix.shape
+    rows = np.repeat(np.arange(n_rows), np.diff(matrix.indptr))
+    runs = matrix.indices.astype(np.int64) * _SKETCH_COLUMNS // width
+    cells = np.nan_to_num(matrix.data.astype(np.float64)) * (1 + Draws.seeded(0).steps(matrix.indices))
+    return np.bincount(rows * _SKETCH_COLUMNS + runs, cells, n_rows * _SKETCH_COLUMNS).reshape(n_rows, -1)
 
 
 def find_copies(values: Array, codes: np.ndarray) -> np.ndarray | None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from gpuimb.backends import to_host
 from gpuimb.errors import Parameter, Part, message
-from gpuimb.models.copies import find_copies
+from gpuimb.models.copies import find_copies_among
 from gpuimb.models.groups import join_groups
 from gpuimb.models.identifiers import labels_cluster
 from gpuimb.models.rows import Rows
@@ -75,7 +75,7 @@ def find_groups(
             found.identifier_notes.append(message(done, *advice, "."))
         else:
             found.identifier_notes.append(f"{seen} {_FLATTERED}")
-    copies = find_copies(rows.encoded.values, to_host(labels.codes)) if rows.is_encoded else None
+    copies = find_copies_among(rows, to_host(labels.codes))
     if copies is not None and not _lie_within(copies, found.groups):
         done = "Each stays in one split with its original." if follow(copies) else _FLATTERED
         found.copy_notes.append(f"{len(copies) - copies.max() - 1:,} rows are copies of others. {done}")

@@ -11,7 +11,7 @@ from sklearn.utils import Tags
 from gpuimb.arguments import one_of
 from gpuimb.errors import InputTypeError, Parameter
 from gpuimb.sampling.base import sampler_tags
-from gpuimb.sampling.inputs import open_labelled
+from gpuimb.sampling.inputs import is_one_hot, open_labelled
 from gpuimb.sampling.strategy import NONE
 from gpuimb.tables import Table, Vector
 from gpuimb.tables.opening import is_instance, is_sparse
@@ -71,16 +71,16 @@ class FunctionSampler(OneToOneFeatureMixin, BaseEstimator):
         table, target = opened
         if table.backend.name != "cpu":
             return self.func(X, y, **arguments)
-        labels = np.asarray(target.table.native)
-        one_hot = labels.shape[1] > 1
+        given = np.asarray(target.table.native)
+        one_hot = is_one_hot(y)
         converts = not is_sparse(X) and (not table.named or _holds_only_numbers(table))
         rows, labels = self.func(
-            np.array(X) if converts else X, labels.argmax(axis=1) if one_hot else labels[:, 0].copy(), **arguments
+            np.array(X) if converts else X, given.argmax(axis=1) if one_hot else given[:, 0].copy(), **arguments
         )
         if converts:
             rows = np.asarray(rows).tolist() if isinstance(X, list) else _in_type_of(table, rows)
         labels = np.asarray(labels)
-        labels = np.eye(y.shape[1], dtype=y.dtype)[labels] if one_hot else labels.reshape(-1, 1)
+        labels = np.eye(given.shape[1], dtype=given.dtype)[labels] if one_hot else labels.reshape(-1, 1)
         labels = target.restore(_in_type_of(target.table, labels))
         if is_instance(rows, "pandas", "DataFrame") and is_instance(labels, "pandas", "Series", "DataFrame"):
             labels = labels.set_axis(rows.index)

@@ -9,20 +9,26 @@ from gpuimb.errors import InputTypeError, Part, PythonOnly, Technique
 from gpuimb.sampling.dataset import Dataset, Distance, Inputs, LocalDataset
 from gpuimb.sampling.plan import Plan
 from gpuimb.tables import Encoded, Labels, Table, Vector, open_table, open_vector, read_labels, read_weights
-from gpuimb.tables.opening import is_dask, is_sparse
+from gpuimb.tables.opening import is_dask, is_instance, is_sparse
 from gpuimb.tables.sparse import SparseTable, open_sparse
+
+
+def is_one_hot(y: Any) -> bool:
+    """Whether a target has a column for each class."""
+    return (isinstance(y, np.ndarray) or is_instance(y, "pandas", "DataFrame")) and y.ndim == 2 and y.shape[1] > 1
 
 
 def _open_target(y: Any) -> tuple[Vector, Any]:
     """The target as a table to take rows from, and as one label per row. The two differ for a one-hot matrix."""
     if y is None:
         raise InputTypeError("A sampler requires y to be passed, but the target y is None.")
-    if not (isinstance(y, np.ndarray) and y.ndim == 2 and y.shape[1] > 1):
+    if not is_one_hot(y):
         vector = open_vector(y, "y")
         return vector, vector
-    if not (np.isin(y, (0, 1)).all() and (y.sum(axis=1) == 1).all()):
+    cells = np.asarray(y)
+    if not (((cells == 0) | (cells == 1)).all() and (cells.sum(axis=1) == 1).all()):
         raise ValueError("Multilabel and multioutput targets are not supported. y must give each row one class.")
-    return Vector(open_table(y, "y"), lambda matrix: matrix), y.argmax(axis=1)
+    return Vector(open_table(y, "y"), lambda matrix: matrix), cells.argmax(axis=1)
 
 
 def open_labelled(X: Any, y: Any) -> tuple[Table, Vector, Labels]:

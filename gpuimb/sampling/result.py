@@ -8,8 +8,10 @@ import numpy as np
 
 from gpuimb.backends import Array, to_host
 from gpuimb.sampling.dataset import Inputs, LocalDataset
+from gpuimb.sampling.inputs import is_one_hot
 from gpuimb.sampling.plan import Plan
-from gpuimb.tables import open_table, open_vector
+from gpuimb.tables import open_vector
+from gpuimb.tables.opaque import open_rows
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -97,12 +99,12 @@ class Resampled:
         plan = self._plan
         everything = replace(plan, counts=data.xp.ones_like(plan.counts))
         rows, target, weights = self._inputs.build(everything)
-        table = open_table(rows)
+        table = open_rows(rows)
         name = self._inputs.target_name
         counts = {"weight": plan.counts} | {f"weight_{name}": variant for name, variant in plan.variants.items()}
         synthetic = (data.xp.arange(len(plan.counts)) >= plan.n_real).astype(np.int8)
-        if isinstance(target, np.ndarray) and target.ndim == 2 and target.shape[1] > 1:
-            target = target.argmax(axis=1)
+        if is_one_hot(target):
+            target = np.asarray(target).argmax(axis=1)
         labels = open_vector(target, "y").table
         return table.with_columns(
             {prefix + name if name in table.names else name: labels.column(labels.names[0])}

@@ -15,12 +15,12 @@ from gpuimb.backends.draws import Draws, host_generator
 from gpuimb.backends.threads import thread_count
 from gpuimb.errors import InputError, Parameter
 from gpuimb.models.concurrency import run_fits
-from gpuimb.models.copies import find_copies
+from gpuimb.models.copies import find_copies_among
 from gpuimb.models.fitting import fit_model
 from gpuimb.models.folds import PreparedFold
 from gpuimb.models.groups import join_groups, read_groups
 from gpuimb.models.model import Model
-from gpuimb.models.rows import LabelledRows, encode_table
+from gpuimb.models.rows import LabelledRows, Rows, encode_table
 from gpuimb.models.scoring import score_model
 from gpuimb.models.splits import hold_out
 from gpuimb.progress import progress
@@ -128,10 +128,11 @@ def tune_sampler(
     model = Model.read(estimator, preprocessing)
     labels = data.labels.with_positive(None, "y") if len(data.labels.classes) == 2 else data.labels
     groups = None if groups is None else read_groups(groups, "groups", data.n_rows)
-    whole = LabelledRows(encode_table(data.table, kinds), labels, data.weights, groups)
+    rows = encode_table(data.table, kinds) if data.sparse_table is None else Rows.of(data.table, None)
+    whole = LabelledRows(rows, labels, data.weights, groups)
     draws = Draws.seeded(random_state)
     codes = to_host(labels.codes)
-    copies = find_copies(whole.rows.encoded.values, codes)
+    copies = find_copies_among(whole.rows, codes)
     together = join_groups(groups, copies)
     splits = hold_out(np.arange(len(codes)), codes, whole_number(cv, "cv", 2), host_generator(draws.seed), together)
     in_every_fold = np.all([labels.take(split.held).counts > 0 for split in splits], axis=0)

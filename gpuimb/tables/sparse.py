@@ -1,6 +1,7 @@
 """Sparse tables: SciPy's matrices and arrays, and pandas frames that have sparse columns."""
 
 from abc import abstractmethod
+from collections.abc import Hashable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -10,7 +11,7 @@ from scipy import sparse
 from gpuimb.backends import backend_of
 from gpuimb.errors import InputTypeError
 from gpuimb.tables.opening import is_instance, open_table
-from gpuimb.tables.table import Table
+from gpuimb.tables.table import Numbers, Storage, Table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -42,10 +43,26 @@ class SparseTable(Table):
     def _take(self, rows: np.ndarray, kept: np.ndarray) -> Any:
         return self.rebuilt(self.stored[rows], self.dense and self.dense.take(rows), kept)
 
-    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
-        raise InputTypeError("X is sparse, and this needs a dense table, whose columns can be read one at a time.")
+    @abstractmethod
+    def _dense_column(self, j: int) -> Table: ...
 
-    storage = numbers = select = column = with_columns = _gather = _from_numbers = _join = _from_columns = _refuse
+    def storage(self, j: int) -> Storage:
+        return self._dense_column(j).storage(0)
+
+    def numbers(self, j: int) -> Numbers:
+        return self._dense_column(j).numbers(0)
+
+    def column(self, name: Hashable) -> Any:
+        table = self._dense_column(self.position(name))
+        return table.column(table.names[0])
+
+    def with_columns(self, columns: Mapping[str, Any]) -> Any:
+        raise InputTypeError("A sparse matrix cannot hold named columns. Give X as a pandas frame of sparse columns.")
+
+    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
+        raise InputTypeError("X is sparse, and this needs a dense table.")
+
+    select = _gather = _from_numbers = _join = _from_columns = _refuse
 
 
 class ScipyTable(SparseTable):
@@ -70,6 +87,9 @@ class ScipyTable(SparseTable):
 
     def densified(self) -> Table:
         return open_table(self.stored.toarray())
+
+    def _dense_column(self, j: int) -> Table:
+        return open_table(self.stored[:, [j]].toarray(), allow_no_rows=True)
 
     def rebuilt(self, stored: Any, dense: Any, kept: np.ndarray) -> Any:
         rows = type(self.stored)(stored.astype(self.native.dtype, copy=False))
@@ -99,6 +119,16 @@ class SparseFrameTable(SparseTable):
 
     def densified(self) -> Table:
         return open_table(self.native)
+
+    def _dense_column(self, j: int) -> Table:
+        return open_table(self.native.iloc[:, [j]], allow_no_rows=True)
+
+    def with_columns(self, columns: Mapping[str, Any]) -> "pd.DataFrame":
+        import pandas as pd
+
+        self._refuse_clash(columns)
+        added = open_table(pd.DataFrame({0: 0}, index=self.native.index)).with_columns(columns)
+        return pd.concat([self.native, added.iloc[:, 1:]], axis=1)
 
     def rebuilt(self, stored: Any, dense: Any, kept: np.ndarray) -> "pd.DataFrame":
         import pandas as pd

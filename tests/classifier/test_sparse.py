@@ -10,6 +10,9 @@ from sklearn.metrics import roc_auc_score
 import gpuimb as gi
 from gpuimb.classifier import MODELS
 from gpuimb.models import sparse_models
+from gpuimb.models.copies import find_copies_among
+from gpuimb.models.rows import Rows
+from gpuimb.tables.opaque import open_rows
 
 
 def documents(n_rows, n_classes=2, seed=0):
@@ -96,3 +99,24 @@ def test_bad_input_is_named():
     infinite[4, 50_000] = np.inf
     with pytest.raises(gi.InputError, match="Column 50000 holds an infinite value at position 4"):
         fit("logistic", infinite)
+
+
+def test_copies_of_a_sparse_row_are_found():
+    rows = sparse.vstack([X[:, :50_000]] * 2)
+    groups = find_copies_among(Rows.of(open_rows(rows), None), np.tile(Y, 2))
+    assert_array_equal(groups[:900], groups[900:])
+    assert len(set(groups)) == 900
+    assert find_copies_among(Rows.of(open_rows(X), None), Y) is None
+
+
+def test_a_cost_may_name_a_sparse_column():
+    frame = pd.DataFrame(X[:, 3_003:3_006].toarray(), columns=list("abc")).assign(amount=np.arange(900.0) % 7)
+    frame = frame.astype(pd.SparseDtype(float, 0))
+    decided = fit("logistic", frame, objective=gi.Costs(fp=0.01, fn="amount")).decide(frame)
+    assert set(decided["action"][np.arange(900) % 7 == 0]) == {"pass"}
+    assert "flag" in set(decided["action"])
+
+
+def test_a_sampler_is_tuned_on_sparse_rows():
+    tuning = gi.tune_sampler(gi.SMOTE(), "logistic", X, Y, amounts=[100], k_neighbors=[3], cv=2, random_state=0)
+    assert tuning.table["auc_mean"][0] > 0.8

@@ -147,6 +147,14 @@ def test_a_frame_keeps_its_sparse_and_dense_columns(variant, with_dense):
     pd.testing.assert_frame_equal(made_dense, sampler.fit_resample(dense, Y)[0], check_exact=True)
 
 
+def test_an_annotated_frame_stays_sparse():
+    dense = pd.DataFrame(TABLES["counts"], index=np.arange(N) // 2)
+    sampler = gi.SMOTE(random_state=0)
+    found = sampler.resample(dense.astype(pd.SparseDtype(np.int64, 0)), Y).annotated()
+    assert found.dtypes[0] == pd.SparseDtype(np.int64, 0)
+    assert found.to_numpy().tolist() == sampler.resample(dense, Y).annotated().to_numpy().tolist()
+
+
 def test_a_wide_matrix_is_never_dense():
     rng = np.random.default_rng(0)
     cells = rng.random(40_000), (np.repeat(np.arange(2_000), 20), rng.integers(400_000, size=40_000))

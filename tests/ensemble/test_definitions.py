@@ -10,6 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
 import gpuimb as gi
+from gpuimb.backends.cpu import decision_trees
 from gpuimb.backends.draws import Draws
 from gpuimb.models.balanced.members import fit_member, member_seeds
 from gpuimb.models.balanced.methods import self_paced
@@ -156,3 +157,17 @@ def test_self_paced_samples_are_balanced_though_hard_bins_run_out(replacement):
         assert set(np.bincount(y[rows])) == {np.bincount(y).min()}
         assert replacement or len(set(rows)) == len(rows)
     assert_allclose(model.predict_proba(X), np.mean([tree.predict_proba(X) for tree in model], axis=0), atol=1e-12)
+
+
+@pytest.mark.parametrize(("n_classes", "n_trees", "n_rows"), [(2, 64, 40), (3, 7, 900), (2, 3, 5_000)])
+def test_counting_votes_gives_the_mean_of_full_grown_trees(n_classes, n_trees, n_rows, monkeypatch):
+    monkeypatch.setattr(decision_trees, "_LEAST_VOTING_SPLITS", 1)
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n_rows, 3))
+    model = gi.BalancedRandomForestClassifier(n_trees, bootstrap=True, max_samples=2 if n_rows == 40 else None)
+    model.set_params(random_state=0).fit(X, rng.integers(0, n_classes, n_rows))
+    rows = np.vstack([rng.normal(size=(2_100, 3)), model.predictor_.thresholds[:300, None].repeat(3, axis=1)])
+    assert_allclose(
+        model.predict_proba(rows), np.mean([tree.predict_proba(rows) for tree in model], axis=0), atol=1e-15
+    )
+    assert model.predictor_._compiled[rows.dtype]._votes is not None

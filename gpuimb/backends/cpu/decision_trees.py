@@ -11,15 +11,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuimb.backends.cpu.backend import CpuBackend
+from gpuimb.backends.cpu.binning import BLOCK, bin_cells
 from gpuimb.backends.cpu.compiling import frozen, inner, kernel
+from gpuimb.backends.cpu.voting import add_votes, only_vote
 
-_BLOCK = 1024
 _BATCH_ROW_BYTES = 64
 """What a row counts for in a batch, whatever its width: a batch is read in place, a block at a time."""
 MOST_MEAN_SPLITS = 600
 """In trees with more, walking down is quicker than testing every split."""
-_COUNTED_THRESHOLDS = 64
-"""Up to this many, comparing a value with each is quicker than a binary search."""
+_MOST_MEAN_VOTING_SPLITS = 3_000
+"""The same, for trees that only vote."""
+_LEAST_VOTING_SPLITS = 64
+"""For each feature in use. With fewer, sorting the rows into sets costs more than it saves."""
 _FEW_ROWS = 4
 """For so few, walking down is quicker than testing a whole block."""
 _GROUP = 4
@@ -63,12 +66,17 @@ class CompiledTrees:
             thresholds = _round_down(thresholds)
         trees = sizes, features, thresholds, children, leaves
         self._trees = tuple(map(frozen, trees))
-        self._layout = _lay_out(*trees, n_sums) if 0 < sizes.mean() <= MOST_MEAN_SPLITS else None
+        votes = only_vote(leaves) and len(features) >= _LEAST_VOTING_SPLITS * len(np.unique(features))
+        most_splits = _MOST_MEAN_VOTING_SPLITS if votes else MOST_MEAN_SPLITS
+        self._layout = _lay_out(*trees, n_sums) if 0 < sizes.mean() <= most_splits else None
+        self._votes = frozen(leaves.argmax(axis=1).astype(np.uint32)) if votes else None
 
     def sum_leaves(self, X: np.ndarray, start: np.ndarray) -> np.ndarray:
         """`start` plus each row's leaves, in the trees' order."""
         sums = np.empty((len(X), len(start)))
-        add = self._walk if self._layout is None or len(X) <= _FEW_ROWS else self._test_splits
+        add = self._test_splits if self._votes is None else self._count_votes
+        if self._layout is None or len(X) <= _FEW_ROWS:
+            add = self._walk
 
         def fill(batch: slice) -> None:
             sums[batch] = start
@@ -78,17 +86,23 @@ class CompiledTrees:
         return sums
 
     def _walk(self, X: np.ndarray, sums: np.ndarray) -> None:
-        _add_by_walking(X, *self._trees, np.empty((3, _BLOCK), np.int32), sums)
+        _add_by_walking(X, *self._trees, np.empty((3, BLOCK), np.int32), sums)
 
     def _test_splits(self, X: np.ndarray, sums: np.ndarray) -> None:
         assert self._layout is not None
         code = self._layout.splits.dtype
-        cells = np.zeros(_BLOCK, X.dtype)
-        counts = np.empty(_BLOCK, np.uint32)
-        bins = np.empty((len(self._layout.features), _BLOCK), code)
-        places = np.empty((_GROUP, _BLOCK), code)
-        totals = np.zeros((sums.shape[1], _BLOCK))
+        cells = np.zeros(BLOCK, X.dtype)
+        counts = np.empty(BLOCK, np.uint32)
+        bins = np.empty((len(self._layout.features), BLOCK), code)
+        places = np.empty((_GROUP, BLOCK), code)
+        totals = np.zeros((sums.shape[1], BLOCK))
         _add_by_tests(X, *self._layout, cells, counts, bins, places, totals, sums)
+
+    def _count_votes(self, X: np.ndarray, sums: np.ndarray) -> None:
+        assert self._layout is not None
+        assert self._votes is not None
+        features, starts, edges, firsts, roots, columns, splits, _ = self._layout
+        add_votes(X, features, starts, edges, firsts, roots[: len(self._trees[0])], columns, splits, self._votes, sums)
 
 
 def _round_down(thresholds: np.ndarray) -> np.ndarray:
@@ -137,31 +151,9 @@ def _leftmost_leaves(children: np.ndarray, firsts: np.ndarray) -> np.ndarray:
 
 
 @inner
-def _bin(cells: np.ndarray, edges: np.ndarray, counts: np.ndarray, bins: np.ndarray) -> None:
-    """For each cell, how many of the edges lie below it."""
-    for i in range(_BLOCK):
-        counts[i] = 0
-    left = len(edges)
-    if left <= _COUNTED_THRESHOLDS:
-        for edge in edges:
-            for i in range(_BLOCK):
-                counts[i] += cells[i] > edge
-    else:
-        while left:
-            half = (left + 1) // 2
-            probes = edges[half - 1 :]
-            step = np.uint32(left // 2 or 1)
-            for i in range(_BLOCK):
-                counts[i] += step * (cells[i] > probes[counts[i]])
-            left = half if left > 1 else 0
-    for i in range(_BLOCK):
-        bins[i] = counts[i]
-
-
-@inner
 def _find_leaves(bins: np.ndarray, columns: np.ndarray, splits: np.ndarray, root: int, places: np.ndarray) -> None:
     """A split comes after its parent, so a row is at it just if its place is the split's own leftmost leaf."""
-    for i in range(_BLOCK):
+    for i in range(BLOCK):
         places[i] = root
     last = len(columns) - 1
     # Three splits to a pass over the rows. To test the last one again changes nothing.
@@ -171,7 +163,7 @@ def _find_leaves(bins: np.ndarray, columns: np.ndarray, splits: np.ndarray, root
         rank_a, left_a, right_a = splits[a, 0], splits[a, 1], splits[a, 2]
         rank_b, left_b, right_b = splits[b, 0], splits[b, 1], splits[b, 2]
         rank_c, left_c, right_c = splits[c, 0], splits[c, 1], splits[c, 2]
-        for i in range(_BLOCK):
+        for i in range(BLOCK):
             at_a = places[i]
             at_b = right_a if (at_a == left_a) & (bins_a[i] > rank_a) else at_a
             at_c = right_b if (at_b == left_b) & (bins_b[i] > rank_b) else at_b
@@ -184,7 +176,7 @@ def _add_leaves(leaves: np.ndarray, firsts: np.ndarray, trees: Any, places: np.n
     leaves_a, leaves_b = leaves[firsts[a] + a :], leaves[firsts[b] + b :]
     leaves_c, leaves_d = leaves[firsts[c] + c :], leaves[firsts[d] + d :]
     at_a, at_b, at_c, at_d = places[0], places[1], places[2], places[3]
-    for i in range(_BLOCK):
+    for i in range(BLOCK):
         total[i] = total[i] + leaves_a[at_a[i]] + leaves_b[at_b[i]] + leaves_c[at_c[i]] + leaves_d[at_d[i]]
 
 
@@ -206,14 +198,14 @@ def _add_by_tests(
     totals: np.ndarray,
     sums: np.ndarray,
 ) -> None:
-    for start in range(0, len(X), _BLOCK):
-        rows = X[start : start + _BLOCK]
-        out = sums[start : start + _BLOCK]
+    for start in range(0, len(X), BLOCK):
+        rows = X[start : start + BLOCK]
+        out = sums[start : start + BLOCK]
         for j in range(len(features)):
             column = rows[:, features[j]]
             for i in range(len(rows)):
                 cells[i] = column[i]
-            _bin(cells, edges[starts[j] : starts[j + 1]], counts, bins[j])
+            bin_cells(cells, edges[starts[j] : starts[j + 1]], counts, bins[j])
         for j in range(len(totals)):
             for i in range(len(rows)):
                 totals[j, i] = out[i, j]

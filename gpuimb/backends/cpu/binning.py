@@ -1,0 +1,31 @@
+"""Replace a block of one feature's values by their bins among its thresholds, with no branch on the data."""
+
+import numpy as np
+
+from gpuimb.backends.cpu.compiling import inner
+
+BLOCK = 1024
+_COUNTED_THRESHOLDS = 64
+"""Up to this many, comparing a value with each is quicker than a binary search."""
+
+
+@inner
+def bin_cells(cells: np.ndarray, edges: np.ndarray, counts: np.ndarray, bins: np.ndarray) -> None:
+    """For each cell, how many of the edges lie below it."""
+    for i in range(BLOCK):
+        counts[i] = 0
+    left = len(edges)
+    if left <= _COUNTED_THRESHOLDS:
+        for edge in edges:
+            for i in range(BLOCK):
+                counts[i] += cells[i] > edge
+    else:
+        while left:
+            half = (left + 1) // 2
+            probes = edges[half - 1 :]
+            step = np.uint32(left // 2 or 1)
+            for i in range(BLOCK):
+                counts[i] += step * (cells[i] > probes[counts[i]])
+            left = half if left > 1 else 0
+    for i in range(BLOCK):
+        bins[i] = counts[i]

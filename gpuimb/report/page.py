@@ -15,6 +15,7 @@ from markupsafe import Markup
 from gpuimb import __version__
 from gpuimb.caches import cache_folder
 from gpuimb.files import replacing
+from gpuimb.report.colours import PALETTE
 
 _TEMPLATES = Path(__file__).with_name("templates")
 
@@ -50,6 +51,7 @@ def _environment() -> jinja2.Environment:
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     environment.globals.update(
         version=__version__,
+        palette=PALETTE,
         inline=lambda name: Markup((_TEMPLATES / name).read_text(encoding="utf-8")),
         vega=lambda: Markup(prepare_page().result()),
     )
@@ -70,4 +72,5 @@ def write_page(page: str, path: str | os.PathLike[str]) -> None:
 def notebook_frame(page: str) -> str:
     """A page as notebook output. The frame keeps its styles and scripts apart from the notebook's."""
     style = "width:100%;height:860px;border:1px solid #d9dee5;border-radius:8px"
-    return f'<iframe title="gpuimb" sandbox="allow-scripts" style="{style}" srcdoc="{html.escape(page)}"></iframe>'
+    allowed = "allow-scripts allow-downloads"
+    return f'<iframe title="gpuimb" sandbox="{allowed}" style="{style}" srcdoc="{html.escape(page)}"></iframe>'

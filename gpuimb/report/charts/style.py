@@ -6,16 +6,22 @@ from typing import Any, TypeAlias
 import altair as alt
 
 from gpuimb.report.axis import ScoreAxis
+from gpuimb.report.colours import PALETTE
 from gpuimb.report.packing import Columns, records
 
 Chart: TypeAlias = Any
 Words: TypeAlias = Mapping[str, str]
 
-INK, MUTED, FAINT, GRID = "#17212b", "#586472", "#aab3be", "#eceff3"
-BLUE, PALE_BLUE, RUST = "#1b5fa6", "#b4cde8", "#b4420e"
+INK = PALETTE["ink"].light
+MUTED = PALETTE["muted"].light
+FAINT = PALETTE["faint"].light
+GRID = PALETTE["grid"].light
+BLUE = PALETTE["blue"].light
+PALE_BLUE = PALETTE["pale"].light
+RUST = PALETTE["rust"].light
 
 # Colour is never the only cue: each emphasised curve also has a dash and a symbol of its own.
-COLOURS = [BLUE, "#d55e00", "#00876c", "#b0559b", INK, "#c48a00", "#3d9fd6", "#7a5230"]
+COLOURS = [PALETTE[name].light for name in ("blue", "orange", "green", "purple", "ink", "gold", "sky", "brown")]
 DASHES = [[1, 0], [8, 3], [2, 2], [9, 3, 2, 3], [4, 4], [14, 4], [1, 4], [6, 2, 1, 2, 1, 2]]
 SYMBOLS = [
     "M-1,0A1,1 0 1 0 1,0A1,1 0 1 0-1,0Z",
@@ -32,6 +38,7 @@ ROOT_SCALE = " (square-root scale)"
 _CONFIG = {
     "font": "-apple-system, BlinkMacSystemFont, Segoe UI, Liberation Sans, Arial, sans-serif",
     "view": {"stroke": None},
+    "mark": {"color": INK},
     "axis": {
         "gridColor": GRID,
         "domain": False,
@@ -99,7 +106,7 @@ def for_page(chart: Chart, parameters: Mapping[str, Any]) -> dict[str, Any]:
     """The Vega-Lite specification, with no data. It is not validated: that is slow, and the tests do it."""
     spec = _with(chart, parameters).to_dict(validate=False)
     del spec["$schema"]
-    return spec | {"config": _CONFIG}
+    return spec | {"config": _CONFIG, "background": "transparent"}
 
 
 def for_python(

@@ -13,6 +13,24 @@ function onChoice(group, choose) {
   }
 }
 
+// What the reader has chosen is kept in the address, so that a reload or a link brings it back.
+const saved = () => new URLSearchParams(location.hash.slice(1));
+
+// Each value is a text, a list of them, or null to forget it.
+function remember(choices) {
+  if (location.protocol === "about:") return; // A notebook's frame has no address.
+  const state = saved();
+  for (const [name, value] of Object.entries(choices)) {
+    state.delete(name);
+    for (const each of [value ?? []].flat()) state.append(name, each);
+  }
+  history.replaceState(null, "", `#${state}`);
+}
+
+function download(name, url) {
+  Object.assign(document.createElement("a"), { download: name, href: url }).click();
+}
+
 // The inverse of `pack` in packing.py. Each table comes back as a list of rows.
 async function unpack(text) {
   const bytes = Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
@@ -41,6 +59,7 @@ const FORMS = Object.fromEntries(
 const write = (value, form) => (value === null || Number.isNaN(value) ? "–" : FORMS[form].format(value));
 
 const PADDING = { left: 54, top: 10, right: 15, bottom: 40 };
+const EMBEDDING = { actions: false, renderer: "svg", mode: "vega-lite" };
 
 // A Vega view that fills its element, and remembers its tables and parameters for when it is drawn anew.
 class Chart {
@@ -51,16 +70,47 @@ class Chart {
     const spec = specs[element.dataset.chart];
     Object.assign(this, { element, spec, padding: { ...PADDING, ...spec.usermeta?.padding } });
     new ResizeObserver(() => this.view && this.set()).observe(element);
+    element.after(this.saveButtons());
+  }
+
+  saveButtons() {
+    const buttons = Object.assign(document.createElement("span"), { className: "save" });
+    for (const format of ["png", "svg"]) {
+      const button = buttons.appendChild(document.createElement("button"));
+      button.textContent = format.toUpperCase();
+      button.ariaLabel = `Save ${this.element.ariaLabel} as ${button.textContent}`;
+      button.onclick = () => this.save(format);
+    }
+    return buttons;
+  }
+
+  // The specification, with the words and the tables of the moment.
+  filled() {
+    const spec = JSON.parse(JSON.stringify(this.spec).replace(/<<(\w+)>>/g, (_, key) => this.words[key]));
+    return { ...spec, datasets: { ...spec.datasets, ...this.tables } };
   }
 
   async draw(words = {}) {
-    const text = JSON.stringify(this.spec).replace(/<<(\w+)>>/g, (_, key) => words[key]);
-    const spec = { ...JSON.parse(text), width: 1, height: 1, padding: this.padding, autosize: "none" };
-    spec.datasets = { ...spec.datasets, ...this.tables };
-    const { view } = await vegaEmbed(this.element, spec, { actions: false, renderer: "svg", mode: "vega-lite" });
+    this.words = words;
+    const spec = { ...this.filled(), width: 1, height: 1, padding: this.padding, autosize: "none" };
+    const { view } = await vegaEmbed(this.element, spec, EMBEDDING);
     this.view?.finalize();
     this.view = view;
     return this.set(this.parameters);
+  }
+
+  // An image for a slide: in light colours, with a title and any key that the page shows beside the chart.
+  async save(format) {
+    const spec = this.filled();
+    const caption = one("figcaption", this.element.closest("figure"));
+    const text = one("b", caption).textContent;
+    const subtitle = [this.subtitle, one("span", caption)?.textContent].filter(Boolean);
+    Object.assign(spec, { width: 560, height: 360, padding: 16, background: "white", title: { text, subtitle } });
+    spec.layer.push(...(spec.usermeta?.key ?? []));
+    for (const parameter of spec.params ?? []) parameter.value = this.parameters[parameter.name] ?? parameter.value;
+    const { view } = await vegaEmbed(document.createElement("div"), spec, EMBEDDING);
+    download(`${text}.${format}`, await view.toImageURL(format, format === "png" ? 2 : 1));
+    view.finalize();
   }
 
   set(parameters = {}, tables = {}) {

@@ -89,8 +89,9 @@ def compare(
         Each row's weight, in training and in every figure. Such a column is not a predictor.
     models : list or dict, optional
         Names or estimators; a dict gives them names of your own. The default is "logistic", "naive_bayes",
-        "neural_net", "random_forest", "boosted_trees" and "svm", and then "auto" with no resampling. There is also
-        "tree". A model in scikit-learn's `FrozenEstimator` is not fitted again, and has just the technique "none".
+        "neural_net", "random_forest", "boosted_trees" and "svm", and then "auto" with no resampling. There are also
+        "tree", "balanced_random_forest", "balanced_bagging", "easy_ensemble", "rusboost" and "self_paced".
+        A model in scikit-learn's `FrozenEstimator` is not fitted again, and has just the technique "none".
     techniques : list or dict, optional
         Names or samplers, imbalanced-learn's too. The default is "none", "weighting", "undersample", "oversample",
         "smote", "tomek" and "smote_tomek". `gpuimb.sampling.SAMPLERS` has every name.

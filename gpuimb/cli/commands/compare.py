@@ -40,7 +40,8 @@ Models = Annotated[
     str | None,
     Parameter(
         help="Any of logistic, naive_bayes, neural_net, random_forest, boosted_trees, svm (the default six), "
-        "tree and auto, with commas between. By default, auto is added with no resampling."
+        "tree, balanced_random_forest, balanced_bagging, easy_ensemble, rusboost, self_paced and auto, with commas "
+        "between. By default, auto is added with no resampling."
     ),
 ]
 Techniques = Annotated[

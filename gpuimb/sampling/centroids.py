@@ -22,7 +22,7 @@ from gpuimb.sampling.synthesis import place_rows
 _SMALL_JOB = 10**6
 """Rows times clusters. Past this, k-means++ and the last iterations take most of the time, and gain very little."""
 _LARGE_JOB = {"init": "random", "n_init": 1, "max_iter": 15}
-_MOST_SPARSE_COLUMNS = 5_000
+_MOST_SPARSE_COLUMNS = 1_000
 
 
 @parameters

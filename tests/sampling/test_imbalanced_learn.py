@@ -66,6 +66,8 @@ def checks():
         sampler = kind(
             **{key: value for key, value in [("random_state", 0), ("n_subsets", 4)] if key in kind().get_params()}
         )
+        if name == "hardness":
+            sampler.set_params(estimator="naive_bayes")  # The default forest would take most of these tests' time.
         for _, check in estimator_checks_generator(sampler):
             # We refuse sparse input. Two checks give random labels to three distinct rows, which editing must remove.
             skipped = ("sparse", "string", "nan") if name == "smote_enn" else ("sparse",)

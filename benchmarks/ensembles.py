@@ -19,6 +19,7 @@ from sklearn.metrics import average_precision_score, balanced_accuracy_score
 from sklearn.model_selection import StratifiedKFold
 from sklearn.naive_bayes import GaussianNB
 from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeClassifier
 
 import gpuimb as gi
 from benchmarks import harness
@@ -29,7 +30,7 @@ ENSEMBLES = [
     ("BalancedBaggingClassifier", {}),
     ("EasyEnsembleClassifier", {}),
     ("RUSBoostClassifier", {}),
-    ("RUSBoostClassifier", {"learning_rate": 0.1}),
+    ("RUSBoostClassifier", {"learning_rate": 0.1, "estimator": DecisionTreeClassifier(max_depth=3)}),
 ]
 METRICS = [name for name in imblearn.metrics.__all__ if name != "make_index_balanced_accuracy"]
 TABLES = ["mammography.csv", "satimage.csv", "yeast5.csv", "abalone19.csv", "bank.csv"]

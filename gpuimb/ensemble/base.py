@@ -14,13 +14,13 @@ from sklearn.utils.validation import check_is_fitted
 from gpuimb.arguments import one_of, whole_number
 from gpuimb.backends import Array, backend_of, to_host
 from gpuimb.backends.draws import Draws
-from gpuimb.backends.threads import thread_limit
+from gpuimb.backends.threads import slices, thread_limit
 from gpuimb.ensemble.inputs import Reader, on_host, read_training
 from gpuimb.errors import InputError, InputTypeError, InputWarning, Parameter
 from gpuimb.models.balanced.exporting import forest_of
 from gpuimb.models.balanced.members import Member, is_boosted_trees, member_probabilities, member_seeds
 from gpuimb.models.balanced.training import TrainingRows, Undersampling, take
-from gpuimb.models.balanced.trees import is_tree
+from gpuimb.models.balanced.trees import is_nearly_dense, is_tree
 from gpuimb.models.estimators import input_tags
 from gpuimb.models.predictors import BoostedTrees, Forest
 from gpuimb.pipeline import Pipeline, make_pipeline
@@ -29,6 +29,7 @@ from gpuimb.sampling.strategy import UNDER, resolve
 from gpuimb.tables import Labels
 from gpuimb.tables.table import record_feature_names
 
+_DENSE_BATCH_CELLS = 2**21
 _SWITCHES = ("balanced_error", "bootstrap", "bootstrap_features", "oob_score", "replacement", "warm_start")
 
 
@@ -171,6 +172,9 @@ class BalancedEnsemble(ClassifierMixin, BaseEstimator, ABC):
             backend = backend_of(rows)
             if self.predictor_ is not None and (backend.name == "gpu" or isinstance(rows, np.ndarray)):
                 return by_arrays(rows)
+            if self.predictor_ is not None and is_nearly_dense(rows):
+                batches = slices(rows.shape[0], max(1, _DENSE_BATCH_CELLS // rows.shape[1]))
+                return np.concatenate([by_arrays(rows[batch].toarray()) for batch in batches])
             return backend.asarray(by_members(on_host(rows)))
 
     def predict_proba(self, X: Any) -> Array:

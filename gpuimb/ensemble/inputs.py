@@ -10,8 +10,9 @@ from sklearn.exceptions import DataConversionWarning
 
 from gpuimb.backends import backend_of, to_host
 from gpuimb.io.parsed import parse_text
-from gpuimb.models.balanced.columns import LARGEST_FOR_TREES, complete_columns, member_columns
+from gpuimb.models.balanced.columns import complete_columns, member_columns
 from gpuimb.models.balanced.training import TrainingRows
+from gpuimb.models.balanced.trees import LARGEST_FOR_TREES
 from gpuimb.models.columns import ConvertedColumns
 from gpuimb.models.estimators import PIPELINE, is_a, walk
 from gpuimb.models.features import Features
@@ -40,12 +41,6 @@ def _sparse_rows(X: Any) -> Any:
     if not stored.has_canonical_format:
         stored = stored.tocoo(copy=True).tocsr()
     return sparse.csr_matrix((stored.data, stored.indices, stored.indptr), stored.shape)  # With indices of 32 bits.
-
-
-def _open_dense(X: Any) -> Table:
-    if is_sparse(X):
-        X = X.astype({name: dtype.subtype for name, dtype in X.dtypes.items() if hasattr(dtype, "fill_value")})
-    return open_table(X)
 
 
 def _read_target(y: Any, n_rows: int, owner: str) -> Labels:
@@ -86,7 +81,7 @@ class Reader:
                 matrix = _sparse_rows(X[self.names])
             self._require_width(matrix.shape[1], owner)
             return matrix
-        table = _open_dense(X)
+        table = open_table(X)
         if self.names is None or not table.named:
             self._require_width(len(table.names), owner)
         if self.columns is None:
@@ -122,7 +117,7 @@ def read_training(
 ) -> tuple[Reader, TrainingRows, Labels]:
     """`reader` is that of an earlier fit, to which more members are to be added."""
     matrix = _sparse_rows(X)
-    table = None if matrix is not None else _open_dense(X)
+    table = None if matrix is not None else open_table(X)
     n_rows = matrix.shape[0] if table is None else table.n_rows
     labels = _read_target(y, n_rows, owner)
     weights = read_weights(sample_weight, n_rows)

@@ -17,6 +17,7 @@ from sklearn.preprocessing import OneHotEncoder
 
 import gpuimb as gi
 from gpuimb.backends import backend_of, to_host
+from gpuimb.models.balanced.named import METHODS
 from tests.mixed_tables import FRAME_TYPES, as_frame
 
 ENSEMBLES = [
@@ -59,8 +60,9 @@ def test_a_cudf_frame_gives_the_model_of_its_pandas_twin(cudf):
 
 
 @each_ensemble
-def test_sparse_rows_are_never_made_dense(model):
-    rows = sparse.csr_array(np.maximum(X, 0))
+@pytest.mark.parametrize("n_empty", [0, 80])
+def test_sparse_rows_score_as_dense_ones_do(model, n_empty):
+    rows = sparse.csr_array(np.pad(np.maximum(X, 0), ((0, 0), (0, n_empty))))
     fitted = clone(model).fit(rows, Y)
     frame = pd.DataFrame(rows.toarray()).astype(pd.SparseDtype(float, 0))
     for same in (rows.toarray(), rows.tocoo(), frame):
@@ -83,6 +85,13 @@ def test_a_balanced_error_keeps_rusboost_going_on_a_very_rare_class():
     plain, balanced = (gi.RUSBoostClassifier(balanced_error=b, random_state=0).fit(rows, y) for b in (False, True))
     assert len(plain) < len(balanced)
     assert roc_auc_score(y, balanced.decision_function(rows)) > roc_auc_score(y, plain.decision_function(rows))
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_a_named_ensemble_takes_sparse_rows(name):
+    rows = sparse.csr_array(np.maximum(X, 0))
+    model = gi.ImbalancedClassifier(name, cv=0.25, random_state=0).fit(rows, Y)
+    assert roc_auc_score(Y, model.positive_probability(rows)) > 0.8
 
 
 def test_a_very_wide_sparse_matrix_is_fitted():

@@ -16,7 +16,13 @@ def bin_cells(cells: np.ndarray, edges: np.ndarray, counts: np.ndarray, bins: np
         counts[i] = 0
     left = len(edges)
     if left <= _COUNTED_THRESHOLDS:
-        for edge in edges:
+        # Four to a pass over the cells, and then the rest.
+        for first in range(0, left - 3, 4):
+            a, b, c, d = edges[first], edges[first + 1], edges[first + 2], edges[first + 3]
+            for i in range(BLOCK):
+                cell = cells[i]
+                counts[i] += np.uint32(cell > a) + np.uint32(cell > b) + np.uint32(cell > c) + np.uint32(cell > d)
+        for edge in edges[left - left % 4 :]:
             for i in range(BLOCK):
                 counts[i] += cells[i] > edge
     else:

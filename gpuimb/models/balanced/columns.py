@@ -10,13 +10,13 @@ from sklearn.ensemble import AdaBoostClassifier
 from gpuimb.backends import to_host
 from gpuimb.errors import InputError
 from gpuimb.models.balanced.members import is_made_of_trees
+from gpuimb.models.balanced.trees import LARGEST_FOR_TREES
 from gpuimb.models.column_settings import takes_missing
 from gpuimb.models.columns import Conversion, ConvertedColumns
 from gpuimb.models.features import Features
 from gpuimb.models.rows import LabelledRows
 from gpuimb.tables import Schema, Table
 
-LARGEST_FOR_TREES = float(np.finfo(np.float32).max)
 _MEDIAN_ROWS = 1_000
 
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.base import clone
 from sklearn.ensemble import AdaBoostClassifier
 from sklearn.tree import DecisionTreeClassifier
@@ -57,9 +58,11 @@ def fit_member(template: Any, sample: TrainingRows, seed: int) -> Any:
     seed = Draws.seeded(seed).seed
     base = (template.estimator or DecisionTreeClassifier(max_depth=1)) if is_boosted_trees(template) else template
     if sample.weights is not None and not sample.weights.any():
-        sample = TrainingRows(sample.X, sample.y, sample.n_classes)
+        sample = replace(sample, weights=None)
     if not can_grow(base, sample.X):
         return _fit_by_its_library(seeded(template, seed), sample)
+    if issparse(sample.X):
+        sample = replace(sample, X=sample.X.toarray())
     if sample.weights is not None and not sample.weights.all():
         sample = sample.take(np.flatnonzero(sample.weights))
     weights = np.ones(len(sample.y)) if sample.weights is None else sample.weights

@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.tree._tree import NODE_DTYPE, Tree
 
@@ -13,6 +14,8 @@ from gpuimb.backends.draws import Draws
 
 _MOST_FEATURES_PER_CANDIDATE = 32
 """With more, keeping every column sorted costs more than sorting each node's few candidates."""
+LARGEST_FOR_TREES = float(np.finfo(np.float32).max)
+_DENSE_SHARE = 0.05
 _RANDOM_STEPS = 4_099
 """A prime, so that nodes do not meet the cycle in step."""
 _SETTINGS = {"criterion", "max_depth", "max_features", "min_impurity_decrease", "min_samples_leaf"}
@@ -37,8 +40,15 @@ def _row_count(setting: Any, n_rows: int) -> int:
     return int(setting) if isinstance(setting, Integral) else ceil(setting * n_rows)
 
 
+def is_nearly_dense(X: Any) -> bool:
+    """Whether sparse rows have so many numbers stored that trees are quicker on dense runs of them."""
+    if not issparse(X) or X.nnz < max(1, _DENSE_SHARE * X.shape[0] * X.shape[1]):
+        return False
+    return max(-float(X.data.min()), float(X.data.max())) < LARGEST_FOR_TREES
+
+
 def can_grow(tree: Any, X: Any) -> bool:
-    if not (is_tree(tree) and isinstance(X, np.ndarray)):
+    if not (is_tree(tree) and (isinstance(X, np.ndarray) or is_nearly_dense(X))):
         return False
     others = [(getattr(tree, name), default) for name, default in _DEFAULTS.items() if name not in _SETTINGS]
     if not all(value is None if default is None else value == default for value, default in others):

@@ -195,7 +195,7 @@ class Plugin:
                 item.runtest()
             self.neutralised["the wording of errors, or the order of rows"] += 1
             return None
-        except FAILURES as error:
+        except AssertionError as error:  # Not an error that is missing: another distance could raise its own.
             failure = error
         try:
             with neutralised(item, euclidean=True):

@@ -40,6 +40,7 @@ class SparseMetric:
 
     @classmethod
     def of(cls, metric: Metric, matrix: Any, fill: np.ndarray) -> "SparseMetric":
+        fill = _usable_fill(metric, fill)
         asymmetric = metric.kinds == ASYMMETRIC
         skips = metric.skip_missing and metric.has_missing.any()
         counts_vary = metric.name == "gower" and bool(skips or asymmetric.any())
@@ -69,6 +70,14 @@ class SparseMetric:
             return np.full(len(distances), np.inf)
         totals = {"gower": distances * self.counted, "manhattan": distances, "euclidean": distances**2}
         return totals[self.metric.name] * (1 + 1e-12) + 1e-300
+
+
+def _usable_fill(metric: Metric, fill: np.ndarray) -> np.ndarray:
+    """A column that stores every cell may have a fill that is unlike its values. Its lowest value then serves."""
+    is_unlike = (fill < metric.low) | (fill > metric.high)
+    if fill.any():
+        is_unlike |= (np.isnan(fill) & ~metric.has_missing) | (metric.whole & (fill > np.floor(fill)))
+    return np.where(is_unlike, metric.low, fill) if is_unlike.any() else fill
 
 
 def _sums_are_exact(metric: Metric) -> bool:

@@ -88,8 +88,12 @@ class BorderlineSMOTE(Interpolator):
         self._status = sources["row"], sources["status"]
         borderline = sources["row"][sources["status"] == 1]
         by_class = {data.labels.name_of(code): borderline[data.labels.codes[borderline] == code] for code in targets}
-        plan.fitted["in_danger_indices"] = {label: rows for label, rows in by_class.items() if len(rows)}
+        plan.fitted["_in_danger"] = {label: rows for label, rows in by_class.items() if len(rows)}
         return plan
+
+    @property
+    def in_danger_indices(self) -> dict[Any, Any]:
+        return self._in_danger
 
     @property
     def status_(self) -> "pd.Series":

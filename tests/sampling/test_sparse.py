@@ -147,6 +147,15 @@ def test_a_frame_keeps_its_sparse_and_dense_columns(variant, with_dense):
     pd.testing.assert_frame_equal(made_dense, sampler.fit_resample(dense, Y)[0], check_exact=True)
 
 
+@pytest.mark.parametrize("fill", [np.nan, 0.5, 1, -1e17])
+@pytest.mark.parametrize("metric", ["gower", "euclidean"])
+def test_the_fill_of_a_frame_changes_nothing(fill, metric):
+    dense = pd.DataFrame(TABLES["one-hot"])
+    sampler = gi.SMOTEENN(metric=metric, random_state=0)
+    found = sampler.fit_resample(dense.astype(pd.SparseDtype(float, fill)), Y)[0]
+    assert_array_equal(found.sparse.to_dense(), sampler.fit_resample(dense, Y)[0])
+
+
 def test_an_annotated_frame_stays_sparse():
     dense = pd.DataFrame(TABLES["counts"], index=np.arange(N) // 2)
     sampler = gi.SMOTE(random_state=0)

@@ -41,6 +41,7 @@ inline float __fdividef(float a, float b) { return a * (1 / b); }
 inline double __dadd_rn(double a, double b) { return a + b; }
 inline double __dmul_rn(double a, double b) { return a * b; }
 inline auto atomicAdd(unsigned long long* at, unsigned long long value) { return std::exchange(*at, *at + value); }
+inline auto atomicMax(unsigned long long* at, unsigned long long value) { return std::exchange(*at, max(*at, value)); }
 inline unsigned atomicOr(unsigned* at, unsigned value) { return std::exchange(*at, *at | value); }
 inline unsigned atomicAnd(unsigned* at, unsigned value) { return std::exchange(*at, *at & value); }
 
@@ -79,7 +80,8 @@ static void restart(unsigned thread) {
   if (!stacks[thread]) stacks[thread] = static_cast<char*>(std::malloc(STACK));
   ucontext_t context;
   getcontext(&context);
-  context.uc_stack.ss_sp = stacks[thread], context.uc_stack.ss_size = STACK, context.uc_link = nullptr;
+  // The stacks' tops are staggered, or they would all compete for the same few lines of the cache.
+  context.uc_stack.ss_sp = stacks[thread], context.uc_stack.ss_size = STACK - thread % 64 * 64, context.uc_link = nullptr;
   makecontext(&context, serve, 0);
   threadIdx.x = thread;
   start(&context);

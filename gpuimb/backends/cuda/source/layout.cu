@@ -38,8 +38,7 @@ KERNEL __launch_bounds__(THREADS) split_nodes(
     float* cuts, const i64* last_keys, const u64* last_order, int last_bits, const float* caps, int bits, i64* keys,
     u64* order) {
   __shared__ i64 sample[SAMPLE];
-  __shared__ float spreads[THREADS];
-  __shared__ int columns[THREADS];
+  __shared__ u64 widest;  // A spread's bits, which rise with it, above its column.
   const Matrix values{value_data, values_double, width};
   const Axes axes{axis_data};
   const SortedKeys sorted{last_keys, last_order, last_bits};
@@ -50,23 +49,21 @@ KERNEL __launch_bounds__(THREADS) split_nodes(
   const i64 place = (i64)blockIdx.x * TILE + me, node = place >> bits, start = node << bits;
   const i64 key = take_row(values, axes, sorted, n_rows, cut_columns, cuts);
   if (me < SAMPLE) sample[me] = sorted.at(start + min(n_rows - start, 1ll << bits) * me / SAMPLE);
+  if (me == 0) widest = 0;
   __syncthreads();
 
-  spreads[me] = -1, columns[me] = 0;
   for (int c = me; c < width; c += THREADS) {
     float spread = 0;
     _Pragma("unroll 2") for (int i = 0; i < SAMPLE / 2; ++i)
       spread += fminf(fabsf(coordinate(sample[i], c) - coordinate(sample[i + SAMPLE / 2], c)), caps[c]);
-    if (spread > spreads[me]) spreads[me] = spread, columns[me] = c;
+    atomicMax(&widest, (u64)__float_as_int(spread) << 32 | c);
   }
   __syncthreads();
 
-  int widest = 0;
-  for (int i = 1; i < min(width, THREADS); ++i)
-    if (spreads[i] > spreads[widest]) widest = i;
-  if (starts_right_half(place, bits)) cut_columns[blockIdx.x] = columns[widest];
+  const int column = (unsigned)widest;
+  if (starts_right_half(place, bits)) cut_columns[blockIdx.x] = column;
   if (place >= n_rows) return;
-  const int pattern = __float_as_int(coordinate(key, columns[widest]));
+  const int pattern = __float_as_int(coordinate(key, column));
   const unsigned ascending = pattern ^ (pattern >> 31 | 0x80000000u);
   keys[place] = key;
   order[place] = ((u64)node << 32 | ascending) << bits | (place - start);

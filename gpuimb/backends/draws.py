@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from gpuimb.backends import Array, backend_of
+from gpuimb.backends.fusion import fused
 from gpuimb.backends.ties import ROW_BITS
 from gpuimb.errors import InputError, Parameter
 
@@ -105,13 +106,22 @@ class Draws:
     def apportion(self, weights: Array, total: int) -> Array:
         """Whole shares of `total`, each within one of its due under integer weights, and equal to it on average."""
         xp = backend_of(weights).xp
-        order = xp.argsort(self.bits(xp.arange(len(weights))))
-        running = xp.cumsum(weights[order])
+        order = xp.argsort(fused(self.bits, xp.arange(len(weights))))
+        shuffled = weights[order]
+        running = xp.cumsum(shuffled)
         whole = int(running[-1])
-        reached = running * (total // whole) + (running * (total % whole) + self.key % whole) // whole
-        shares = xp.empty_like(reached)
-        shares[order] = reached - xp.concatenate([xp.zeros(1, dtype=reached.dtype), reached[:-1]])
+
+        def reached(weight: Array) -> Array:
+            return weight * (total // whole) + (weight * (total % whole) + self.key % whole) // whole
+
+        shares = xp.empty_like(running)
+        shares[order] = fused(lambda running, own: reached(running) - reached(running - own), running, shuffled)
         return shares
+
+
+def _shuffled_keys(rows: Array) -> Array:
+    priorities = (Draws(1).bits(rows) >> np.uint64(ROW_BITS + 1)).view(np.int64)
+    return (priorities << ROW_BITS) | rows
 
 
 def shuffled_keys(rows: Array) -> Array:
@@ -120,8 +130,7 @@ def shuffled_keys(rows: Array) -> Array:
     keys = backend.xp.empty(len(rows), dtype=np.int64)
 
     def fill(batch: slice) -> None:
-        priorities = (Draws(1).bits(rows[batch]) >> np.uint64(ROW_BITS + 1)).view(np.int64)
-        keys[batch] = (priorities << ROW_BITS) | rows[batch]
+        fused(_shuffled_keys, rows[batch], out=keys[batch])
 
     backend.for_batches(fill, len(rows), 16)
     return keys

@@ -26,7 +26,6 @@ import numpy as np
 
 from gpuimb.backends.metric import ASYMMETRIC, NUMERIC, Metric
 from gpuimb.backends.protocol import Array
-from gpuimb.backends.ties import row_of
 
 ROUNDOFF = 2.0**-24
 MARGIN_RATE = 4 * ROUNDOFF
@@ -111,8 +110,8 @@ class Screen:
 
     @staticmethod
     def sample_of(keys: Array) -> Array:
-        """The rows whose values `fit` should be given."""
-        return row_of(keys[:: -(-len(keys) // _CENTRE_SAMPLE)])
+        """The keys of the rows whose values `fit` should be given."""
+        return keys[:: -(-len(keys) // _CENTRE_SAMPLE)]
 
     @property
     def numeric(self) -> np.ndarray:

@@ -3,11 +3,13 @@
 Copies keep them, and float64 is not affected. They are found here by their bits, and converted on the host.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from gpuimb.backends import Array, backend_of
+from gpuimb.backends.fusion import count_true
 
 SMALLEST_NORMAL = float(np.finfo(np.float32).smallest_normal)
 
@@ -29,7 +31,7 @@ def has_tiny(values: Array, limit: float = SMALLEST_NORMAL) -> bool:
     found = []
 
     def search(batch: slice) -> None:
-        found.append(bool(_tiny(values[batch], limit).any()))
+        found.append(count_true(partial(_tiny, limit=limit), values[batch]))
 
     backend.for_batches(search, len(values), values.nbytes // len(values))
     return any(found)

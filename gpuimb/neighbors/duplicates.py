@@ -4,26 +4,30 @@ Ties go to the lower key, so only the first k + 1 copies of a row can be anyone'
 rest from those, and each would otherwise be decided in float64 by every query that comes near.
 """
 
+from operator import eq, mul
+
 import numpy as np
 
 from gpuimb.backends import Array, Backend
 from gpuimb.backends.draws import Draws
+from gpuimb.backends.fusion import count_true, fused
 from gpuimb.backends.ties import row_of
 
 _SAMPLE = 2048
 _REPEATS_IN_SAMPLE = 4
 
 
-def _hashes(backend: Backend, values: Array, rows: Array, measured: np.ndarray) -> Array:
+def _hashes(backend: Backend, values: Array, keys: Array, measured: np.ndarray) -> Array:
     words = np.repeat(measured, values.itemsize // 4)
     odd = Draws(1).bits(np.arange(len(words))) | np.uint64(1)
     multipliers = backend.asarray(odd * words)
-    hashes = backend.xp.empty(len(rows), dtype=np.uint64)
+    hashes = backend.xp.empty(len(keys), dtype=np.uint64)
 
     def mix(batch: slice) -> None:
-        hashes[batch] = (values[rows[batch]].view(np.uint32) * multipliers).sum(axis=1)
+        rows = fused(lambda values, keys: values[row_of(keys)], values, keys[batch])
+        fused(mul, rows.view(np.uint32), multipliers).sum(axis=1, out=hashes[batch])
 
-    backend.for_batches(mix, len(rows), 8 * len(words))
+    backend.for_batches(mix, len(keys), 8 * len(words))
     return hashes
 
 
@@ -33,15 +37,16 @@ def without_surplus_copies(backend: Backend, values: Array, keys: Array, weights
     measured = weights > 0
     if len(keys) < 2 * _SAMPLE:
         return keys
-    sample = xp.sort(_hashes(backend, values, row_of(keys[:: len(keys) // _SAMPLE]), measured))
-    if not bool((sample[_REPEATS_IN_SAMPLE:] == sample[:-_REPEATS_IN_SAMPLE]).any()):
+    sample = _hashes(backend, values, keys[:: len(keys) // _SAMPLE], measured)
+    sample.sort()
+    if not count_true(eq, sample[_REPEATS_IN_SAMPLE:], sample[:-_REPEATS_IN_SAMPLE]):
         return keys
     rows = row_of(keys)
     # Copies come together, in the order of their keys. One unstable sort is several times quicker than two stable ones.
     ranks = xp.empty(len(keys), dtype=np.uint64)
     ranks[xp.argsort(keys)] = xp.arange(len(keys), dtype=np.uint64)
     shift = np.uint64(len(keys).bit_length())
-    order = xp.argsort((_hashes(backend, values, rows, measured) >> shift << shift) | ranks)
+    order = xp.argsort((_hashes(backend, values, keys, measured) >> shift << shift) | ranks)
     ordered = rows[order]
     differs = xp.ones(len(keys), dtype=bool)
     ignored = backend.asarray(~measured)

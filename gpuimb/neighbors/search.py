@@ -8,6 +8,7 @@ import numpy as np
 
 from gpuimb.backends import Array, Backend, Index, Metric, Neighbours, backend_of, select_backend
 from gpuimb.backends.estimates import LARGE_JOB, Job
+from gpuimb.backends.fusion import fused
 from gpuimb.backends.memory import format_bytes, require_memory
 from gpuimb.backends.metric import FUSED_METRICS
 from gpuimb.backends.threads import thread_count
@@ -128,7 +129,7 @@ class Searcher:
             best = Neighbours(distances, rows if part.rows is None else keys_in_whole(rows, part.rows))
             if not first:
                 best = merge(Neighbours(found.distances[batch], found.rows[batch]), best, farthest)
-            found.distances[batch], found.rows[batch] = best
+            fused(lambda *parts: parts, *best, out=(found.distances[batch], found.rows[batch]))
 
         self._run(search, queries, k)
         return found

@@ -13,6 +13,7 @@ from sklearn.utils import InputTags, Tags
 from gpuimb.arguments import one_of
 from gpuimb.backends import Device, select_backend, to_host
 from gpuimb.backends.draws import Draws
+from gpuimb.backends.fusion import count_true
 from gpuimb.backends.threads import thread_limit
 from gpuimb.errors import InputError, InputTypeError, InputWarning, Parameter, Part, PythonOnly, Technique
 from gpuimb.neighbors.nearest import NearestNeighbors
@@ -64,9 +65,9 @@ def sampler_tags(tags: Tags, any_table: bool, sample_indices: bool) -> Tags:
 def _emptied_classes(data: Dataset, plan: Plan) -> np.ndarray:
     """Cleaning can take every row of a class, above all where rows of different classes are identical."""
     counts = data.labels.counts
-    removed = data.labels.codes[plan.counts == 0]
-    if len(removed) < counts.min():
+    if count_true(lambda kept: kept == 0, plan.counts) < counts.min():
         return np.arange(0)
+    removed = data.labels.codes[plan.counts == 0]
     return np.flatnonzero(to_host(data.xp.bincount(removed, minlength=len(counts))) == counts)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from gpuimb.backends import Array, Index, Neighbours, backend_of, to_host
 from gpuimb.backends.draws import shuffled_keys
+from gpuimb.backends.fusion import fused
 from gpuimb.backends.memory import require_memory
 from gpuimb.backends.ties import row_of
 from gpuimb.errors import Technique, message
@@ -16,7 +17,6 @@ from gpuimb.neighbors.foreign import ForeignIndex, as_numbers
 from gpuimb.neighbors.search import Queries, Searcher
 from gpuimb.neighbors.space import Space
 from gpuimb.progress import progress
-from gpuimb.sampling.interpolations import count_new
 from gpuimb.sampling.plan import Plan
 from gpuimb.sampling.synthesis import build_matrix, build_table
 from gpuimb.tables import Encoded, Labels, Schema, Table
@@ -75,15 +75,25 @@ class Dataset(ABC):
         """Whether a search that would run on the GPU raises `SearchNeedsGpu`, so that the whole job can move."""
         self.gpu_copy: list[LocalDataset] = []
         """These rows on the GPU, once they were sent. A list, so that the copies that `measured_by` makes share it."""
+        self._members: dict[int, Array] = {}
         self._class_neighbours: dict[tuple[int, bool, Hashable], Neighbours] = {}
 
     def members(self, *classes: int) -> Array:
         """The rows of these classes, in order."""
         if len(classes) == 1:
-            return self.xp.flatnonzero(self.labels.codes == classes[0])
+            return self._members_of(classes[0])
         wanted = np.zeros(len(self.labels.classes), dtype=bool)
         wanted[list(classes)] = True
         return self.xp.flatnonzero(self.backend.asarray(wanted)[self.labels.codes])
+
+    def _members_of(self, code: int) -> Array:
+        """The smaller classes' rows are asked for again and again, and are kept."""
+        if code in self._members:
+            return self._members[code]
+        rows = self.xp.flatnonzero(fused(lambda codes: codes == code, self.labels.codes))
+        if code != self.majority:
+            self._members[code] = rows
+        return rows
 
     def class_totals(self) -> np.ndarray:
         """Each class's total sample weight."""
@@ -119,13 +129,15 @@ class Dataset(ABC):
         if not plan.synthetic:
             return self
         codes = self.labels.codes
-        runs = [
-            self.xp.full(count_new([of_class]), int(codes[of_class.members[0]]), codes.dtype)
-            for of_class in plan.synthetic
-        ]
-        added = self.xp.concatenate(runs)
-        counts = self.labels.counts + self.backend.to_host(self.xp.bincount(added, minlength=len(self.labels.counts)))
-        grown = self._grown(Labels(self.xp.concatenate([self.labels.codes, added]), self.labels.classes, counts), plan)
+        grown_codes = self.xp.empty(len(plan.counts), dtype=codes.dtype)
+        grown_codes[: self.n_rows] = codes
+        counts = self.labels.counts.copy()
+        for of_class in plan.synthetic:
+            code = int(codes[int(of_class.members[0])])
+            start = int(counts.sum())
+            grown_codes[start : start + of_class.n_new] = code
+            counts[code] += of_class.n_new
+        grown = self._grown(Labels(grown_codes, self.labels.classes, counts), plan)
         grown.majority, grown.rarest = self.majority, self.rarest
         grown.devices = self.devices
         grown.movable = self.movable
@@ -177,7 +189,7 @@ class _LocalCandidates(NamedTuple):
 
     def nearest(self, rows: Array, k: int, farthest: bool = False) -> Neighbours:
         distances, keys = self._noting(self.searcher.search(Queries(self.searcher.values, rows, rows), k, farthest))
-        return Neighbours(distances, row_of(keys))
+        return Neighbours(distances, fused(row_of, keys))
 
     def count_closer(self, rows: Array, k: int, rival: Neighbours) -> Array:
         rival = Neighbours(rival.distances, shuffled_keys(rival.rows))

@@ -1,12 +1,14 @@
 """How new rows are to be made."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from operator import eq
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpuimb.backends import Array, backend_of
 from gpuimb.backends.draws import Draws
+from gpuimb.backends.fusion import count_true, fused, take_rows
 
 
 class Interpolations(NamedTuple):
@@ -22,12 +24,21 @@ class Interpolations(NamedTuple):
     """The encoded rows themselves, if another device has made them already, or they are not interpolated."""
 
     @property
+    def leads_away(self) -> bool:
+        """Whether some step is below 0."""
+        return count_true(lambda step: step < 0, self.step) > 0
+
+    @property
     def leaves_parents(self) -> bool:
         """Whether some values may not lie between those of the source and the neighbour."""
-        return bool(((self.step < 0).any(axis=1) | (self.source == self.neighbor)).any())
+        return self.leads_away or count_true(eq, self.source, self.neighbor) > 0
 
     def take(self, which: Array | slice) -> "Interpolations":
-        return self.map(lambda part: part[which])
+        """Some of the rows, by a slice, a mask or their positions."""
+        if isinstance(which, slice) or which.dtype == bool:
+            return self.map(lambda part: part[which])
+        taken = iter(take_rows(which, *(part for part in self if part is not None)))
+        return self.map(lambda _: next(taken))
 
     def map(self, change: Callable[[Array], Array]) -> "Interpolations":
         """The same rows, with each array changed."""
@@ -52,6 +63,8 @@ class SyntheticRows(NamedTuple):
     unvoted: dict[int, int]
     """The places in `donors` that go to the nearer parent instead, each with the step that says which that is."""
     draws: Draws
+    n_new: int
+    """The sum of `counts`."""
 
     def fill(self, out: Interpolations, start: int) -> None:
         """Write the interpolations of the new rows from `start` on."""
@@ -62,16 +75,20 @@ class SyntheticRows(NamedTuple):
         which = repeat_positions(self.counts, start, start + len(out.source))
         neighbours = self.neighbours.ravel()
         step_draws = backend.asarray(self.step_draws)
+        n_draws = len(self.step_draws)
+
+        def choose(counters: Array, which: Array, members: Array, neighbours: Array, step_draws: Array) -> Any:
+            chosen = which * k + picks.below(counters, k)
+            drawn = steps.steps(counters[:, None] * n_draws + step_draws)
+            # Exactly halfway, every column of a one-hot group of numbers would round to 0.
+            return chosen, members[which], neighbours[chosen], np.where(drawn == 0.5, 0.5 + 2.0**-33, drawn)
 
         def draw(batch: slice) -> None:
             counters = xp.arange(start + batch.start, start + batch.stop)
-            chosen = which[batch] * k + picks.below(counters, k)
+            chosen = xp.empty_like(counters)
             new = out.take(batch)
-            new.source[:] = self.members[which[batch]]
-            new.neighbor[:] = neighbours[chosen]
-            drawn = steps.steps(counters[:, None] * len(step_draws) + step_draws)
-            # Exactly halfway, every column of a one-hot group of numbers would round to 0.
-            new.step[:] = xp.where(drawn == 0.5, 0.5 + 2.0**-33, drawn)
+            results = chosen, new.source, new.neighbor, new.step
+            fused(choose, counters, which[batch], self.members, neighbours, step_draws, out=results)
             if self.max_step is not None:
                 new.step[:] *= self.max_step.ravel()[chosen][:, None]
             if self.donors is not None and new.donors is not None:
@@ -83,7 +100,7 @@ class SyntheticRows(NamedTuple):
 
 
 def count_new(synthetic: Sequence[SyntheticRows]) -> int:
-    return sum(int(of_class.counts.sum()) for of_class in synthetic)
+    return sum(of_class.n_new for of_class in synthetic)
 
 
 def interpolations_of(synthetic: Sequence[SyntheticRows], start: int, stop: int) -> Interpolations:
@@ -97,7 +114,7 @@ def interpolations_of(synthetic: Sequence[SyntheticRows], start: int, stop: int)
     )
     end = 0
     for of_class in synthetic:
-        begin, end = end, end + count_new([of_class])
+        begin, end = end, end + of_class.n_new
         if (low := max(begin, start)) < (high := min(end, stop)):
             of_class.fill(out.take(slice(low - start, high - start)), low - begin)
     return out

@@ -30,6 +30,8 @@ def winning_class(codes: Array) -> Array:
 
 def join_tables(tables: list[dict[str, Array]]) -> dict[str, Array]:
     """Stack the classes' tables. A column that is the same for every row, as `rank` is, is kept once."""
+    if len(tables) == 1:
+        return tables[0]
     xp = backend_of(tables[0]["row"]).xp
     return {
         name: column if name == "rank" else xp.concatenate([table[name] for table in tables])

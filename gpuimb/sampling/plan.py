@@ -8,7 +8,13 @@ from typing import Any
 import numpy as np
 
 from gpuimb.backends import Array, backend_of
+from gpuimb.backends.fusion import fused
 from gpuimb.sampling.interpolations import Interpolations, SyntheticRows, count_new, interpolations_of, repeat_positions
+
+
+def _present(counts: Array) -> Array:
+    """The positions whose counts are above 0."""
+    return backend_of(counts).xp.flatnonzero(fused(lambda counts: counts > 0, counts))
 
 
 @dataclass(frozen=True)
@@ -54,7 +60,7 @@ class Plan:
     @cached_property
     def kept(self) -> Array:
         """The real rows that stay."""
-        return backend_of(self.counts).xp.flatnonzero(self.counts[: self.n_real] > 0)
+        return _present(self.counts[: self.n_real])
 
     @cached_property
     def real(self) -> Array:
@@ -70,8 +76,11 @@ class Plan:
         """The new rows that stay."""
         if self.made is None:
             return None
-        stays = self.counts[self.n_real :] > 0
-        return self.made if bool(stays.all()) else self.made.take(stays) if bool(stays.any()) else None
+        counts = self.counts[self.n_real :]
+        if not len(counts) or int(counts.min()):
+            return self.made
+        stay = _present(counts)
+        return self.made.take(stay) if len(stay) else None
 
     @property
     def sources(self) -> Array:
@@ -82,10 +91,13 @@ class Plan:
     def output_rows(self) -> Array:
         """For each output row, its place in `counts`."""
         xp = backend_of(self.counts).xp
-        return xp.concatenate([self.real, self.n_real + xp.flatnonzero(self.counts[self.n_real :] > 0)])
+        return xp.concatenate([self.real, self.n_real + _present(self.counts[self.n_real :])])
 
     def then(self, later: "Plan") -> "Plan":
         """This plan, which keeps each row once, followed by one that drops some of its output."""
         if later.synthetic or len(later.counts) != len(self.counts):
             raise ValueError("Only a plan that adds no rows can follow one that drops none.")
-        return replace(later, synthetic=self.synthetic, details=self.details | later.details)
+        both = replace(later, synthetic=self.synthetic, details=self.details | later.details)
+        if "made" in vars(self):  # The new rows need not be drawn again.
+            vars(both)["made"] = self.made
+        return both

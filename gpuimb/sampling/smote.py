@@ -10,6 +10,7 @@ import numpy as np
 from gpuimb.arguments import whole_number
 from gpuimb.backends import Array, Neighbours, backend_of
 from gpuimb.backends.draws import Draws
+from gpuimb.backends.fusion import count_true, fused
 from gpuimb.backends.memory import require_memory
 from gpuimb.errors import InputError, Parameter, message
 from gpuimb.sampling.base import SearchingSampler, parameters
@@ -67,7 +68,7 @@ class Interpolator(SearchingSampler):
             members = data.members(code)
             sources = sources_of(data, code, k)
             counts = data.xp.zeros(len(members), dtype=np.int64)
-            if bool(sources.weights.any()):
+            if int(sources.weights.max()):
                 stream = draws.for_class(members)
                 counts = stream.fork(0).apportion(sources.weights, targets[code])
                 synthetic.append(self._synthetic_rows(data, code, members, sources, counts, stream))
@@ -83,7 +84,7 @@ class Interpolator(SearchingSampler):
         neighbours = sources.neighbours.rows
         box = self.interpolation == "box"
         nominal = nominal_columns(data.schema) if self.categorical == "vote" else []
-        other_class = data.labels.codes[neighbours] != code
+        other_class = fused(lambda codes, rows: codes[rows] != code, data.labels.codes, neighbours)
         step_draws = np.arange(len(data.schema.measured) if box else 1)
         donors = None
         unvoted = {}
@@ -109,11 +110,12 @@ class Interpolator(SearchingSampler):
             # Numbers are not voted on, so a group that has some follows them.
             mixed = {j for group in groups if not set(group) <= set(nominal) for j in group}
             unvoted = {place: j if box else 0 for place, j in enumerate(nominal) if j in mixed}
-        max_step = xp.where(other_class, 0.5, 1.0) if bool(other_class.any()) else None
+        max_step = xp.where(other_class, 0.5, 1.0) if count_true(lambda other: other, other_class) else None
         if sources.max_step is not None:
             max_step = sources.max_step[:, None] * xp.ones(neighbours.shape)
         neighbours = xp.ascontiguousarray(neighbours)
-        return SyntheticRows(members, counts, neighbours, max_step, step_draws, donors, unvoted, draws)
+        n_new = int(counts.sum())
+        return SyntheticRows(members, counts, neighbours, max_step, step_draws, donors, unvoted, draws, n_new)
 
 
 def _vote(values: Array, rows: Array, voters: Array, nominal: list[int], groups: list[list[int]]) -> Array:

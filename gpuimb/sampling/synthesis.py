@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpuimb.backends import Array, backend_of, to_host
+from gpuimb.backends.fusion import fused
 from gpuimb.backends.subnormals import convert, has_tiny, without_subnormals
 from gpuimb.sampling.interpolations import Interpolations
 from gpuimb.tables import Encoded, Schema, Table
@@ -79,6 +80,16 @@ def _rounding_within_range(encoded: Encoded) -> Callable[[Array], None]:
     return clip_and_round
 
 
+def _stepped(values: Array, source: Array, neighbor: Array, step: Array) -> tuple[Array, Array, Array]:
+    """The values of the sources and of their neighbours, and in float64 those `step` of the way between."""
+    first = values.take(source, axis=0)
+    second = values.take(neighbor, axis=0)
+    rows = np.subtract(second, first, dtype=np.float64)
+    rows *= step
+    rows += first
+    return first, second, rows
+
+
 def interpolate(encoded: Encoded, new: Interpolations, out: Array) -> Array:
     """Fill `out` with the new rows' encoded values, exactly as they would be if the finished rows were encoded."""
     if new.values is not None:
@@ -97,13 +108,10 @@ def interpolate(encoded: Encoded, new: Interpolations, out: Array) -> Array:
     voted = backend.asarray(np.flatnonzero(nominal))
     some_copied = bool(nominal.any() or encoded.bounds.has_missing.any())
     round_rows = _rounding(encoded)
-    clip_and_round = _rounding_within_range(encoded) if bool((new.step < 0).any()) else None
+    clip_and_round = _rounding_within_range(encoded) if new.leads_away else None
 
     def make(batch: slice) -> None:
-        first, second = values.take(new.source[batch], axis=0), values.take(new.neighbor[batch], axis=0)
-        rows = xp.subtract(second, first, dtype=np.float64)
-        rows *= new.step[batch]
-        rows += first
+        first, second, rows = fused(_stepped, values, new.source[batch], new.neighbor[batch], new.step[batch])
         if clip_and_round is None:
             round_rows(rows, first, second)
         else:

@@ -6,6 +6,7 @@ import numpy as np
 
 from gpuimb.backends import Array, Neighbours
 from gpuimb.backends.draws import Draws
+from gpuimb.backends.fusion import count_true, fused, take_rows
 from gpuimb.sampling.base import SearchingSampler, parameters
 from gpuimb.sampling.dataset import Dataset
 from gpuimb.sampling.plan import Plan
@@ -21,16 +22,28 @@ def find_links(data: Dataset, among: Array | None = None) -> tuple[Array, Array]
     xp = data.xp
     codes = data.labels.codes
     everyone = data.among(among)
-    rows = xp.flatnonzero(codes != data.majority) if among is None else among[codes[among] != data.majority]
+    searched = fused(lambda codes: codes != data.majority, codes)
+    rows = xp.flatnonzero(searched) if among is None else among[searched[among]]
     distances, partners = (found[:, 0] for found in everyone.nearest(rows, 1))
-    # A pair within the searched classes is met from both ends, and one will do.
-    facing = (codes[partners] != codes[rows]) & ((codes[partners] == data.majority) | (rows < partners))
-    facing &= ~xp.isnan(distances)
-    rows, partners, distances = rows[facing], partners[facing], distances[facing]
-    mutual = everyone.count_closer(partners, 1, Neighbours(distances, rows)) == 0
-    pairs = xp.stack([xp.minimum(rows, partners), xp.maximum(rows, partners)], axis=1)[mutual]
-    order = xp.argsort(pairs[:, 0])
-    return pairs[order], distances[mutual][order]
+
+    def is_facing(codes: Array, rows: Array, partners: Array, distances: Array) -> Array:
+        theirs = codes[partners]
+        # A pair within the searched classes is met from both ends, and one will do.
+        return (theirs != codes[rows]) & ((theirs == data.majority) | (rows < partners)) & ~np.isnan(distances)
+
+    facing = xp.flatnonzero(fused(is_facing, codes, rows, partners, distances))
+    rows, partners, distances = take_rows(facing, rows, partners, distances)
+    closer = everyone.count_closer(partners, 1, Neighbours(distances, rows))
+
+    def ends(rows: Array, partners: Array, closer: Array) -> tuple[Array, Array]:
+        """Those that are not links are numbered past every row, and so sort last."""
+        return np.where(closer == 0, np.minimum(rows, partners), data.n_rows), np.maximum(rows, partners)
+
+    pairs = xp.empty((len(rows), 2), dtype=np.int64)
+    fused(ends, rows, partners, closer, out=(pairs[:, 0], pairs[:, 1]))
+    links = xp.argsort(pairs[:, 0])[: count_true(lambda closer: closer == 0, closer)]
+    pairs, distances = take_rows(links, pairs, distances)
+    return pairs, distances
 
 
 @parameters
@@ -73,15 +86,15 @@ class TomekLinks(SearchingSampler):
         pairs, distances = find_links(data)
         linked = pairs.ravel()
         classes = np.arange(len(data.labels.counts))
-
-        def without_members_of(removable: np.ndarray) -> Array:
-            counts = data.xp.ones(data.n_rows, dtype=np.int32)
-            counts[linked[data.backend.asarray(removable)[data.labels.codes[linked]]]] = 0
-            return counts
-
+        # A column for the plan and for each variant: whether a class's members of links stay.
+        stay = np.column_stack([~np.isin(classes, list(targets)), classes == data.rarest, classes < 0])
+        stay = data.backend.asarray(stay, np.int32)
+        stays = fused(lambda stay, codes, linked: stay[codes[linked]], stay, data.labels.codes, linked)
+        counts = data.xp.ones((3, data.n_rows), dtype=np.int32)
+        counts[:, linked] = stays.T
         return Plan(
-            without_members_of(np.isin(classes, list(targets))),
-            variants={"majority": without_members_of(classes != data.rarest), "both": without_members_of(classes >= 0)},
+            counts[0],
+            variants={"majority": counts[1], "both": counts[2]},
             details={"links": {"first": pairs[:, 0], "second": pairs[:, 1], "distance": distances}},
             fitted={"links_": pairs},
         )

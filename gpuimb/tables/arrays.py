@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from gpuimb.backends import Array, Backend, backend_of
+from gpuimb.backends.fusion import fused
 from gpuimb.backends.subnormals import without_subnormals
 from gpuimb.tables.table import Numbers, Storage, Table
 
@@ -14,9 +15,14 @@ from gpuimb.tables.table import Numbers, Storage, Table
 def gather_rows(backend: Backend, matrix: Array, rows: Array, out: Array) -> Array:
     """Fill `out` with `matrix[rows]`, on every core and with no temporary of its size."""
 
-    def gather(batch: slice) -> None:
+    is_contiguous = matrix.flags.c_contiguous
+
+    def take(matrix: Array, rows: Array) -> Array:
         # take() is the quicker, but copies a matrix that is not contiguous whole.
-        out[batch] = matrix.take(rows[batch], axis=0) if matrix.flags.c_contiguous else matrix[rows[batch]]
+        return matrix.take(rows, axis=0) if is_contiguous else matrix[rows]
+
+    def gather(batch: slice) -> None:
+        fused(take, matrix, rows[batch], out=out[batch])
 
     backend.for_batches(gather, len(rows), matrix.shape[1] * matrix.itemsize)
     return out

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuimb.backends import Array, Backend
+from gpuimb.backends import Array, Backend, backend_of
+from gpuimb.backends.fusion import count_true, fused
 
 _FEW_LEVELS = 4
 _SAMPLE = 256
@@ -119,13 +120,14 @@ def factorize(backend: Backend, values: Array, missing: Array | None = None, tic
     """Code an array of numbers or booleans by its sorted distinct values, each multiplied by `tick`."""
     xp = backend.xp
     if missing is None and values.dtype.kind == "b" and len(values):
-        distinct = sorted({bool(values.all()), bool(values.any())})
+        n_true = count_true(lambda flags: flags, values)
+        distinct = sorted({n_true == len(values), n_true > 0})
         codes = values.astype(np.int8) if len(distinct) == 2 else xp.zeros(len(values), dtype=np.int8)
         return Factors(codes, Levels.of(distinct))
     if missing is None:
-        likely = xp.unique(values[:: max(1, len(values) // _SAMPLE)])
+        likely = np.unique(backend.to_host(values[:: max(1, len(values) // _SAMPLE)]))
         if 0 < len(likely) <= _FEW_LEVELS and (found := _by_comparison(backend, values, likely)):
-            return Factors(found[0], _levels(backend, found[1], tick))
+            return Factors(found[0], _levels(backend_of(found[1]), found[1], tick))
         missing = xp.isnan(values) if values.dtype.kind == "f" else None
     if missing is None or not bool(missing.any()):
         distinct, codes = xp.unique(values, return_inverse=True)
@@ -135,19 +137,21 @@ def factorize(backend: Backend, values: Array, missing: Array | None = None, tic
     return Factors(codes, _levels(backend, distinct, tick))
 
 
-def _by_comparison(backend: Backend, values: Array, likely: Array) -> tuple[Array, Array] | None:
+def _by_comparison(backend: Backend, values: Array, likely: np.ndarray) -> tuple[Array, np.ndarray] | None:
     """Labels have few values, and a comparison with each is many times quicker than a sort."""
-    xp = backend.xp
-    while len(likely) <= _FEW_LEVELS and not bool((likely != likely).any()):
-        seen = values == likely[0]
-        codes = xp.zeros(len(values), dtype=np.int8)
+
+    def compare(values: Array) -> Array:
+        """Each value's place in `likely`, or -1."""
+        codes = (values == likely[0]).view(np.int8) - np.int8(1)
         for code in range(1, len(likely)):
-            match = values == likely[code]
-            seen |= match
-            codes += match.view(np.int8) * np.int8(code)
-        if bool(seen.all()):
+            codes += (values == likely[code]).view(np.int8) * np.int8(code + 1)
+        return codes
+
+    while len(likely) <= _FEW_LEVELS and not (likely != likely).any():
+        codes = fused(compare, values)
+        if int(codes.min()) >= 0:
             return codes, likely
-        likely = xp.sort(xp.concatenate([likely, values[xp.argmin(seen)][None]]))
+        likely = np.sort(np.append(likely, backend.to_host(values[codes.argmin()][None])))
     return None
 
 

@@ -1,12 +1,15 @@
 """Labels, scores and weights, from any type of vector, left on the device where they are."""
 
 from dataclasses import dataclass, replace
+from functools import partial
+from operator import eq
 from typing import Any
 
 import numpy as np
 
 from gpuimb.backends import Array, backend_of, to_host
 from gpuimb.backends.counting import bincount
+from gpuimb.backends.fusion import count_true
 from gpuimb.backends.subnormals import without_subnormals
 from gpuimb.errors import InputError, Parameter, Row, subject
 from gpuimb.tables.opening import open_vector
@@ -114,7 +117,7 @@ def read_labels(y: Any, name: str = "y") -> Labels:
             ". Drop those rows, or fill them in.",
         )
     if len(levels) <= _FEW_CLASSES:
-        later = [int(xp.count_nonzero(codes == code)) for code in range(1, len(levels))]
+        later = [count_true(partial(eq, code), codes) for code in range(1, len(levels))]
         counts = np.array([len(codes) - sum(later), *later])
     else:
         counts = backend.to_host(bincount(codes.astype(np.int64), minlength=len(levels)))

@@ -19,6 +19,7 @@
 #else  // In one section, so that each block can be given shared memory full of rubbish.
 #define __shared__ static __attribute__((section("block_memory")))
 extern char __start_block_memory[], __stop_block_memory[];
+__shared__ char keeps_the_section __attribute__((used));
 #endif
 
 struct alignas(16) float4 { float x, y, z, w; };

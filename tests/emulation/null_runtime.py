@@ -5,8 +5,11 @@ Values are meaningless, but CuPy picks, writes and launches its kernels as it wo
 
 import ctypes
 import itertools
+import os
+import time
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 from cupy_backends.cuda.api import driver, runtime
@@ -17,7 +20,7 @@ class Record:
     launches: Counter = field(default_factory=Counter)
     """By kind: "kernel", and "library" for a sort, scan or reduction that CuPy hands to Thrust or CUB."""
     sources: dict = field(default_factory=dict)
-    """The arguments with which CuPy would compile each kernel, by its source and options."""
+    """For each kernel that CuPy would compile, by its source and options: a call that compiles it."""
     reply: int = 0
     """What a read of one integer from the device gives. CuPy reads the length of a selection so."""
 
@@ -90,8 +93,8 @@ import cupy  # noqa: E402
 from cupy.cuda import compiler, cub, function, thrust  # noqa: E402
 
 
-def _note_source(source, options=(), *_, **named):
-    RECORD.sources[source, tuple(options)] = named
+def _note_source(source, options=(), *more, **named):
+    RECORD.sources[source, tuple(options)] = partial(_compile, source, options, *more, **named)
     module = function.Module()
     module.load(b"nothing")
     return module
@@ -110,6 +113,16 @@ def _reduced(array, operation, reduced_axes, kept_axes, out=None, keepdims=False
     return cupy.empty(shape, np.int64 if operation in (cub.CUPY_CUB_ARGMIN, cub.CUPY_CUB_ARGMAX) else array.dtype)
 
 
+def seconds_to_compile(calls):
+    """The CPU time that these calls of `RECORD.sources` take, for sm_90, with nothing in CuPy's cache."""
+    os.environ["CUPY_CACHE_IN_MEMORY"] = "1"
+    start = time.process_time()
+    for call in calls:
+        call()
+    return time.process_time() - start
+
+
+_compile = compiler._compile_module_with_cache
 compiler._compile_module_with_cache = _note_source
 thrust.sort = thrust.argsort = thrust.lexsort = _library(lambda *_: None)
 cub.device_reduce = cub.device_segmented_reduce = _library(_reduced)

@@ -19,10 +19,10 @@ _depth = 0
 
 
 @contextmanager
-def _cupy_as(module):
+def real_cupy():
     """CuPy imports itself inside some of its functions."""
     before = sys.modules["cupy"]
-    sys.modules["cupy"] = module
+    sys.modules["cupy"] = real
     try:
         yield
     finally:
@@ -55,7 +55,7 @@ def _repeated(ours, theirs):
         if not _depth:
             first = result[0] if isinstance(result, tuple) and result else result
             RECORD.reply = len(first) if isinstance(first, ndarray) and first.ndim else 0
-            with _cupy_as(real):
+            with real_cupy():
                 theirs(*_twin(arguments), **_twin(named))
         return result
 

@@ -14,6 +14,7 @@ from gpuimb.backends.metric import Metric
 from gpuimb.backends.protocol import Backend, Neighbours
 from gpuimb.backends.screen import Screen
 from gpuimb.backends.threads import run_tasks, slices, thread_count
+from gpuimb.backends.ties import row_of
 
 _THREADED_TERMS = 1 << 24
 _TASK_CELLS = 1 << 18
@@ -24,7 +25,7 @@ class CpuIndex:
         self._values = frozen(values)
         self._backend = backend
         self._rule = Rule.of(metric)
-        self._screen = screen = Screen.fit(metric, values[Screen.sample_of(keys)])
+        self._screen = screen = Screen.fit(metric, values[row_of(Screen.sample_of(keys))])
         self._axes = Axes(screen.centre, screen.factor, screen.missing_coordinate)
         self._tree = build_tree(self._values, keys, screen, self._axes, thread_count(None))
 

@@ -7,9 +7,11 @@ import numpy as np
 
 from gpuimb.backends.cuda.kernels import PROBES, QUERIES, THREADS, TILE, exact_arguments, launch, scan_program
 from gpuimb.backends.cuda.layout import Layout
+from gpuimb.backends.cuda.tracing import run_traced
 from gpuimb.backends.metric import Metric
 from gpuimb.backends.protocol import Array, Backend, Neighbours
 from gpuimb.backends.screen import Screen
+from gpuimb.backends.ties import row_of
 
 LAUNCH_SECONDS = 0.5
 """A launch cannot be interrupted, so none should take longer."""
@@ -28,7 +30,8 @@ class CudaIndex:
         self.gpu = gpu
         self.values = values
         self.metric = metric
-        self.screen = Screen.fit(metric, gpu.to_host(values[Screen.sample_of(keys)]))
+        sample = run_traced(gpu, lambda values, keys: values[row_of(keys)], values, Screen.sample_of(keys))
+        self.screen = Screen.fit(metric, gpu.to_host(sample))
         self.layout = Layout(gpu, values, keys, self.screen)
 
     def search(
@@ -102,20 +105,18 @@ class _Scan:
     def run(self, advance: Callable[[int], None]) -> None:
         """Visit the queries' probes. That shows how far each must look, by which they are then grouped anew."""
         order = self._order
-        self._sort()
+        if len(order) > QUERIES:
+            order.sort()
         for batch, _ in self._launches(order, QUERIES * PROBES):
             self._launch(batch, 1, probing=True)
-        self._sort()
+        if len(order) > 1:
+            order.sort()
         if self._counting:  # Most are settled by their probes, and those come last.
             order = order[: int(self._gpu.to_host(self._looking)[0])]
             advance(len(self._order) - len(order))
         for batch, parts in self._launches(order, self._n_tiles):
             self._launch(batch, parts, probing=False)
             advance(len(batch))
-
-    def _sort(self) -> None:
-        if len(self._order) > 1:
-            self._order.sort()
 
     def _launches(self, order: Array, tiles: int) -> Iterator[tuple[Array, int]]:
         """Cut queries into launches, and say for each into how many parts to split the rows, so as to fill the card.

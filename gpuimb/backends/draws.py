@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gpuimb.backends import Array, backend_of
-from gpuimb.backends.fusion import fused
+from gpuimb.backends.fusion import fused, take_rows
 from gpuimb.backends.ties import ROW_BITS
 from gpuimb.errors import InputError, Parameter
 
@@ -107,7 +107,7 @@ class Draws:
         """Whole shares of `total`, each within one of its due under integer weights, and equal to it on average."""
         xp = backend_of(weights).xp
         order = xp.argsort(fused(self.bits, xp.arange(len(weights))))
-        shuffled = weights[order]
+        (shuffled,) = take_rows(order, weights)
         running = xp.cumsum(shuffled)
         whole = int(running[-1])
 

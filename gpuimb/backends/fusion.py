@@ -46,3 +46,8 @@ def count_true(condition: Callable[..., Array], *arrays: Array) -> int:
 def take_rows(rows: Array, *arrays: Array) -> tuple[Array, ...]:
     """The same rows of each array."""
     return fused(lambda rows, *arrays: tuple(array[rows] for array in arrays), rows, *arrays)
+
+
+def copy_into(out: Array, values: Array) -> None:
+    """`out[...] = values`."""
+    fused(lambda values: values, values, out=out)

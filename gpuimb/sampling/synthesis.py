@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpuimb.backends import Array, backend_of, to_host
-from gpuimb.backends.fusion import fused
+from gpuimb.backends.fusion import copy_into, fused
 from gpuimb.backends.subnormals import convert, has_tiny, without_subnormals
 from gpuimb.sampling.interpolations import Interpolations
 from gpuimb.tables import Encoded, Schema, Table
@@ -120,7 +120,7 @@ def interpolate(encoded: Encoded, new: Interpolations, out: Array) -> Array:
             rows = xp.where(xp.isnan(rows) | copied, xp.where(new.step[batch] < 0.5, first, second), rows)
         if new.donors is not None:
             rows[:, voted] = values[new.donors[batch], voted]
-        out[batch] = rows
+        copy_into(out[batch], rows)
 
     backend.for_batches(make, len(out), 8 * values.shape[1])
     return out

@@ -2,7 +2,6 @@
 // A fibre runs from one barrier to the next before any other moves, so a missing barrier shows in either order.
 #include <ucontext.h>
 
-#include <cmath>
 #include <cstdlib>
 #include <cstring>
 #include <type_traits>
@@ -25,7 +24,14 @@ __shared__ char keeps_the_section __attribute__((used));
 struct alignas(16) float4 { float x, y, z, w; };
 static struct { unsigned x; } threadIdx, blockIdx;
 
-using std::fabs, std::floor, std::fma, std::fmax, std::rint, std::sqrt;
+// <cmath> takes longer to compile than most kernels do.
+#define fabs __builtin_fabs
+#define fabsf __builtin_fabsf
+#define floor __builtin_floor
+#define fma __builtin_fma
+#define fmax __builtin_fmax
+#define rint __builtin_rint
+#define sqrt __builtin_sqrt
 template <class T> T min(T a, T b) { return b < a ? b : a; }
 template <class T> T max(T a, T b) { return a < b ? b : a; }
 // These ignore a NaN, as the library's do, but are inlined.

@@ -13,6 +13,7 @@ from benchmarks.harness import header, measure, race, race_header, row, wanted
 TRAIN_ROWS = 30_000
 EXPLAINED_ROWS = 5_000
 HELD_OUT_ROWS = 300_000
+SIMULATIONS = 200
 
 
 def transactions(n_rows, seed):
@@ -58,6 +59,34 @@ def other_models(X, y):
         row(name, *(f"{1e6 * timing.seconds / len(rows):.3g}" for timing in timings))
 
 
+def logistic_rows(n_rows, seed):
+    """Three useful columns, and two useless ones. About 2% of the rows are positive."""
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(n_rows, 5))
+    return X, X[:, :3] @ [2, 1, 0.4] + random.logistic(size=n_rows) > 6
+
+
+def coverage():
+    """The true importance is read from two million rows."""
+    print()
+    header("Model", "Rows", "max_rows", "95% intervals that cover: useful columns", "Useless columns")
+    for name, n_rows, max_rows in (
+        ("logistic", 1500, 7500),
+        ("boosted_trees", 2000, 10_000),
+        ("logistic", 30_000, 3000),
+    ):
+        model = gi.ImbalancedClassifier(name, cv=0.25, random_state=0).fit(*logistic_rows(4000, 0))
+        found = model.importance(*logistic_rows(2_000_000, 1), max_rows=400_000).sort_values("column")
+        truth = found["importance"].to_numpy() * [1, 1, 1, 0, 0]
+        covered = []
+        for seed in range(2, 2 + SIMULATIONS):
+            found = model.importance(*logistic_rows(n_rows, seed), max_rows=max_rows, random_state=seed)
+            found = found.sort_values("column")
+            covered.append((found["low"] <= truth) & (truth <= found["high"]))
+        shares = [f"{share:.0%}" for share in np.mean(covered, axis=0)]
+        row(name, f"{n_rows:,}", f"{max_rows:,}", ", ".join(shares[:3]), ", ".join(shares[3:]))
+
+
 def main():
     X, y = transactions(TRAIN_ROWS, 0)
     race_header()
@@ -68,3 +97,5 @@ def main():
         importance(X, y)
     if wanted("other models"):
         other_models(X, y)
+    if wanted("coverage"):
+        coverage()

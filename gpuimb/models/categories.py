@@ -39,6 +39,26 @@ def count_levels(codes: Array, n_levels: int, weights: Array | None = None) -> n
     return to_host(bincount(xp.fmin(codes, n_levels + 1).astype(np.int64), weights, minlength=n_levels + 2))
 
 
+def best_told_class(codes: Array, n_levels: int, classes: Array, n_classes: int, weights: Array) -> int:
+    """Of more than two classes, the one to encode a column for: that with the greatest uncertainty coefficient.
+
+    The rarest class may have too few rows to say anything of the levels. What chance alone would tell is taken off.
+    """
+    cells = backend_of(codes).xp.fmin(codes, n_levels + 1).astype(np.int64) * n_classes + classes
+    hits = to_host(bincount(cells, weights, minlength=(n_levels + 2) * n_classes)).reshape(-1, n_classes)
+    hits = hits[hits.any(axis=1)] * (len(codes) / hits.sum())
+    rows = hits.sum(axis=1, keepdims=True)
+    overall = _entropy(hits.sum(axis=0), len(codes))
+    told = overall - _entropy(hits, rows).sum(axis=0) - (len(rows) - 1)
+    return int((told / np.maximum(overall, 1e-9)).argmax())
+
+
+def _entropy(hits: np.ndarray, rows: np.ndarray | int) -> np.ndarray:
+    """Of being a hit, summed over the rows."""
+    shares = np.clip(hits / rows, 1e-12, 1 - 1e-12)
+    return -rows * (shares * np.log(shares) + (1 - shares) * np.log1p(-shares))
+
+
 def fit_category(
     levels: Levels, codes: Array, rare: Array, weights: Array, n_indicators: int
 ) -> tuple[Levels, CategoryEncoding]:

@@ -48,7 +48,7 @@ def fit_ensemble(
         models.append(blend.model)
         sizes.append(blend.train_rows)
     else:
-        n_folds = len(folds) if folds[0].fewest_real < _FEW_POSITIVES else 1
+        n_folds = len(folds) if folds[0].n_rare < _FEW_POSITIVES else 1
         for i, fold in enumerate(folds):
             training = fold.training_set(model)
             models.append(_with_background(fit_model(model, training, seed + i, n_folds), fold))

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from gpuimb.backends import Array, backend_of, to_host
-from gpuimb.models.categories import FEW_LEVELS, CategoryEncoding, fit_category
+from gpuimb.models.categories import FEW_LEVELS, CategoryEncoding, best_told_class, fit_category
 from gpuimb.models.rows import LabelledRows, Rows, encodes_alike, evenly_spaced, look_up, recoder, values_under
 from gpuimb.models.scaling import Scaling, fit_scalings, standardise
 from gpuimb.tables import Column, Encoded, Schema
@@ -51,7 +51,7 @@ class Features:
     def fit(cls, train: LabelledRows) -> "Features":
         encoded, labels = train.rows.encoded, train.labels
         backend = backend_of(encoded.values)
-        rare = labels.is_positive if labels.positives else labels.codes == int(labels.counts.argmin())
+        rare = labels.is_positive if labels.positives else None
         weights = backend.xp.ones(len(train)) if train.weights is None else train.weights
         columns = [
             as_number(column) if column.kind == "ordinal" and column.storage in ("number", "time") else column
@@ -70,7 +70,10 @@ class Features:
         for j in nominal:
             levels = columns[j].levels
             assert levels is not None
-            known, encoding = fit_category(levels, encoded.values[:, j], rare, weights, n_indicators)
+            codes = encoded.values[:, j]
+            if not labels.positives:
+                rare = labels.codes == best_told_class(codes, len(levels), labels.codes, len(labels.classes), weights)
+            known, encoding = fit_category(levels, codes, rare, weights, n_indicators)
             columns[j] = replace(columns[j], levels=known)
             encodings.append(encoding)
         dtype = "float64" if encoded.values.size <= 2**14 and backend.name == "cpu" else "float32"

@@ -86,9 +86,10 @@ class PreparedFold:
         return self._learned.features
 
     @property
-    def fewest_real(self) -> int:
-        """The real training rows of the rarest class."""
-        return int(self._learned.real.labels.counts.min())
+    def n_rare(self) -> int:
+        """The real training rows outside the commonest class."""
+        counts = self._learned.real.labels.counts
+        return int(counts.sum() - counts.max())
 
     @property
     def every_rows(self) -> list[Rows]:

@@ -23,6 +23,7 @@ SECTIONS = [
     "first_use",
     "cluster",
     "samplers",
+    "decisions",
 ]
 
 if __name__ == "__main__":

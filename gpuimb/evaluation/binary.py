@@ -9,76 +9,22 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from gpuimb.arguments import one_of
-from gpuimb.backends import Array, Device
+from gpuimb.backends import Array
 from gpuimb.errors import InputError, Parameter
 from gpuimb.evaluation import auc, calibration, cutoffs, intervals
 from gpuimb.evaluation.clusters import read_groups
 from gpuimb.evaluation.costs import Costs, Pricing
 from gpuimb.evaluation.curves import CURVES, candidate_thresholds, spaced
 from gpuimb.evaluation.cutoff_range import as_good_as
-from gpuimb.evaluation.inputs import ClassMasks
 from gpuimb.evaluation.intervals import Interval
 from gpuimb.evaluation.measures import Counts, Measure, Values, find_measure, ratio
 from gpuimb.evaluation.point import Point
 from gpuimb.evaluation.ranking import Scores, SortedScores, count_all, next_below, score_range
-from gpuimb.evaluation.reversal import warn_if_reversed
 from gpuimb.evaluation.steps import Steps
 from gpuimb.tables import read_numbers
-from gpuimb.tables.opening import is_dask
 
 if TYPE_CHECKING:
     import pandas as pd
-
-
-def sweep(
-    y_true: Any,
-    y_score: Any,
-    pos_label: Any = None,
-    sample_weight: Any = None,
-    *,
-    device: Device = "auto",
-    warn: bool = True,
-) -> "Sweep":
-    """Sort one model's scores, ready to give any curve, measure or cutoff.
-
-    Parameters
-    ----------
-    y_true : vector
-        Labels of any type.
-    y_score : vector
-        Higher means more likely positive. They need not be probabilities, and are never flipped.
-    pos_label : label or list of labels, optional
-        By default True or 1 for labels that are boolean, 0 and 1, or -1 and 1. For others, the rarer of two.
-    sample_weight : vector, optional
-    device : {"auto", "cpu", "gpu"}
-        "auto" works where the scores are, but lets a GPU sort host scores if that is quicker.
-    warn : bool
-        Whether to warn of an AUC clearly under 0.5, which mostly means that the scores are the other class's.
-
-    Returns
-    -------
-    Sweep
-
-    Examples
-    --------
-    >>> import gpuimb as gi
-    >>> s = gi.sweep(["ok", "ok", "fraud", "ok", "fraud"], [0.1, 0.2, 0.3, 0.6, 0.8])
-    >>> s
-    Sweep(positive='fraud', positives=2, negatives=3, roc_auc=0.8333, average_precision=0.8333)
-    >>> s.best(gi.Costs(fp=1, fn=5))
-    Point(threshold=0.3, tp=2, fp=1, tn=2, fn=0, recall=1, precision=0.6667, cost=1)
-    """
-    if is_dask(y_true) or is_dask(y_score):
-        from gpuimb.evaluation.partitioned import rank_partitions
-
-        swept = Sweep(*rank_partitions(y_true, y_score, pos_label, sample_weight))
-    else:
-        scores = read_numbers(y_score, "y_score")
-        masks = ClassMasks.read(y_true, pos_label, sample_weight, device, scores)
-        swept = Sweep(*masks.rank(masks.read_scores(scores)), masks.pos_labels)
-    if warn:
-        warn_if_reversed({"the scores": swept.ranked})
-    return swept
 
 
 class Sweep:

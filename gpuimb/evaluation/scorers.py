@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from gpuimb.backends import backend_of
-from gpuimb.evaluation.binary import sweep
 from gpuimb.evaluation.costs import Costs
 from gpuimb.evaluation.inputs import is_indicator, with_scored_positive
 from gpuimb.evaluation.measures import HIGHER, LOWER, NEITHER, find_measure
 from gpuimb.evaluation.multiclass import Confusion, multiclass_sweep
+from gpuimb.evaluation.sweeping import sweep
 from gpuimb.tables import Labels, read_labels, read_weights
 
 _OF_SCORES = {"roc_auc": HIGHER, "average_precision": HIGHER, "ks": HIGHER, "brier_score": LOWER}

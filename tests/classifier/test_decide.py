@@ -228,3 +228,13 @@ def test_a_review_leaves_no_cutoff_to_limit():
         fitted(WITH_REVIEW, min_recall=0.5)
     with pytest.raises(gi.InputError, match="cannot be below 0"):
         gi.Costs(fp=1, fn=2, review=-1)
+
+
+def test_a_tiny_class_does_not_hide_what_a_column_tells_of_the_others(backend):
+    random = np.random.default_rng(0)
+    shop = random.integers(200, size=6000)
+    labels = (random.random(6000) < np.where(random.random(200) < 0.5, 0.05, 0.9)[shop]).astype(int)
+    labels[:6] = 2
+    rows = backend.asarray(shop[:, None].astype(float))
+    model = gi.ImbalancedClassifier("tree", column_kinds=["nominal"], random_state=0).fit(rows[:5000], labels[:5000])
+    assert (to_host(model.predict(rows[5000:])) == labels[5000:]).mean() > 0.85

@@ -93,7 +93,7 @@ def _summary(scorer: "Scorer", outcome: "Outcome") -> list[str]:
         how = "each by its own expected cost" if by_row else f"at the cutoff {model.threshold:.6g}"
         return [f"{count} are predicted {model.classes.tolist()[model.positive]!r}, {how}."]
     counts = zip(scorer.decider.action_names, outcome.actions, strict=True)
-    lines = [f"Of {n_rows:,} rows: {', '.join(f'{name} {count:,}' for name, count in counts if count)}."]
+    lines = [f"Rows by action: {'; '.join(f'{name} {count:,}' for name, count in counts if count)}."]
     if scorer.capacity is not None and scorer.decider.has_costs:
         saving = f"{outcome.saving:,.0f}" if outcome.saving >= 100 else f"{outcome.saving:.3g}"
         rest = f"{outcome.n_left_out:,} more would be" if outcome.n_left_out else "No other row is"

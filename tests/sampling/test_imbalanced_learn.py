@@ -69,8 +69,8 @@ def checks():
         if name == "hardness":
             sampler.set_params(estimator="naive_bayes")  # The default forest would take most of these tests' time.
         for _, check in estimator_checks_generator(sampler):
-            # We refuse sparse input. Two checks give random labels to three distinct rows, which editing must remove.
-            skipped = ("sparse", "string", "nan") if name == "smote_enn" else ("sparse",)
+            # Two checks give random labels to three distinct rows, which editing must remove.
+            skipped = ("string", "nan") if name == "smote_enn" else ()
             if not check.func.__name__.endswith(skipped):
                 yield pytest.param(sampler, check, id=f"{name}-{check.func.__name__}")
 

@@ -12,6 +12,7 @@ import imblearn.over_sampling
 import imblearn.pipeline
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.base import clone
 from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression
@@ -54,6 +55,18 @@ def ensembles(X, y):
         race(f"{title}: fit", partial(ours.fit, X, y), fits, 3, budget=BUDGET)
         scores = {key: partial(peer.predict_proba, X) for key, peer in peers.items()}
         race(f"{title}: score", partial(ours.predict_proba, X), scores, 10, budget=BUDGET)
+
+
+def sparse_forest(X, y):
+    """On a matrix that is filled enough for our own kernel, and on a wide one, where both use scikit-learn's trees."""
+    narrow = sparse.csr_matrix(np.where(X > 2, X, 0))
+    wide = sparse.hstack([narrow, sparse.random(len(y), 5_000, 0.002, random_state=np.random.default_rng(0))]).tocsr()
+    for rows in (narrow, wide):
+        if wanted(title := f"A forest of 30 trees, sparse, {rows.shape[1]:,} columns"):
+            ours, peer = (library.ensemble.BalancedRandomForestClassifier(30) for library in (gi, imblearn))
+            for method, arguments in {"fit": (rows, y), "predict_proba": (rows,)}.items():
+                theirs = {"imbalanced-learn": partial(getattr(peer, method), *arguments)}
+                race(f"{title}: {method}", partial(getattr(ours, method), *arguments), theirs, 2, budget=BUDGET)
 
 
 def same_numbers(ours, theirs):
@@ -124,6 +137,7 @@ def main():
     X, y = make_classification(100_000, 30, n_informative=10, weights=[0.99], flip_y=0, random_state=0)
     race_header()
     ensembles(X, y)
+    sparse_forest(X, y)
     others(X, y)
     if harness.OPTIONS.data and wanted("accuracy of the ensembles"):
         print()

@@ -10,15 +10,16 @@ from sklearn.utils.validation import check_is_fitted
 from gpuimb.backends import Array, backend_of, to_host
 from gpuimb.backends.counting import bincount
 from gpuimb.errors import InputError, Parameter
-from gpuimb.tables import Schema, Table, open_table, read_labels
+from gpuimb.tables import Schema, open_table, read_labels
 from gpuimb.tables.table import record_feature_names
 
 __all__ = ["ValueDifferenceMetric"]
 
 
-def _read_codes(table: Table) -> Array:
+def _read_codes(X: Any, name: str = "X") -> Array:
     """A row for each column."""
-    values = table.native
+    table = open_table(X, name)
+    values = X
     if not hasattr(values, "dtype"):
         values = Schema.fit(table, ["numeric"] * len(table.names)).encode(table).values
     if values.dtype.kind not in "iuf":
@@ -70,7 +71,7 @@ class ValueDifferenceMetric(BaseEstimator):
             if not (isinstance(power, Real) and float(power) > 0):
                 raise InputError(Parameter(name), f" must be a number above 0, not {power!r}.")
         table = open_table(X)
-        columns = _read_codes(table)
+        columns = _read_codes(X)
         labels = read_labels(y)
         if len(labels.codes) != table.n_rows:
             raise ValueError(f"X has {table.n_rows:,} rows, but y has {len(labels.codes):,}.")
@@ -96,9 +97,9 @@ class ValueDifferenceMetric(BaseEstimator):
     def pairwise(self, X: Any, Y: Any = None) -> Array:
         """The distance from each row of `X` to each of `Y`, or of `X`, on the device of `X`."""
         check_is_fitted(self)
-        first = _read_codes(open_table(X))
+        first = _read_codes(X)
         backend = backend_of(first)
-        second = first if Y is None else backend.asarray(_read_codes(open_table(Y, "Y")))
+        second = first if Y is None else backend.asarray(_read_codes(Y, "Y"))
         self._require_known(first)
         self._require_known(second)
         shares = [backend.asarray(shares) for shares in self.proba_per_class_]

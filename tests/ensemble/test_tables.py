@@ -129,6 +129,7 @@ def test_the_classifier_saves_it_as_arrays_that_score_as_it_does(model, tmp_path
     fold = fitted.model_.ensemble.models[0]
     rows = fold.preprocessor.transform(fitted.model_.read(TABLE))
     assert_array_equal(fold.predictor.margins(rows)[:, 0] > 1e-9, fold.estimator.predict_proba(rows)[:, 0] > 0.5 + 1e-9)
+    assert fold.predictor.covers is not None  # Explanations are exact only with these.
     fitted.save(tmp_path / "model")
     assert not [name for name in ZipFile(tmp_path / "model").namelist() if name.endswith(".skops")]
     assert_array_equal(
@@ -173,6 +174,7 @@ def test_one_rare_row_and_useless_columns_still_give_a_model(model):
         (gi.BalancedBaggingClassifier(max_features=7), X, None, "at most the 6"),
         (gi.BalancedBaggingClassifier(KNeighborsClassifier()), X, np.ones(400), "takes no sample_weight"),
         (gi.EasyEnsembleClassifier(sampling_strategy={0: 999}), X, None, "asks for 999 rows"),
+        (gi.BalancedRandomForestClassifier(sampling_strategy={0: 0, 1: 0}), X, None, "no rows to learn from"),
         (gi.RUSBoostClassifier(learning_rate=0), X, None, "learning_rate"),
         (gi.SelfPacedEnsembleClassifier(), np.where(X > 2, np.inf, X), None, "inf"),
     ],

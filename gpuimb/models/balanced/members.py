@@ -14,7 +14,7 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from gpuimb.backends.draws import Draws
 from gpuimb.backends.threads import run_tasks, thread_count
-from gpuimb.errors import InputTypeError, Parameter
+from gpuimb.errors import InputError, InputTypeError, Parameter
 from gpuimb.models.balanced.boosting import boost
 from gpuimb.models.balanced.training import TrainingRows, take
 from gpuimb.models.balanced.trees import SortedRows, can_grow, is_tree
@@ -55,6 +55,8 @@ def seeded(template: Any, seed: int) -> Any:
 
 def fit_member(template: Any, sample: TrainingRows, seed: int) -> Any:
     """A fitted copy of the template, for the sample that this seed drew."""
+    if not len(sample.y):
+        raise InputError(Parameter("sampling_strategy"), " leaves a member no rows to learn from.")
     seed = Draws.seeded(seed).seed
     base = (template.estimator or DecisionTreeClassifier(max_depth=1)) if is_boosted_trees(template) else template
     if sample.weights is not None and not sample.weights.any():

@@ -8,13 +8,14 @@ from numbers import Integral, Real
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
 from gpuimb.arguments import one_of, whole_number
 from gpuimb.backends import Array, backend_of, to_host
 from gpuimb.backends.draws import Draws
-from gpuimb.backends.threads import slices, thread_limit
+from gpuimb.backends.threads import run_tasks, slices, thread_count, thread_limit
 from gpuimb.ensemble.inputs import Reader, on_host, read_training
 from gpuimb.errors import InputError, InputTypeError, InputWarning, Parameter
 from gpuimb.models.balanced.exporting import forest_of
@@ -30,6 +31,7 @@ from gpuimb.tables import Labels
 from gpuimb.tables.table import record_feature_names
 
 _DENSE_BATCH_CELLS = 2**21
+_LEAST_THREAD_ROWS = 5_000
 _SWITCHES = ("balanced_error", "bootstrap", "bootstrap_features", "oob_score", "replacement", "warm_start")
 
 
@@ -50,6 +52,19 @@ def mean_of(arrays: Iterable[Array]) -> Array:
         total = total + array
         count += 1
     return total / count
+
+
+def _on_threads(score: Callable[[Any], np.ndarray], rows: Any) -> np.ndarray:
+    """Score sparse rows, a run for each thread."""
+    threads = thread_count(None)
+    runs = slices(rows.shape[0], max(_LEAST_THREAD_ROWS, -(-rows.shape[0] // threads)))
+    scores: list[Any] = [None] * len(runs)
+
+    def fill(i: int) -> None:
+        scores[i] = score(rows[runs[i]])
+
+    run_tasks(fill, range(len(runs)), threads)
+    return np.concatenate(scores)
 
 
 class Fitted(NamedTuple):
@@ -175,6 +190,8 @@ class BalancedEnsemble(ClassifierMixin, BaseEstimator, ABC):
             if self.predictor_ is not None and is_nearly_dense(rows):
                 batches = slices(rows.shape[0], max(1, _DENSE_BATCH_CELLS // rows.shape[1]))
                 return np.concatenate([by_arrays(rows[batch].toarray()) for batch in batches])
+            if self.predictor_ is not None and issparse(rows):
+                return _on_threads(by_members, rows.astype(np.float32))
             return backend.asarray(by_members(on_host(rows)))
 
     def predict_proba(self, X: Any) -> Array:

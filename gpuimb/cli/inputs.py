@@ -116,6 +116,7 @@ class TrainingFile(NamedTuple):
     """Those that `compare` and `Problem` share."""
     source_format: dict[str, Any]
     per: str | None
+    by: list[str]
 
 
 def read_training_file(
@@ -130,6 +131,7 @@ def read_training_file(
     split: str | None = None,
     cost_matrix: Path | None = None,
     per: str | None = None,
+    by: Sequence[str] = (),
 ) -> TrainingFile:
     from gpuimb.models.identifiers import has_identifier_name
 
@@ -151,8 +153,9 @@ def read_training_file(
     for name in (group, shares, *identifiers):
         if isinstance(name, str) and name != time and kinds.get(name) != "nominal":
             dtypes[name] = LENIENT
-    if per is not None:
-        dtypes.setdefault(per, LENIENT)
+    segments = list(map(raw.find, by))
+    for name in filter(None, [per, *dropped.intersection(segments)]):
+        dtypes.setdefault(name, LENIENT)
     dtypes |= dict.fromkeys(filter(None, [*(costs.columns if costs else ()), weight]), "number")
     parsed = parse_file(raw, dtypes, reading, target, kinds)
     describe(raw, parsed)
@@ -165,7 +168,7 @@ def read_training_file(
         "costs": costs if cost_matrix is None else read_cost_matrix(cost_matrix, table[target]),
     }
     source_format = asdict(SourceFormat.of(raw, parsed, target, reading))
-    return TrainingFile(table, target, group, time, shares, arguments, source_format, per)
+    return TrainingFile(table, target, group, time, shares, arguments, source_format, per, segments)
 
 
 def _read_split(text: str, find: Callable[[str], str]) -> Any:

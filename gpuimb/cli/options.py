@@ -46,6 +46,7 @@ Capacity = Annotated[
     int | None,
     Parameter(group=DECISION, help="The most rows of the file to flag or, with a cost of review, to review."),
 ]
+Names = Annotated[tuple[str, ...], Parameter(show_default=False)]
 Per = Annotated[
     str | None,
     Parameter(group=DECISION, help="A column whose values each have that capacity. A time counts as its day."),

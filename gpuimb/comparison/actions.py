@@ -91,8 +91,7 @@ class ActionScorer(BinaryScorer):
             actions[rows] = self._decide(rows, probabilities[rows], at_cutoff.rule)
         figures = at_cutoff.figures | self._figures(self.test, actions)
         if not self.is_plain:
-            on_held = self._figures(self.held, actions)
-            figures |= {f"validation_{name}": on_held[name] for name in self.ranked_figures if name in on_held}
+            figures |= self.validation_figures(self._figures(self.held, actions))
         return at_cutoff._replace(predictions=Predictions(probabilities, actions), figures=figures)
 
     def _decide(self, rows: np.ndarray, probabilities: np.ndarray, threshold: float) -> np.ndarray:

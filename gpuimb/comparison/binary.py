@@ -67,7 +67,7 @@ class BinaryScorer(FoldScorer):
             on_held = self._from_curve(held) | self._at_cutoff(chosen)
             if as_good := goal.cutoff_range(held, self.held, self.groups_of(self.held), threshold):
                 validation = {"threshold_low": as_good.low, "threshold_high": as_good.high}
-            validation |= {f"validation_{name}": on_held[name] for name in self.ranked_figures}
+            validation |= self.validation_figures(on_held)
         figures = self._from_curve(test) | on_test(threshold) | {"brier": self._brier(probabilities)}
         return Scored(threshold, Predictions(probabilities, probabilities >= threshold), figures | validation, cutoffs)
 

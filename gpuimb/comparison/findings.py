@@ -36,7 +36,7 @@ def findings_of(
     settings = {
         "rows": len(study.data),
         "predictors": [str(name) for name in study.predictors.names],
-        "split": ", ".join([str(problem.scheme), *followed]),
+        "split": ", ".join([problem.scheme.describe(results.folds), *followed]),
         "out of fold": is_pooled,
         "calibrated": problem.scheme.is_calibrated,
         "cutoff" if study.data.labels.positives else "decision": str(study.goal)
@@ -65,6 +65,10 @@ def findings_of(
         settings=settings,
         out_of_fold=is_pooled,
         recommended=fit_name(*found.recommended),
+        rivals=tuple(fit_name(*key) for key in found.rivals),
+        fold_name=results.fold_name,
+        fold_thresholds=results.fold_thresholds() if study.data.labels.positives and not results.is_single else None,
+        totals_scaled=True,
     )
 
 

@@ -73,7 +73,7 @@ class MulticlassScorer(FoldScorer):
         figures["brier"] = self._brier(probabilities[self.test])
         if not self.is_plain:
             on_held, _ = self._figures(held, predictions, predicted)
-            figures |= {f"validation_{name}": on_held[name] for name in self.ranked_figures}
+            figures |= self.validation_figures(on_held)
         return Scored(rule, predictions, figures | by_class, {})
 
     def _sweeps(self, rows: np.ndarray, probabilities: np.ndarray) -> dict[int, Sweep]:

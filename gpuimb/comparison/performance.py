@@ -33,7 +33,7 @@ def performance(results: Results, key: Key, best: pd.Series) -> list[str]:
 
 
 def _areas(results: Results, best: pd.Series, guess: float) -> str:
-    where = "On test rows" if results.is_single else "On average over the folds"
+    where = "On test rows" if results.is_single else f"On average over the {results.fold_name}s"
     macro = "a macro" if isinstance(results.scorer, MulticlassScorer) else "an"
     return (
         f"{where}, {best['fit']} has {macro} average precision of {best['average_precision']:.3f} "
@@ -109,7 +109,9 @@ def _how_decided(results: Results, best: pd.Series) -> str:
     if not best["tp"] + best["fp"]:
         return "At its cutoff"
     has_one_cutoff = results.is_single or scorer.is_plain
-    return f"At its cutoff of {best['threshold']:.3g}" if has_one_cutoff else "At each fold's own cutoff"
+    return (
+        f"At its cutoff of {best['threshold']:.3g}" if has_one_cutoff else f"At each {results.fold_name}'s own cutoff"
+    )
 
 
 def _other_cutoffs(results: Results, key: Key, best: pd.Series) -> list[str]:
@@ -118,12 +120,20 @@ def _other_cutoffs(results: Results, key: Key, best: pd.Series) -> list[str]:
     if not isinstance(scorer, ActionScorer):
         if "threshold_low" not in best:
             return []
-        whose = "" if results.is_single else " of one fold"
-        ends = range_in_words(best["threshold_low"], best["threshold_high"])
-        return [f"On the validation rows{whose}, any cutoff {ends} may be as good ({LEVEL})."]
+        as_good = f"any cutoff {range_in_words(best['threshold_low'], best['threshold_high'])} may be as good ({LEVEL})"
+        if results.is_single:
+            return [f"On the validation rows, {as_good}."]
+        cutoffs = results.figure(key, "threshold")
+        lowest, highest = (
+            f"{end:.3g}" if end < np.inf else "one that flags no row" for end in (cutoffs.min(), cutoffs.max())
+        )
+        return [
+            f"Those cutoffs run from {lowest} to {highest}. The tables give that of one {results.fold_name}, and on "
+            f"its validation rows {as_good}."
+        ]
     if scorer.capacity is not None:
         places = scorer.capacity.places(scorer.test).sum()
-        whose = "The test rows" if results.is_single else "The first fold's test rows"
+        whose = "The test rows" if results.is_single else f"The first {results.fold_name}'s test rows"
         order = "save most, and to none that is expected to lose" if scorer.has_costs else "are likeliest"
         return [
             f"The capacity is {scorer.capacity}. {whose} get their share of it, {places:,.0f} in all. Places go to the "
@@ -188,7 +198,9 @@ def _positives(results: Results) -> list[str]:
     if results.is_single:
         parts.append(f"The figures rest on {tested:,} positives in {len(scorer.test):,} test rows.")
     else:
-        parts.append(f"The figures are means over {n_folds} folds, each with about {tested:,} test positives.")
+        parts.append(
+            f"The figures are means over {n_folds} {results.fold_name}s, each with about {tested:,} test positives."
+        )
     if tested * n_folds < _FEW_POSITIVES:
         parts.append("That is few, so expect other figures on new data.")
     return parts
@@ -201,7 +213,8 @@ def _rows_of_many(results: Results, scorer: MulticlassScorer) -> list[str]:
     if results.is_single:
         parts.append(f"The figures rest on {len(scorer.test):,} test rows.")
     else:
-        parts.append(f"The figures are means over {len(results.folds)} folds of about {len(scorer.test):,} test rows.")
+        folds = f"{len(results.folds)} {results.fold_name}s"
+        parts.append(f"The figures are means over {folds} of about {len(scorer.test):,} test rows.")
     tested = np.unique(np.concatenate([fold.test for fold in results.folds]))
     sizes = pd.Series(scorer.class_sizes(tested), scorer.classes).sort_values(kind="stable")
     if few := list(sizes.index[(sizes > 0) & (sizes < _FEW_POSITIVES)]):

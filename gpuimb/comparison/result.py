@@ -8,7 +8,7 @@ import pandas as pd
 
 from gpuimb import report
 from gpuimb.evaluation import MulticlassSweep, Sweep, multiclass_sweep, sweep
-from gpuimb.evaluation.findings import CLASS_FIGURES, Findings, class_column, fit_name
+from gpuimb.evaluation.findings import CLASS_FIGURES, TOTALS, Findings, class_column, fit_name
 from gpuimb.files import replacing
 from gpuimb.io.formulas import spreadsheet_safe
 from gpuimb.persistence.archive import Archive, FilePath
@@ -39,6 +39,10 @@ class Comparison:
         For the recommended fit, the average precision that is lost on test rows when each column is shuffled.
     decisions : DataFrame or None
         For the same rows: their costs, if those differ by row, and each fit's action, where no cutoff decides.
+    segments : DataFrame or None
+        The recommended fit's results on test rows, with intervals: in all, and by each column that `by` or `time` named.
+    savings : DataFrame or None
+        What it saves on test rows against the number of reviews; with no costs, the positives that it catches.
     notes : tuple of str
         Likely leaks, columns set aside, and warnings.
     findings : Findings
@@ -64,6 +68,8 @@ class Comparison:
         self.predictions = findings.predictions
         self.importance = findings.importance
         self.decisions: Any = findings.decisions
+        self.segments = findings.segments
+        self.savings = findings.savings
         self.notes = findings.notes
         self._classifiers = classifiers
         self._refit = refit
@@ -179,7 +185,7 @@ class Comparison:
             spreadsheet_safe(self.summary).to_csv(scratch, index=False)
 
     def save(self, path: FilePath) -> None:
-        """Write the tables and the verdict to one file. It has no models, pickle, or predictors other than costs."""
+        """Write the tables and the verdict to one file. Of predictors it has only costs and the names of segments."""
         pack_results(self.findings).write(path)
 
     @classmethod
@@ -230,17 +236,35 @@ class Comparison:
         legend = f"Ranked on {rows} (val.); all else is on test rows."
         if self.findings.is_plain:
             legend = "Ranked and scored on test rows."
+        elif self.findings.totals_scaled and self.findings.ranked_by in TOTALS:
+            legend += " Validation totals are scaled to the size of the test rows."
         legend += f" AP is {self.findings.title('average_precision')}."
         if more > 0:
             legend += f" The summary has {more} more."
         remarks = [f"Failed: {', '.join(fits)}. {error}" for error, fits in failed.groupby("error", sort=False)["fit"]]
         remarks += [f"Note: {note}" for note in self.notes]
-        blocks = [wrap(headline), wrap(" ".join(detail)), f"{self._leaderboard()}\n{wrap(legend)}"]
+        blocks = [
+            wrap(headline),
+            wrap(" ".join([*detail, self.findings.prices])),
+            f"{self._leaderboard()}\n{wrap(legend)}",
+        ]
         if self.findings.classes:
             blocks.append(self._class_table())
+        if self.segments is not None and self.segments["by"].nunique() > 1:
+            blocks.append(wrap(_weak_segments(self.segments, self.findings.recommended_fit)))
         if self.importance is not None:
             blocks.append(self._importance_table(self.importance))
         return "\n\n".join([*blocks, *map(wrap, remarks)])
+
+
+def _weak_segments(segments: pd.DataFrame, fit: str) -> str:
+    weak = segments[segments["differs"] != ""]
+    if weak.empty:
+        return f"{fit} does not do clearly worse in any period or segment than on all test rows."
+    places = weak["by"] + " " + weak["segment"] + (" for class " + weak["class"] if "class" in weak else "")
+    listed = "; ".join((places + " (" + weak["differs"] + ")").head(_LEADING_COLUMNS))
+    more = f"; and {len(weak) - _LEADING_COLUMNS} more" if len(weak) > _LEADING_COLUMNS else ""
+    return f"{fit} does clearly worse than on all test rows in: {listed}{more}."
 
 
 def load(path: FilePath) -> "Comparison | ImbalancedClassifier":

@@ -23,7 +23,9 @@ from gpuimb.comparison.kept_models import kept_models
 from gpuimb.comparison.multiclass import MulticlassScorer
 from gpuimb.comparison.problem import Problem, Study, needs_two_classes
 from gpuimb.comparison.result import Comparison
+from gpuimb.comparison.review import with_review
 from gpuimb.comparison.scoring import FoldScorer, Ranking
+from gpuimb.comparison.segments import read_segment_columns
 from gpuimb.comparison.summary import Results
 from gpuimb.errors import InputError, InputTypeError, Parameter
 from gpuimb.evaluation import Costs, find_measure
@@ -60,6 +62,7 @@ def compare(
     split: Any = PROPORTIONS,
     group: Hashable | None = None,
     time: Hashable | None = None,
+    by: Any = (),
     folds: int | None = None,
     repeats: int = 1,
     out_of_fold: bool | None = None,
@@ -125,6 +128,9 @@ def compare(
         Keep the rows of each group in one split.
     time : column name, optional
         Train on the earliest rows, and test on the latest. With `group`, each group keeps the rows of one period.
+    by : column name or list of them
+        Give the recommended fit's results for each value of these columns, or range of their numbers, or period of
+        their dates. They stay predictors. The results are also given over `time`.
     folds : int, optional
         Test on each of this many folds in turn.
     repeats : int
@@ -182,6 +188,7 @@ def compare(
     )
     _check_recall(precision_at_recall)
     study = problem.read(table, contenders.models, is_tested=True)
+    segment_columns = read_segment_columns(study.table, _listed(by), time)
     outer = scheme.divide(study.table, study.data.labels, study.data.groups, seed)
     problem = replace(problem, is_plain=not len(outer[0].held))
     bound = _capacity(problem, study, capacity, per, precision_at_recall)
@@ -202,7 +209,8 @@ def compare(
         scheme.is_calibrated,
         every_row=len(outer) == 1,
     )
-    results = Results(outer, scorers[0], _fit_all(grid, study.data, outer, scorers, seed), seed, n_jobs)
+    outcomes = _fit_all(grid, study.data, outer, scorers, seed)
+    results = Results(outer, scorers[0], outcomes, seed, n_jobs, scheme.fold_name if len(outer) > 1 else "fold")
     if not results.fitted:
         key, error = next(iter(results.errors.items()))
         raise ValueError(f"Every fit failed. The first, {fit_name(*key)}, with {error}")
@@ -213,6 +221,7 @@ def compare(
     }
     settings = {key: contenders.settings(key) for key in results.fitted}
     findings = findings_of(problem, study, contenders, results, sampler_options or {})
+    findings = with_review(findings, study, classifiers[findings.recommended_fit].model_, segment_columns)
     return Comparison(
         with_importance(findings, study.data, results, seed, n_jobs),
         classifiers,

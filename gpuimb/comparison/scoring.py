@@ -1,13 +1,14 @@
 """What judging a fit takes, for two classes or more: choosing on validation rows, and measuring on test rows."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
 from gpuimb.evaluation import Difference
+from gpuimb.evaluation.findings import TOTALS
 
 ALPHA = 0.05
 
@@ -25,7 +26,7 @@ class Ranking(NamedTuple):
     @property
     def is_total(self) -> bool:
         """Whether it grows with the number of rows."""
-        return self.measure in ("cost", "errors")
+        return self.measure in TOTALS
 
 
 class Predictions(NamedTuple):
@@ -93,6 +94,15 @@ class FoldScorer(ABC):
         """Those that the summary also gives for the validation rows."""
         priced = ["cost"] if self.has_costs else []
         return list(dict.fromkeys(["average_precision", *priced, self.ranking.measure]))
+
+    def validation_figures(self, on_held: Mapping[str, float]) -> dict[str, float]:
+        """Those of the summary. Totals are scaled to the size of the test rows, so that the two can be compared."""
+        weights = self.weights
+        scale = (
+            len(self.test) / len(self.held) if weights is None else weights[self.test].sum() / weights[self.held].sum()
+        )
+        names = [name for name in self.ranked_figures if name in on_held]
+        return {f"validation_{name}": on_held[name] * scale if name in TOTALS else on_held[name] for name in names}
 
     @property
     @abstractmethod

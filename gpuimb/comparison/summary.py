@@ -37,8 +37,10 @@ class Results:
         outcomes: dict[Key, list[Outcome]],
         seed: int,
         n_jobs: int | None,
+        fold_name: str,
     ) -> None:
         self.folds = folds
+        self.fold_name = fold_name
         self.scorer = scorer
         """The first fold's."""
         self.ranking = scorer.ranking
@@ -103,7 +105,7 @@ class Results:
             values = self.figure(key, self.rank_column)
             return float(values.std(ddof=1) / np.sqrt(len(values)))
         size = 1 if self.scorer.is_plain else np.sqrt(len(self.scorer.held) / len(self.scorer.test))
-        return self._uncertain[key].standard_error * (size if self.ranking.is_total else 1 / size)
+        return self._uncertain[key].standard_error / size
 
     def _pooled(self, key: Key, points: list[dict[str, Any]]) -> dict[str, Any]:
         """Means over the folds. Each fold's model has a cutoff on its own scale: that of the one kept is given."""
@@ -179,6 +181,13 @@ class Results:
     def decisions(self) -> dict[str, np.ndarray]:
         """Each fit's, for the rows of `predictions`."""
         return {fit_name(*key): _joined(self.outcomes[key]).decisions for key in self.fitted}
+
+    def fold_thresholds(self) -> dict[str, list[float | None]]:
+        """Each fit's cutoff in each fold."""
+        return {
+            fit_name(*key): [float(own) if own < np.inf else None for own in self.figure(key, "threshold")]
+            for key in self.fitted
+        }
 
     def class_counts(self) -> pd.DataFrame:
         return pd.DataFrame(

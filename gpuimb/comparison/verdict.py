@@ -16,6 +16,7 @@ class Verdict(NamedTuple):
     sentences: tuple[str, ...]
     """A headline, then what it rests on."""
     recommended: Key
+    rivals: list[Key]
 
 
 def verdict(results: Results, summary: pd.DataFrame, contenders: Contenders) -> Verdict:
@@ -45,7 +46,9 @@ def verdict(results: Results, summary: pd.DataFrame, contenders: Contenders) -> 
     if _like_chance(results, first):
         headline = f"There is no clear winner: even {best['fit']}, which ranks first, may be no better than chance."
     details = [*performance(results, first, best), *leads, *settled, *_techniques(ranked)]
-    return Verdict((headline, *details, basis(results)), recommended)
+    return Verdict(
+        (headline, *details, basis(results)), recommended, [*unbeaten, *(key for key in rivals if key not in unbeaten)]
+    )
 
 
 def _rivals(keys: list[Key]) -> dict[Key, str]:

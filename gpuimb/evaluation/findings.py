@@ -3,15 +3,20 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from gpuimb.errors import InputError, Parameter
+from gpuimb.evaluation.binary_rule import ACTIONS, FLAG, PASS
 from gpuimb.evaluation.costs import Costs
 
 SPLITS = ("train", "validation", "test")
 CLASS_FIGURES = ("average_precision", "roc_auc", "recall", "precision", "f1")
 """What the summary gives for each of more than two classes."""
+TOTALS = ("cost", "errors")
+"""The measures that grow with the number of rows."""
 _ROWS_TO_DRAW = 30
+_OUTCOMES = {"fp": "a false alarm", "fn": "a miss", "tp": "a catch", "tn": "a right pass", "review": "a review"}
 _SPELLINGS = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("validation", "validate", "valid", "val", "dev"), "validation"),
@@ -52,7 +57,7 @@ def measure_title(name: str, macro: bool = False, recall: float | None = None) -
 
 @dataclass(frozen=True, eq=False)
 class Findings:
-    """The outcome of a comparison. It holds no models, and no predictor values but for costs per row.
+    """The outcome of a comparison. It holds no models, and no predictor values but for costs and `segments`.
 
     A *fold* is one division of the rows into train, validation and test. There is one, numbered 0, unless the split
     was repeated or k-fold; then each figure is a mean over the folds.
@@ -127,6 +132,24 @@ class Findings:
     importance : DataFrame or None
         For the recommended fit, a row per predictor, the most important first: `column`, and the average precision that
         is lost on test rows when it is shuffled, as `importance`, with a 95% interval from `low` to `high`.
+    segments : DataFrame or None
+        For the recommended fit on test rows, a row for all of them and then for each period and segment, and with
+        `classes` for each `class`: `by`, `segment`, `in_time`, `rows`, `flagged`, `positives`, and the measures of
+        `Check.performance` and `Check.scores`. `_expected` is the figure of all test rows.
+    savings : DataFrame or None
+        For the recommended fit on test rows: the `saving` from so many `reviews`, of rows taken in an `order` of
+        "expected saving" or "probability". The last row is "as reported". With no costs it counts positives caught.
+    model_facts : dict or None
+        What the saved model is, or else the recommended fit's, as text to show by name.
+    rivals : tuple of str
+        The fits that the verdict sets against the first.
+    fold_name : str
+        What to call a fold: "fold", or "repeat" for one of several random splits.
+    fold_thresholds : dict or None
+        With several folds of two classes, each fit's cutoff in each; None where it flags nobody.
+    totals_scaled : bool
+        Whether `validation_cost` and `validation_errors` are scaled to the size of the test rows. Earlier results
+        files have the plain sums.
     """
 
     target: str
@@ -149,6 +172,53 @@ class Findings:
     cost_matrix: dict[str, dict[str, float]] | None = None
     importance: pd.DataFrame | None = None
     decisions: pd.DataFrame | None = None
+    segments: pd.DataFrame | None = None
+    savings: pd.DataFrame | None = None
+    model_facts: dict[str, str] | None = None
+    rivals: tuple[str, ...] = ()
+    fold_name: str = "fold"
+    fold_thresholds: dict[str, list[float | None]] | None = None
+    totals_scaled: bool = False
+
+    @property
+    def recommended_fit(self) -> str:
+        """Earlier results files name none, and then it is the first."""
+        return self.recommended or self.summary["fit"].iloc[0]
+
+    @property
+    def has_costs(self) -> bool:
+        return self.costs is not None or self.cost_matrix is not None
+
+    @property
+    def prevalence(self) -> float | None:
+        """That in use, if it is not the sample's."""
+        return (self.costs or {}).get("prevalence")
+
+    @property
+    def prices(self) -> str:
+        """The costs of two classes and any prevalence in use, as a sentence."""
+        costs = self.costs_of(slice(None))
+        if costs is None or self.costs is None:
+            return ""
+        parts = []
+        for name, outcome in _OUTCOMES.items():
+            mean = self.costs.get(name)
+            if mean is not None and not isinstance(costs.prices[name], float):
+                parts.append(f"{outcome} differs by row (mean {float(f'{mean:.4g}'):,.12g})")
+            elif mean or name in ("fp", "fn"):
+                parts.append(f"{outcome} {mean:,.6g}" if self.costs["per_row"] else f"{outcome} {mean:,.12g}")
+        in_use = "" if self.prevalence is None else f" The prevalence in use is {100 * self.prevalence:.6g}%."
+        return f"Costs: {', '.join(parts)}.{in_use}"
+
+    def actions_of(self, fit: str) -> np.ndarray:
+        """For two classes, the code of the action behind the summary's figures, for each row of `predictions`."""
+        if self.decisions is not None and fit in self.decisions:
+            return pd.Categorical(self.decisions[fit], ACTIONS).codes
+        cutoff = self.summary.loc[self.summary["fit"] == fit, "threshold"].to_numpy()
+        if self.fold_thresholds is not None:
+            # None, for a cutoff that flags nobody, becomes NaN, which no probability reaches.
+            cutoff = np.array(self.fold_thresholds[fit], float)[self.predictions["fold"].to_numpy()]
+        return np.where(self.predictions[fit].to_numpy() >= cutoff, FLAG, PASS)
 
     @property
     def is_by_row(self) -> bool:

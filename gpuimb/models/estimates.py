@@ -7,7 +7,10 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from gpuimb.evaluation.intervals import critical_value, wilson
+
 SCORE_EDGES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 0.5, 0.7, 0.9)
+_Z = critical_value(0.05)
 
 
 class Estimate(NamedTuple):
@@ -105,8 +108,28 @@ class ScoredRows:
     def score_bins(self, j: int) -> np.ndarray:
         return np.searchsorted(SCORE_EDGES, self.probabilities[:, j], side="right")
 
+    def reliability(self, j: int, sample: Sample) -> list[dict[str, float]]:
+        """For each range of probabilities: their mean, and the share of positives with its 95% interval."""
+        assert self.truth is not None
+        bins = self.score_bins(j)
+        table = []
+        for number in range(len(SCORE_EDGES) + 1):
+            rows = np.flatnonzero(bins == number)
+            own = sample.take(rows)
+            observed = own.mean(self.truth[rows, j])
+            low, high = map(float, wilson(observed.value, observed.size or nan, _Z))
+            row = {"labelled": len(rows), "predicted": own.mean(self.probabilities[rows, j]).value}
+            table.append(row | {"observed": observed.value, "observed_low": low, "observed_high": high})
+        return table
+
     def score_shares(self, sample: Sample) -> list[list[float]]:
         """For each column, the share of the rows between each pair of `SCORE_EDGES`."""
         columns = range(self.probabilities.shape[1])
         counts = np.array([np.bincount(self.score_bins(j), sample.weights, len(SCORE_EDGES) + 1) for j in columns])
         return (counts / counts.sum(axis=1, keepdims=True)).round(6).tolist()
+
+
+def weights_at_prevalence(weights: np.ndarray | None, positive: np.ndarray, prevalence: float) -> np.ndarray:
+    share = np.average(positive, weights=weights)
+    factors = np.where(positive, prevalence / share, (1 - prevalence) / (1 - share))
+    return factors if weights is None else factors * weights

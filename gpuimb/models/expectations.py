@@ -10,7 +10,7 @@ from gpuimb.evaluation.binary_rule import ACTIONS, PASS, BinaryRule
 from gpuimb.evaluation.costs import Costs
 from gpuimb.evaluation.goal import Goal
 from gpuimb.models.decisions import in_class_order
-from gpuimb.models.estimates import Estimates, Sample, ScoredRows
+from gpuimb.models.estimates import Estimates, Sample, ScoredRows, weights_at_prevalence
 from gpuimb.models.histograms import Histogram, holds_categories, read_cells, sample_rows
 from gpuimb.models.reference import Reference
 from gpuimb.models.rows import LabelledRows
@@ -56,7 +56,7 @@ class Populations:
         self._time = time
         weights = None if data.weights is None else to_host(data.weights)
         if prevalence is not None:
-            populations: list[Any] = [_at_prevalence(weights, to_host(data.labels.is_positive), prevalence)]
+            populations: list[Any] = [weights_at_prevalence(weights, to_host(data.labels.is_positive), prevalence)]
         else:
             populations = [None] if weights is None else [weights, None]
         self._samples = [Sample(len(data), population, groups) for population in populations]
@@ -106,9 +106,3 @@ class Populations:
         cells = cells._replace(values=to_host(cells.values[self._table.backend.asarray(self._rows)]))
         time = None if self._time is None else self._time[self._rows]
         return [Histogram.fit(column, cells, sample.take(self._rows), time) for sample in self._samples]
-
-
-def _at_prevalence(weights: np.ndarray | None, positive: np.ndarray, prevalence: float) -> np.ndarray:
-    share = np.average(positive, weights=weights)
-    factors = np.where(positive, prevalence / share, (1 - prevalence) / (1 - share))
-    return factors if weights is None else factors * weights

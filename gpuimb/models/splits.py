@@ -244,11 +244,26 @@ class SplitScheme:
         """The columns that the split is read from. They are not predictors."""
         return [name for name in (self.column, self.group, self.time) if name is not None]
 
+    @property
+    def fold_name(self) -> str:
+        """What to call one of several divisions."""
+        return "fold" if self.folds else "repeat"
+
     def __str__(self) -> str:
         if self.column is not None:
             return f"by column {self.column!r}"
         shares = self._shares if len(self.split) == 3 else np.delete(self._shares, VALIDATION)
-        parts = [f"{self.folds}-fold" if self.folds else "/".join(f"{100 * share:.3g}" for share in shares)]
+        return self._with_shares("/".join(f"{100 * share:.3g}" for share in shares))
+
+    def describe(self, folds: list[OuterFold]) -> str:
+        """With the shares that came out, which ties in time and large groups move from those asked for."""
+        sizes = sum(np.bincount(fold.roles[fold.roles != UNUSED], minlength=len(SPLITS)) for fold in folds)
+        percents = 100 * np.asarray(sizes) / np.sum(sizes)
+        shares = "/".join(f"{share:.0f}" if share >= 1 else f"{share:.1g}" for share in percents if share)
+        return self._with_shares(shares) if self.column is None else f"{shares}, {self}"
+
+    def _with_shares(self, shares: str) -> str:
+        parts = [f"{self.folds}-fold" if self.folds else shares]
         parts.append("stratified" if self.time is None else f"in order of {self.time!r}")
         if self.group is not None:
             parts.append(f"keeping each {self.group!r} together")

@@ -103,7 +103,4 @@ def _records(
 def _sliced(
     model: TrainedModel, scored: ScoredRows, expected: list[Estimates], by: str, slices: Slices
 ) -> list[list[dict[str, Any]]]:
-    order = np.argsort(slices.codes, kind="stable")
-    members = np.split(order, np.bincount(slices.codes, minlength=len(slices.names)).cumsum()[:-1])
-    pairs = zip(slices.names, members, strict=True)
-    return [_records(model, scored.take(rows), expected, by, name) for name, rows in pairs]
+    return [_records(model, scored.take(rows), expected, by, name) for name, rows in slices.members()]

@@ -18,13 +18,19 @@ _Z = critical_value(ALPHA)
 _UNKNOWN = Estimate(nan, nan, 0.0)
 
 
-def measure_rows(scored: ScoredRows, expected: Sequence[Estimates]) -> list[dict[str, Any]]:
+def measure_rows(
+    scored: ScoredRows, expected: Sequence[Estimates], sample: Sample | None = None
+) -> list[dict[str, Any]]:
     """A record for each class: its counts, each measure with its interval and expected value, and those that differ."""
     n_rows = len(scored.probabilities)
+    sample = sample or Sample(n_rows)
     z = critical_z(len(ALARMING) * len(expected))
     known = scored if scored.labelled is None else scored.take(scored.labelled)
+    costs = known.costs
+    if costs is not None and sample.weights is not None:
+        costs = costs * sample.weights / (sample.weights.mean() or 1)
     records = []
-    for j, (found, usual) in enumerate(zip(scored.measure(Sample(n_rows)), expected, strict=True)):
+    for j, (found, usual) in enumerate(zip(scored.measure(sample), expected, strict=True)):
         record: dict[str, Any] = {"rows": n_rows, "flagged": int(scored.flagged[:, j].sum())}
         if known.truth is not None:
             record |= {"labelled": len(known.truth), "positives": int(known.truth[:, j].sum())}
@@ -32,7 +38,7 @@ def measure_rows(scored: ScoredRows, expected: Sequence[Estimates]) -> list[dict
             if name == "calibration" and known.truth is not None:
                 record |= _calibration(record, found, usual)
             elif name in found:
-                interval = _interval(name, found[name], usual.get(name, _UNKNOWN), known.costs)
+                interval = _interval(name, found[name], usual.get(name, _UNKNOWN), costs)
                 record |= _fields(name, found[name].value, interval, usual.get(name, _UNKNOWN).value)
         records.append(record | {"differs": alarming_measures(found, usual, z)})
     return records
@@ -95,13 +101,9 @@ def score_bins(scored: ScoredRows, expected: Sequence[Sequence[float]]) -> list[
     for j, shares in enumerate(scored.score_shares(Sample(len(scored.probabilities)))):
         columns = {"probability_low": edges[:-1], "probability_high": edges[1:], "share": shares}
         columns["share_expected"] = list(expected[j]) if expected else [nan] * len(shares)
+        table = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
         if known.truth is not None:
-            bins = known.score_bins(j)
-            terms = (None, known.probabilities[:, j], known.truth[:, j])
-            rows, predicted, positives = (np.bincount(bins, term, len(shares)) for term in terms)
-            divisor = np.where(rows > 0, rows, nan)
-            low, high = wilson(positives / divisor, divisor, _Z)
-            columns |= {"labelled": rows.tolist(), "predicted": (predicted / divisor).tolist()}
-            columns |= {"observed": (positives / divisor).tolist(), "observed_low": low, "observed_high": high}
-        tables.append([dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)])
+            reliability = known.reliability(j, Sample(len(known.truth)))
+            table = [row | observed for row, observed in zip(table, reliability, strict=True)]
+        tables.append(table)
     return tables

@@ -10,7 +10,8 @@ import pandas as pd
 from gpuimb.monitoring import verdict
 from gpuimb.monitoring.drift import ColumnDrift
 from gpuimb.monitoring.performance import LABEL_MEASURES, SCORE_MEASURES
-from gpuimb.report.check import TITLES, CheckFindings, ColumnFindings, check_page, write_measure
+from gpuimb.report.check import CheckFindings, ColumnFindings, check_page
+from gpuimb.report.measures import TITLES, write_measure
 
 _KEYS = ("by", "segment", "class", "rows", "flagged")
 _ENDINGS = ("", "_low", "_high", "_expected")

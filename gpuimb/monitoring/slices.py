@@ -1,4 +1,4 @@
-"""Cutting later rows into periods or segments."""
+"""Cutting rows into periods or segments."""
 
 from typing import NamedTuple
 
@@ -30,6 +30,12 @@ class Slices(NamedTuple):
     codes: np.ndarray
     n_present: int
     """How many slices there are before that of missing values."""
+
+    def members(self) -> list[tuple[str, np.ndarray]]:
+        """Each slice's name and rows."""
+        order = np.argsort(self.codes, kind="stable")
+        ends = np.bincount(self.codes, minlength=len(self.names)).cumsum()
+        return list(zip(self.names, np.split(order, ends[:-1]), strict=True))
 
 
 def slice_rows(table: Table, j: int, in_time: bool) -> Slices:

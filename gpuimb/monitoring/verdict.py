@@ -5,7 +5,7 @@ from typing import Any
 
 from gpuimb.monitoring.alarms import ALARMING
 from gpuimb.monitoring.drift import ColumnDrift
-from gpuimb.report.check import TITLES, write_measure
+from gpuimb.report.measures import TITLES, write_measure
 
 Record = dict[str, Any]
 _NOUNS = {"brier": "Brier score", "calibration": "ratio of actual to predicted cases"}

@@ -17,43 +17,43 @@ _TABLES = {
 """The tables of a results file, with columns that each must have."""
 _FIELDS: tuple[str, ...] = ("target", "positive", "negative", "ranked_by", "verdict", "notes", "costs", "settings")
 _FIELDS += ("out_of_fold", "recommended", "saved_model")
-_IMPORTANCE = "importance.parquet"
-_OPTIONAL_FIELDS = ("ranked_recall", "classes", "cost_matrix")
+_OPTIONAL_FIELDS: tuple[str, ...] = ("ranked_recall", "classes", "cost_matrix", "model_facts", "rivals")
+_OPTIONAL_FIELDS += ("fold_name", "fold_thresholds", "totals_scaled")
+_OPTIONAL_TABLES = {
+    "importance": ("column", "importance", "low", "high"),
+    "decisions": (),
+    "segments": ("by", "segment", "in_time", "rows", "differs"),
+    "savings": ("order", "reviews", "saving"),
+}
 
 
 def pack_results(findings: Findings) -> Archive:
     content = {name: getattr(findings, name) for name in (*_FIELDS, *_OPTIONAL_FIELDS)}
-    parts = {f"{name}.parquet": getattr(findings, name).to_parquet(compression="zstd") for name in _TABLES}
-    if findings.importance is not None:
-        parts[_IMPORTANCE] = findings.importance.to_parquet(compression="zstd")
-    if findings.decisions is not None:
-        parts["decisions.parquet"] = findings.decisions.to_parquet(compression="zstd")
+    tables = {name: getattr(findings, name) for name in _TABLES | _OPTIONAL_TABLES}
+    parts = {f"{name}.parquet": own.to_parquet(compression="zstd") for name, own in tables.items() if own is not None}
     return Archive("results", content, parts)
 
 
 def unpack_results(archive: Archive, path: FilePath) -> Findings:
     with damage_in(path):
         content = upgrade_results(archive)
-        tables = {name: pd.read_parquet(io.BytesIO(archive.parts[f"{name}.parquet"])) for name in _TABLES}
+        names = [*_TABLES, *(name for name in _OPTIONAL_TABLES if f"{name}.parquet" in archive.parts)]
+        tables = {name: pd.read_parquet(io.BytesIO(archive.parts[f"{name}.parquet"])) for name in names}
         classes = tuple(content.get("classes", ()))
-        for name, columns in _needed_columns(tables["summary"], classes).items():
-            if absent := [column for column in columns if column not in tables[name]]:
+        needed = _needed_columns(tables["summary"], classes)
+        for name, table in tables.items():
+            if absent := [column for column in needed[name] if column not in table]:
                 raise ValueError(f"its {name} lack the columns {absent}")
-        if "decisions.parquet" in archive.parts:
-            tables["decisions"] = pd.read_parquet(io.BytesIO(archive.parts["decisions.parquet"]))
-            if len(tables["decisions"]) != len(tables["predictions"]):
-                raise ValueError("its decisions and its predictions differ in length")
+        if "decisions" in tables and len(tables["decisions"]) != len(tables["predictions"]):
+            raise ValueError("its decisions and its predictions differ in length")
         fields = {name: content[name] for name in _FIELDS}
         fields |= {name: content[name] for name in _OPTIONAL_FIELDS if name in content}
-        fields.update(verdict=tuple(fields["verdict"]), notes=tuple(fields["notes"]), classes=classes)
-        if _IMPORTANCE in archive.parts:
-            importance = pd.read_parquet(io.BytesIO(archive.parts[_IMPORTANCE]))
-            tables["importance"] = importance[["column", "importance", "low", "high"]]
+        fields |= {name: tuple(fields.get(name, ())) for name in ("verdict", "notes", "classes", "rivals")}
         return Findings(**fields, **tables)
 
 
 def _needed_columns(summary: pd.DataFrame, classes: tuple[str, ...]) -> dict[str, list[str]]:
-    needed = {name: list(columns) for name, columns in _TABLES.items()}
+    needed = {name: list(columns) for name, columns in (_TABLES | _OPTIONAL_TABLES).items()}
     needed["predictions"] += list(summary["fit"])
     needed["summary"] += [class_column(name, label) for name in CLASS_FIGURES for label in classes] or ["threshold"]
     if classes:

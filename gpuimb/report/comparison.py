@@ -11,7 +11,7 @@ from gpuimb.evaluation import Sweep
 from gpuimb.evaluation.findings import Findings
 from gpuimb.evaluation.inputs import ClassMasks
 from gpuimb.evaluation.outcomes import ActionOutcome, read_actions
-from gpuimb.report import classes, importance, sections
+from gpuimb.report import classes, importance, review, sections
 from gpuimb.report.axis import ScoreAxis
 from gpuimb.report.packing import Columns, pack, stack
 from gpuimb.report.page import prepare_page, render
@@ -48,6 +48,7 @@ class _Scored:
         self.clusters = {split: predictions["group"].to_numpy()[rows[split]] for split in grouped}
         self.groups = groups
         self._has_cutoffs = "threshold" in findings.summary and not findings.is_by_row
+        self.featured = sections.featured(findings)
         self.missing = {fit: int(predictions[fit].isna().sum()) for fit in findings.summary["fit"]}
         self.fits = findings.summary[[not self.missing[fit] for fit in findings.summary["fit"]]]
         self.sweeps = [
@@ -58,6 +59,15 @@ class _Scored:
     @property
     def axis(self) -> ScoreAxis:
         return ScoreAxis.covering([sweeps["test"] for sweeps in self.sweeps])
+
+    @property
+    def emphasised(self) -> list[str]:
+        """All the fits if the key has room. Or else those that the verdict names, and then the best of each model."""
+        fits = list(self.fits["fit"])
+        if len(fits) <= MAX_EMPHASISED:
+            return fits
+        wanted = [*(fit for fit in fits if fit in self.featured), *self.fits.drop_duplicates("model")["fit"]]
+        return sorted(list(dict.fromkeys(wanted))[:MAX_EMPHASISED], key=fits.index)
 
     def tables(self, axis: ScoreAxis, recalls: np.ndarray) -> dict[str, Columns]:
         """What charts/comparison.py draws."""
@@ -84,7 +94,10 @@ def _curve(sweep: Sweep) -> Columns:
 def comparison_page(findings: Findings) -> str:
     """The report on a comparison, as one HTML page that works offline."""
     prepare_page()
-    parts = {"overview": None, "panel": None, "classes": None, "importance": importance.context(findings.importance)}
+    parts: dict[str, Any] = {"overview": None, "panel": None, "classes": None, "review": None, "specs": {}}
+    parts["importance"] = importance.context(findings.importance)
+    if findings.summary["rank"].notna().any():
+        parts |= review.context(findings)
     if findings.classes:
         return render("report.html", **parts | _many_classes(findings))
     scored = _Scored(findings)
@@ -115,7 +128,10 @@ def _overview(by_class: dict[str, _Scored], axis: ScoreAxis) -> dict[str, Any]:
     from gpuimb.report.charts import comparison, style
 
     scored = next(iter(by_class.values()))
-    parameters: dict[str, list[Any]] = {"slots": [], "names": [], "recalls": []}
+    parameters: dict[str, list[Any]] = {"slots": [], "names": [], "recalls": [], "labels": []}
+    key = comparison.legend()
+    charts = {name: style.for_page(define(axis), parameters) for name, (_, define) in comparison.CHARTS.items()}
+    fits = scored.fits[["fit", "model", "technique"]].assign(featured=scored.fits["fit"].isin(scored.featured))
     return {
         "titles": {name: title for name, (title, _) in comparison.CHARTS.items()},
         "recalls": RECALLS,
@@ -123,11 +139,10 @@ def _overview(by_class: dict[str, _Scored], axis: ScoreAxis) -> dict[str, Any]:
         "test": scored.sweeps[0]["test"],
         "classes": list(by_class),
         "data": {
-            "charts": {
-                name: style.for_page(define(axis), parameters) for name, (_, define) in comparison.CHARTS.items()
-            },
+            "charts": charts,
+            "key": {name: part for name, part in style.for_page(key, {}).items() if name in ("layer", "datasets")},
             "packed": [pack(own.tables(axis, np.arange(1, 101) / 100)) for own in by_class.values()],
-            "fits": scored.fits[["fit", "model", "technique"]].to_dict("records"),
+            "fits": fits.to_dict("records"),
         },
     }
 
@@ -177,7 +192,7 @@ def comparison_chart(
     findings : Findings
     name : {"pr", "roc", "gains", "scores"}
     models, techniques : name or list of names, optional
-        The fits to draw. Of more than eight, the best of each model is emphasised and the others are faint.
+        The fits to draw. Of more than eight, those in the verdict and the best of each model are emphasised.
     recalls : list of float
         Where the reference lines go.
     positive : label, optional
@@ -202,8 +217,7 @@ def comparison_chart(
     if not scored.sweeps:
         raise ValueError("There is nothing to draw: no fit with these models and techniques gave predictions.")
     fits = list(scored.fits["fit"])
-    leaders = fits if len(fits) <= MAX_EMPHASISED else list(scored.fits.drop_duplicates("model")["fit"])
-    slots = {fit: slot for slot, fit in enumerate(leaders[:MAX_EMPHASISED])}
+    slots = {fit: slot for slot, fit in enumerate(scored.emphasised)}
     if not scored.sweeps[0]["test"].positives:
         raise ValueError(f"There is nothing to draw: class {findings.positive!r} has no test rows.")
     axis = scored.axis
@@ -213,11 +227,12 @@ def comparison_chart(
     chart = define(axis)
     tick = "; a tick marks the threshold" if "threshold" in summary else ""
     subtitle = f"{rows}. Positives upward, negatives downward{tick}."
+    parameters = {"slots": [slots.get(fit, -1) for fit in fits], "names": fits, "recalls": levels.tolist()}
     if name != "scores":
         precisions = dict(zip(fits, tables["readings"]["precision"].reshape(len(fits), -1), strict=True))
         labels = [fit + "".join(f"  \N{MIDDLE DOT}  {p:.0%}" for p in precisions[fit]) for fit in slots]
         heading = "Precision at recall " + ", ".join(f"{level:.0%}" for level in levels) if len(levels) else "Fit"
-        chart += comparison.legend(labels, heading)
+        chart += comparison.legend()
+        parameters["labels"] = [heading, *labels]
         subtitle = f"{rows}. Grey: the other fits." if len(slots) < len(fits) else rows
-    parameters = {"slots": [slots.get(fit, -1) for fit in fits], "names": fits, "recalls": levels.tolist()}
     return style.for_python(chart, parameters, tables, title, subtitle)

@@ -1,5 +1,6 @@
 """The report's tables and text, written out so that they can be read even where scripts do not run."""
 
+import base64
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from math import isinf
@@ -8,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from gpuimb.evaluation.findings import CLASS_FIGURES, Findings
+from gpuimb.evaluation.findings import CLASS_FIGURES, TOTALS, Findings
 from gpuimb.evaluation.measures import HIGHER, MEASURES
+from gpuimb.io.formulas import spreadsheet_safe
 
 _NONE = "\N{EN DASH}"
 
@@ -101,6 +103,16 @@ def _splits(counts: pd.DataFrame) -> list[dict[str, Any]]:
     return shares.reset_index().to_dict("records")
 
 
+def featured(findings: Findings) -> list[str]:
+    """The fits that the verdict names."""
+    return [findings.recommended_fit, findings.summary["fit"].iloc[0], *findings.rivals]
+
+
+def _as_download(summary: pd.DataFrame) -> str:
+    text = spreadsheet_safe(summary).to_csv(index=False)
+    return f"data:text/csv;base64,{base64.b64encode(text.encode()).decode()}"
+
+
 def context(findings: Findings, scored: list[str], missing: Mapping[str, int]) -> dict[str, Any]:
     """What templates/report.html needs, but for the charts and the explorer. `scored` are the fits that they show."""
     summary = findings.summary
@@ -112,11 +124,16 @@ def context(findings: Findings, scored: list[str], missing: Mapping[str, int]) -
         row["number"] = scored.index(row["fit"]) if row["fit"] in scored else None
         row["bar"] = np.nan_to_num(abs(row[main.name]) / (widest or 1))
         row["versus"] = _gain(row, main.write)
+        row["featured"] = row["fit"] in featured(findings)
         row["missing"] = missing[row["fit"]]
     return {
         "title": f"Predicting {findings.target}",
         "findings": findings,
         "rows": rows,
+        "best": next(row for row in rows if row["fit"] == findings.recommended_fit),
+        "csv": _as_download(summary),
+        "fold": findings.fold_name,
+        "scaled": findings.totals_scaled and main.name in TOTALS,
         "cells": {(row["model"], row["technique"]): row for row in rows},
         "models": list(summary["model"].unique()),
         "techniques": sorted(summary["technique"].unique(), key=lambda name: (name != "none", name)),

@@ -1,12 +1,10 @@
 """`gpuimb check`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
-
-from cyclopts import Parameter
+from typing import TYPE_CHECKING, Any
 
 from gpuimb.cli.console import say
-from gpuimb.cli.options import Reading
+from gpuimb.cli.options import Names, Reading
 
 if TYPE_CHECKING:
     from gpuimb.io.options import ReadOptions
@@ -15,7 +13,6 @@ if TYPE_CHECKING:
 
 ACT = 3
 """The exit status of a check that calls for action. An error gives 1, and wrong usage 2."""
-Names = Annotated[tuple[str, ...], Parameter(show_default=False)]
 
 
 def check(

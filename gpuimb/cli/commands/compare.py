@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Callable
 from dataclasses import asdict, replace
 from functools import partial
+from math import inf
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -23,6 +24,7 @@ from gpuimb.cli.options import (
     Cutoff,
     Device,
     Jobs,
+    Names,
     Per,
     Positive,
     Reading,
@@ -63,6 +65,7 @@ def compare(
     positive: Positive = (),
     models: Models = None,
     techniques: Techniques = None,
+    by: Names = (),
     columns: Columns = Columns(),
     sampling: Sampling = Sampling(),
     split: Annotated[str, Parameter(group=SPLIT)] = "60/20/20",
@@ -98,6 +101,8 @@ def compare(
         The column to predict. With more than two labels and no --positive, each fit predicts all of them.
     out
         The folder to write to.
+    by
+        A column to show results by, such as the channel or a date. Repeat it for more.
     split
         The shares of train, validation and test rows, or a column that holds those three words. Two shares, such
         as 80/20, give a plain train and test split, with one uncalibrated model a fit.
@@ -119,7 +124,9 @@ def compare(
     from gpuimb.comparison.contenders import DEFAULT_TECHNIQUES
 
     _prepare(out, *filter(None, [file, cost_matrix]))
-    given = read_training_file(file, target, positive, columns, costing, reading, group, time, split, cost_matrix, per)
+    given = read_training_file(
+        file, target, positive, columns, costing, reading, group, time, split, cost_matrix, per, by
+    )
     with cluster(scheduler) as client:
         comparison = gi.compare(
             given.table,
@@ -135,6 +142,7 @@ def compare(
             split=given.split,
             group=given.group,
             time=given.time,
+            by=given.by,
             folds=folds,
             repeats=repeats,
             calibrate=calibrate,
@@ -177,6 +185,7 @@ def demo(
         "fraud",
         models=None if models is None else read_names(models),
         techniques=None if techniques is None else read_names(techniques),
+        by=["channel", "time"],
         device=device,
         random_state=seed,
     )
@@ -218,13 +227,14 @@ def _prepare(out: Path, *inputs: Path) -> None:
 
 def _final_model(comparison: "Comparison", table: Any) -> tuple["ImbalancedClassifier", str]:
     """The model to save, and what it is, in words."""
-    from gpuimb.cli.decisions import how_it_decides
+    from gpuimb.models.description import how_it_decides
 
     name = " + ".join(comparison.recommended)
     try:
         model = comparison.refit(table)
         how = f"trained again on all {len(table):,} rows"
         caution = " The figures here are those of the model that was measured on held-out rows."
+        caution += _other_cutoff(comparison, model)
     except ValueError as error:  # Such as a floor that no cutoff meets this time. The comparison still stands.
         model = comparison.classifier(*comparison.recommended)
         how = "as it was measured"
@@ -235,6 +245,17 @@ def _final_model(comparison: "Comparison", table: Any) -> tuple["ImbalancedClass
     return model, f"{_OUTPUTS[-1]} is {name}, {how}.{caution}"
 
 
+def _other_cutoff(comparison: "Comparison", model: "ImbalancedClassifier") -> str:
+    findings = comparison.findings
+    if findings.classes or findings.is_by_row:
+        return ""
+    measured = findings.summary.set_index("fit").at[findings.recommended_fit, "threshold"]
+    if measured == model.model_.threshold:
+        return ""
+    was = "flagged no row" if measured == inf else f"was {measured:.3g}"
+    return f" Its cutoff {was}. The saved one was chosen afresh, from more rows, and gpuimb predict uses it."
+
+
 def _publish(
     comparison: "Comparison",
     table: Any,
@@ -243,10 +264,14 @@ def _publish(
     more: dict[Path, Callable[[Path], Any]] | None = None,
 ) -> None:
     """Replace the outputs as a set, so that no old report is left beside a new model."""
+    from gpuimb.models.description import describe_model
+
     say(f"\n{comparison!r}")
     model, saved = _final_model(comparison, table)
     say(f"\n{textwrap.fill(saved, 100, break_on_hyphens=False)}")
-    comparison = gi.Comparison(replace(comparison.findings, saved_model=saved))
+    comparison = gi.Comparison(
+        replace(comparison.findings, saved_model=saved, model_facts=describe_model(model.model_))
+    )
     model.source_format_ = source_format
     savers = (comparison.to_html, comparison.to_csv, comparison.save, model.save)
     outputs = {out / name: save for name, save in zip(_OUTPUTS, savers, strict=True)} | (more or {})

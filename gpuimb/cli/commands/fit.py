@@ -99,9 +99,9 @@ def fit(
 
 
 def _describe(fitted: "Fitted", name: str) -> list[str]:
-    from gpuimb.cli.decisions import how_it_decides
     from gpuimb.evaluation.class_rule import ClassGoal
     from gpuimb.evaluation.cutoff_range import range_in_words
+    from gpuimb.models.description import how_it_decides
 
     classifier = fitted.classifier
     scores = fitted.held_out

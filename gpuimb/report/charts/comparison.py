@@ -109,17 +109,21 @@ def scores(axis: ScoreAxis) -> Chart:
     )
 
 
-def legend(labels: list[str], title: str) -> Chart:
-    """A key for an image, in the margin. A page has one of its own, shared by all its charts."""
-    rows = [{"slot": slot, "label": label, "y": 30 + 22 * slot} for slot, label in enumerate(labels)]
-    keys = alt.Chart(alt.InlineData(rows)).encode(alt.Y("y:Q", scale=None))
+def legend() -> Chart:
+    """A key for an image, in the margin. The parameter `labels` is its heading, and then a label for each slot."""
+    keys = (
+        alt.Chart(alt.sequence(0, len(COLOURS), as_="slot"))
+        .transform_filter("datum.slot + 1 < length(labels)")
+        .transform_calculate(label="labels[datum.slot + 1]", y="30 + 22 * datum.slot")
+        .encode(alt.Y("y:Q", scale=None))
+    )
     colour = _by_slot(alt.Color, COLOURS)
 
     def at(offset: int) -> Any:
         return {"value": {"expr": f"width + {offset}"}}
 
     return alt.layer(
-        once().mark_text(text=title, align="left", color=MUTED).encode(x=at(24), y=alt.YValue(6)),
+        once().mark_text(text=alt.ExprRef("labels[0]"), align="left", color=MUTED).encode(x=at(24), y=alt.YValue(6)),
         keys.mark_rule(strokeWidth=1.8).encode(colour, _by_slot(alt.StrokeDash, DASHES), x=at(24), x2=at(74)),
         keys.mark_point(filled=True, size=100, opacity=1).encode(colour, _by_slot(alt.Shape, SYMBOLS), x=at(49)),
         keys.mark_text(align="left").encode(x=at(82), text="label:N"),

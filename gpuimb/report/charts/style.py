@@ -34,6 +34,7 @@ SYMBOLS = [
     "M-1.2,0L.85,1.15V-1.15Z",
 ]
 
+SHORT_NUMBER = "format(datum.value, abs(datum.value) < 1000 ? '~g' : '~s')"
 ROOT_SCALE = " (square-root scale)"
 _CONFIG = {
     "font": "-apple-system, BlinkMacSystemFont, Segoe UI, Liberation Sans, Arial, sans-serif",

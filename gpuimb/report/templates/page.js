@@ -59,6 +59,8 @@ const FORMS = Object.fromEntries(
 const write = (value, form) => (value === null || Number.isNaN(value) ? "–" : FORMS[form].format(value));
 
 const PADDING = { left: 54, top: 10, right: 15, bottom: 40 };
+const PAPER = matchMedia("print");
+const PAPER_WIDTH = 960; // What page.css leaves for a table, on A4 or Letter.
 const EMBEDDING = { actions: false, renderer: "svg", mode: "vega-lite" };
 
 // A Vega view that fills its element, and remembers its tables and parameters for when it is drawn anew.
@@ -70,6 +72,7 @@ class Chart {
     const spec = specs[element.dataset.chart];
     Object.assign(this, { element, spec, padding: { ...PADDING, ...spec.usermeta?.padding } });
     new ResizeObserver(() => this.view && this.set()).observe(element);
+    PAPER.addEventListener("change", () => this.set());
     element.after(this.saveButtons());
   }
 
@@ -104,9 +107,10 @@ class Chart {
     const spec = this.filled();
     const caption = one("figcaption", this.element.closest("figure"));
     const text = one("b", caption).textContent;
-    const subtitle = [this.subtitle, one("span", caption)?.textContent].filter(Boolean);
+    const subtitle = [this.subtitle ?? this.element.dataset.subtitle, one("span", caption)?.textContent].filter(Boolean);
     Object.assign(spec, { width: 560, height: 360, padding: 16, background: "white", title: { text, subtitle } });
-    spec.layer.push(...(spec.usermeta?.key ?? []));
+    spec.layer.push(...(this.key?.layer ?? []));
+    Object.assign(spec.datasets, this.key?.datasets);
     for (const parameter of spec.params ?? []) parameter.value = this.parameters[parameter.name] ?? parameter.value;
     const { view } = await vegaEmbed(document.createElement("div"), spec, EMBEDDING);
     download(`${text}.${format}`, await view.toImageURL(format, format === "png" ? 2 : 1));
@@ -128,3 +132,20 @@ class Chart {
     return view.runAsync();
   }
 }
+
+// Those that hold their own rows, and that nothing on the page changes.
+function drawStandingCharts() {
+  const specs = JSON.parse(one("#specs").textContent);
+  const elements = all(".chart").filter((element) => element.dataset.chart in specs);
+  return Promise.all(elements.map((element) => new Chart(element, specs).draw()));
+}
+
+// Paper cannot be unfolded or scrolled, so a table that is too wide for it is printed smaller.
+addEventListener("beforeprint", () => {
+  for (const details of all("details")) details.open = true;
+  for (const table of all(".scroll table")) {
+    table.classList.add("narrowest");
+    table.style.setProperty("--shrink", Math.min(1, PAPER_WIDTH / table.offsetWidth));
+    table.classList.remove("narrowest");
+  }
+});

@@ -1,8 +1,21 @@
-"""The charts of a check: each sets what was found against what was expected."""
+"""The charts of one model's results, which the report and the page of a check share. Each holds its own rows."""
 
 from typing import Any
 
-from gpuimb.report.charts.style import BLUE, FAINT, INK, PALE_BLUE, RUST, Chart, alt, chance, share
+from gpuimb.report.charts.style import (
+    BLUE,
+    COLOURS,
+    DASHES,
+    FAINT,
+    INK,
+    PALE_BLUE,
+    RUST,
+    SHORT_NUMBER,
+    Chart,
+    alt,
+    chance,
+    share,
+)
 
 Rows = list[dict[str, Any]]
 
@@ -50,4 +63,25 @@ def over_time(rows: Rows, is_share: bool) -> Chart:
         _over(rows).mark_rule(color=PALE_BLUE, strokeWidth=3).encode(x, y("low"), alt.Y2("high:Q")),
         _over(rows[:1]).mark_rule(color=FAINT, strokeDash=[4, 3], strokeWidth=1.5).encode(y("expected")),
         _over(rows).mark_point(filled=True, size=55, opacity=1).encode(x, y("value"), colour, shape, tooltip=tips),
+    )
+
+
+def savings(rows: Rows, reported: dict[str, Any], title: str) -> Chart:
+    """A line for each order in which rows may be reviewed, and a point for the decisions that are reported."""
+    orders = list(dict.fromkeys(row["order"] for row in rows))
+    x = alt.X("reviews:Q", title="Rows reviewed", scale=alt.Scale(nice=False), axis=alt.Axis(format=",~r"))
+    y = alt.Y("saving:Q", title=title, axis=alt.Axis(labelExpr=SHORT_NUMBER))
+    labels = "'Ranked by ' + datum.label"
+    key = alt.Legend(title=None, orient="none", legendX=-40, legendY=-26, direction="horizontal", labelExpr=labels)
+    colour = alt.Color("order:N", scale=alt.Scale(domain=orders, range=COLOURS[:2]), legend=key)
+    dash = alt.StrokeDash("order:N", scale=alt.Scale(domain=orders, range=DASHES[:2]), legend=key)
+    tips = [alt.Tooltip("reviews:Q", format=",.0f"), alt.Tooltip("saving:Q", title=title.lower(), format=",.2~f")]
+    curves = _over(rows).encode(x, y)
+    point = _over([reported]).encode(x, y)
+    return alt.layer(
+        curves.mark_line(strokeWidth=2).encode(colour, dash),
+        curves.mark_point(size=150, opacity=0).encode(tooltip=["order:N", *tips]),
+        point.mark_point(filled=True, size=110, color=INK, stroke="white", opacity=1).encode(tooltip=tips),
+        point.mark_text(text="as reported", align="left", dx=7, dy=13),
+        usermeta={"padding": {"top": 30}},
     )

@@ -40,7 +40,7 @@ class Comparison:
     decisions : DataFrame or None
         For the same rows: their costs, if those differ by row, and each fit's action, where no cutoff decides.
     segments : DataFrame or None
-        The recommended fit's results on test rows, with intervals: in all, and by each column that `by` or `time` named.
+        The recommended fit's test results, with intervals: in all, and by each column that `by` or `time` named.
     savings : DataFrame or None
         What it saves on test rows against the number of reviews; with no costs, the positives that it catches.
     notes : tuple of str

@@ -197,7 +197,7 @@ class Findings:
     @property
     def prices(self) -> str:
         """The costs of two classes and any prevalence in use, as a sentence."""
-        costs = self.costs_of(slice(None))
+        costs = self.costs_of(np.arange(0))
         if costs is None or self.costs is None:
             return ""
         parts = []

@@ -70,9 +70,9 @@ def savings(rows: Rows, reported: dict[str, Any], title: str) -> Chart:
     """A line for each order in which rows may be reviewed, and a point for the decisions that are reported."""
     orders = list(dict.fromkeys(row["order"] for row in rows))
     x = alt.X("reviews:Q", title="Rows reviewed", scale=alt.Scale(nice=False), axis=alt.Axis(format=",~r"))
-    y = alt.Y("saving:Q", title=title, axis=alt.Axis(labelExpr=SHORT_NUMBER))
+    y = alt.Y("saving:Q", title=title, scale=alt.Scale(padding=10, nice=False), axis=alt.Axis(labelExpr=SHORT_NUMBER))
     labels = "'Ranked by ' + datum.label"
-    key = alt.Legend(title=None, orient="none", legendX=-40, legendY=-26, direction="horizontal", labelExpr=labels)
+    key = alt.Legend(title=None, orient="none", legendX=-40, legendY=-30, direction="horizontal", labelExpr=labels)
     colour = alt.Color("order:N", scale=alt.Scale(domain=orders, range=COLOURS[:2]), legend=key)
     dash = alt.StrokeDash("order:N", scale=alt.Scale(domain=orders, range=DASHES[:2]), legend=key)
     tips = [alt.Tooltip("reviews:Q", format=",.0f"), alt.Tooltip("saving:Q", title=title.lower(), format=",.2~f")]
@@ -82,6 +82,6 @@ def savings(rows: Rows, reported: dict[str, Any], title: str) -> Chart:
         curves.mark_line(strokeWidth=2).encode(colour, dash),
         curves.mark_point(size=150, opacity=0).encode(tooltip=["order:N", *tips]),
         point.mark_point(filled=True, size=110, color=INK, stroke="white", opacity=1).encode(tooltip=tips),
-        point.mark_text(text="as reported", align="left", dx=7, dy=13),
-        usermeta={"padding": {"top": 30}},
+        point.mark_text(text="as reported", align="center", dy=-13),
+        usermeta={"padding": {"top": 34}},
     )

@@ -2,7 +2,7 @@
 
 import reprlib
 import warnings
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, NamedTuple
@@ -255,7 +255,7 @@ class SplitScheme:
         shares = self._shares if len(self.split) == 3 else np.delete(self._shares, VALIDATION)
         return self._with_shares("/".join(f"{100 * share:.3g}" for share in shares))
 
-    def describe(self, folds: list[OuterFold]) -> str:
+    def describe(self, folds: Sequence[OuterFold]) -> str:
         """With the shares that came out, which ties in time and large groups move from those asked for."""
         sizes = sum(np.bincount(fold.roles[fold.roles != UNUSED], minlength=len(SPLITS)) for fold in folds)
         percents = 100 * np.asarray(sizes) / np.sum(sizes)

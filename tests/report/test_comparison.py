@@ -54,7 +54,9 @@ def test_bad_requests_are_named(arguments, message):
 def test_a_row_that_several_folds_tested_counts_once():
     test = FOUND.predictions.query("split == 'test'")
     counts = pd.concat([FOUND.class_counts, FOUND.class_counts.assign(fold=1)])
-    page = comparison_page(replace(FOUND, predictions=pd.concat([test, test.assign(fold=1)]), class_counts=counts))
+    page = comparison_page(
+        replace(FOUND, predictions=pd.concat([test, test.assign(fold=1)], ignore_index=True), class_counts=counts)
+    )
     assert f"On 120 test rows with {test['truth'].sum()} positives, pooled over the folds" in page
 
 

@@ -22,7 +22,7 @@ def test_fit_writes_a_model_that_predict_uses(run, file):
     assert (model.estimator, model.objective, model.pos_label_) == ("auto", gi.Costs(fp=20, fn="amount"), "fraud")
     assert model.feature_names_in_.tolist() == ["amount", "age", "channel", "day"]
     assert model.source_format_["separator"] == ";"
-    assert f"The cutoff is {model.threshold_:.6g} (cost)" in said.out
+    assert "deciding each row by its own expected cost. That gives a recall of" in said.out
     assert "Set aside as an identifier: 'claim_id'" in said.out
     run("predict", "m", file, "--out", "scored.csv")
     scored = pd.read_csv("scored.csv", sep=";")
@@ -55,7 +55,7 @@ def test_compare_saves_the_recommended_fit_trained_on_every_row_and_says_so(run,
     )
     model, results = gi.load("o/model.gpuimb"), gi.load("o/results.gpuimb")
     assert (model.estimator, len(model.estimators_)) == (results.recommended[0], 5)
-    sentence = f"trained again on all 1,000 rows, with a cutoff of {model.threshold_:.6g}."
+    sentence = f"trained again on all 1,000 rows, with a cutoff of {model.threshold_:.6g} (any cutoff from"
     assert sentence in said.out.replace("\n", " ")
     assert sentence in (tmp_path / "o" / "report.html").read_text(encoding="utf-8")
 

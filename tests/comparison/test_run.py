@@ -110,7 +110,7 @@ def test_costs_rank_the_fits_and_may_differ_by_row():
     c = compare(costs=gi.Costs(fp=10, fn="amount"), drop="amount")
     assert c.summary["validation_cost"].is_monotonic_increasing
     test, best = c.predictions[c.predictions["split"] == "test"], c.summary.iloc[0]
-    missed = test["truth"] & (test[best["fit"]] < best["threshold"])
+    missed = test["truth"] & (c.decisions[best["fit"]][test.index] == "pass")
     assert best["cost"] == pytest.approx(10 * best["fp"] + TABLE["amount"][test["row"][missed]].sum())
     cost = c.summary.set_index("fit")
     assert cost["gain"]["tree + smote"] == pytest.approx(cost["cost"]["tree + none"] - cost["cost"]["tree + smote"])

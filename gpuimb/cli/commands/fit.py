@@ -22,6 +22,7 @@ from gpuimb.cli.options import (
 
 if TYPE_CHECKING:
     from gpuimb.comparison.problem import Fitted
+    from gpuimb.models.trained import TrainedModel
 
 
 def fit(
@@ -117,7 +118,11 @@ def _describe(fitted: "Fitted", name: str) -> list[str]:
     )
     caution = "These rows also made its choices. For figures on rows that played no part, use `gpuimb compare`."
     if getattr(classifier.model_.rule, "by_row", False):
-        return [*lines, f"It uses no cutoff, {how_it_decides(classifier.model_)}.", caution]
+        return [
+            *lines,
+            f"It uses no cutoff, {how_it_decides(classifier.model_)}. {_outcome(classifier.model_)}",
+            caution,
+        ]
     point = scores.at(classifier.threshold_)
     prevalence = fitted.study.goal.prevalence
     if not point.flagged:
@@ -130,3 +135,15 @@ def _describe(fitted: "Fitted", name: str) -> list[str]:
     if classifier.threshold_range_ is not None:
         lines.append(f"Any cutoff {range_in_words(*classifier.threshold_range_)} may be as good (95% interval).")
     return [*lines, caution]
+
+
+def _outcome(model: "TrainedModel") -> str:
+    """That of deciding the held-out rows one by one, which the model keeps for later checks."""
+    measures = model.references[0].estimates[0]
+    if not measures["recall"].value > 0:
+        return "That catches no row."
+    reviews = ", counting a review as a flag" if getattr(model.rule, "has_review", False) else ""
+    return (
+        f"That gives a recall of {measures['recall'].value:.1%} and a precision of {measures['precision'].value:.1%}"
+        f"{reviews}."
+    )

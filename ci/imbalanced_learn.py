@@ -206,6 +206,9 @@ class Plugin:
         return None
 
     def pytest_terminal_summary(self, terminalreporter):
+        expected = [report.wasxfail for report in terminalreporter.stats.get("xfailed", [])]
+        listed = sum(reason in self.reasons.values() for reason in expected)
+        terminalreporter.write_line(f"{listed} failed as listed; imbalanced-learn itself expects the other failures")
         for difference, count in self.neutralised.items():
             terminalreporter.write_line(f"{count} passed only after neutralising {difference}")
 

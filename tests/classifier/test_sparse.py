@@ -75,7 +75,7 @@ def test_a_sparse_frame_is_matched_by_name():
     frame = dense.astype(pd.SparseDtype(float, 0))
     expected = fit("logistic", X[:, columns]).positive_probability(X[:, columns])
     model = fit("logistic", frame)
-    shuffled = frame.iloc[:, ::-1].astype({"c": float, "d": pd.SparseDtype(float, 1)})
+    shuffled = frame.assign(c=dense["c"], d=dense["d"].astype(pd.SparseDtype(float, 1))).iloc[:, ::-1]
     for rows in frame, dense, shuffled:
         assert_allclose(model.positive_probability(rows), expected)
     with pytest.raises(gi.InputError, match="lacks 1 columns, such as 'c'"):

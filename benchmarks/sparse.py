@@ -10,20 +10,20 @@ from sklearn.preprocessing import OneHotEncoder
 import gpuimb as gi
 from benchmarks.harness import race, race_header, wanted
 
-# Each sampler, and the rows at which imbalanced-learn's takes a second or so.
+# Each sampler, and its rows: 30,000, or as many as imbalanced-learn takes about a second for.
 ROWS = {
     "RandomUnderSampler": 30_000,
     "RandomOverSampler": 30_000,
     "SMOTE": 30_000,
-    "BorderlineSMOTE": 10_000,
-    "ADASYN": 10_000,
-    "NearMiss": 10_000,
-    "TomekLinks": 3_000,
-    "EditedNearestNeighbours": 3_000,
-    "NeighbourhoodCleaningRule": 3_000,
-    "OneSidedSelection": 3_000,
-    "SMOTETomek": 1_500,
-    "SMOTEENN": 1_500,
+    "BorderlineSMOTE": 30_000,
+    "ADASYN": 30_000,
+    "NearMiss": 30_000,
+    "TomekLinks": 6_000,
+    "EditedNearestNeighbours": 6_000,
+    "NeighbourhoodCleaningRule": 6_000,
+    "OneSidedSelection": 6_000,
+    "SMOTETomek": 3_000,
+    "SMOTEENN": 3_000,
     "CondensedNearestNeighbour": 500,
 }
 

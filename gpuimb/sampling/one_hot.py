@@ -13,7 +13,7 @@ def one_hot_groups(schema: Schema, values: Array) -> list[list[int]]:
     Names and order play no part in keeping a variable whole. Two variables may come as one group, which is harmless.
     """
     backend = backend_of(values)
-    xp = backend_of(values).xp
+    xp = backend.xp
     binary = backend.to_host(((values == 0) | (values == 1) | xp.isnan(values)).all(axis=0))
     ones = np.array([_code_of_one(column) for column in schema.measured])
     columns = np.flatnonzero(binary & ~np.isnan(ones))

@@ -225,7 +225,7 @@ def comparison_chart(
     tables = scored.tables(axis, levels)
     title, define = comparison.CHARTS[name]
     chart = define(axis)
-    tick = "; a tick marks the threshold" if "threshold" in summary else ""
+    tick = "; a tick marks the threshold" if "threshold" in summary and not findings.is_by_row else ""
     subtitle = f"{rows}. Positives upward, negatives downward{tick}."
     parameters = {"slots": [slots.get(fit, -1) for fit in fits], "names": fits, "recalls": levels.tolist()}
     if name != "scores":

@@ -26,6 +26,8 @@ _PLAIN_NUMBERS = ("cost", "calibration", "brier")
 def write_measure(name: str, value: float) -> str:
     if name == "calibration" and np.isfinite(value):
         return f"{value:,.2f}"
+    if name == "brier" and value < 1e-4:
+        return f"{value:.4f}" if value >= 5e-5 else "0"
     return number(value, 3) if name in _PLAIN_NUMBERS else percent(value)
 
 

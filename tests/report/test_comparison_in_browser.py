@@ -1,3 +1,7 @@
+import io
+from dataclasses import replace
+
+import pandas as pd
 import pytest
 
 import gpuimb as gi
@@ -44,7 +48,7 @@ def test_one_filter_drives_the_tables_and_every_chart(browse, html):
         page.click(f"[data-filter] [value={value}]")
     chosen = [fit for fit in RANKED["fit"] if fit in ("a + smote", "b + smote")]
     assert listed(page) == keyed(page) == chosen
-    assert page.locator(".grid td[data-fit]:visible").count() == 2
+    assert page.locator(".grid td[data-fit]:visible").count() == 4  # With those of no resampling.
     strips = page.locator("#overview [data-chart=scores] .mark-text.role-mark text")
     assert sorted(strips.all_text_contents()) == sorted(chosen)
     for chart in ("pr", "roc", "gains"):
@@ -105,3 +109,62 @@ def test_the_users_text_stays_text(browse):
     page.locator("#overview [data-chart=pr] .mark-symbol path").first.hover()
     assert HOSTILE in page.inner_text("#vg-tooltip-element")
     assert page.locator("img").count() == 0
+
+
+def test_a_phone_shows_the_recommendation_first_and_the_column_that_ranks(browse, html):
+    page = browse(html, width=360)
+    assert page.locator(".verdict aside").bounding_box()["y"] < page.locator("h1 + p").bounding_box()["y"]
+    cell = page.locator("#leaderboard tbody .ranked").first.bounding_box()
+    assert 0 < cell["x"] + cell["width"] < 360
+
+
+def test_the_fits_in_the_verdict_are_on_the_card_in_the_table_and_in_the_curves(browse):
+    recommended, rival = RANKED["fit"].iloc[-2:]
+    found = replace(FOUND, recommended=recommended, rivals=(rival,))
+    page = browse(comparison_page(found))
+    assert page.inner_text(".verdict aside h3") == recommended
+    assert listed(page) == [*RANKED["fit"][:8], recommended, rival]
+    assert keyed(page) == [fit for fit, slot in slots(comparison_chart(found, "pr")).items() if slot >= 0]
+    assert {recommended, rival} < set(keyed(page))
+
+
+def test_the_filter_keeps_the_baseline_and_outlasts_a_reload(browse, html):
+    page = browse(html)
+    for value in ("smote", "tomek"):
+        page.click(f"[data-filter] [value={value}]")
+    page.get_by_role("button", name="ROC AUC").click()
+    assert page.locator(".grid thead th:visible").all_inner_texts() == ["none", "smote", "tomek"]
+    before = listed(page), keyed(page)
+    page.reload()
+    page.wait_for_selector("body[data-ready]")
+    assert (listed(page), keyed(page)) == before
+    assert len(before[0]) == 6
+
+
+def test_focus_never_hides_under_the_filter(browse, html):
+    page = browse(html)
+    page.locator("#key button:visible").last.focus()
+    page.evaluate("document.activeElement.scrollIntoView()")
+    for _ in range(24):
+        page.keyboard.press("Shift+Tab")
+        bar = page.locator(".filter").bounding_box()
+        assert page.locator(":focus").bounding_box()["y"] >= bar["y"] + bar["height"]
+
+
+def test_charts_turn_dark_but_are_saved_light_and_with_their_key(browse, html):
+    page = browse(html, color_scheme="dark")
+
+    def saved(selector):
+        with page.expect_download() as download:
+            page.click(selector)
+        return download.value.path().read_bytes()
+
+    label = page.locator("#curves .role-axis-label text").first
+    assert label.evaluate("label => getComputedStyle(label).fill") == "rgb(159, 171, 185)"
+    image = saved("#curves .pr .save :text('SVG')").decode()
+    assert all(f">{fit}  ·" in image for fit in keyed(page))
+    assert 'fill="white"' in image
+    assert saved("#calibration .save :text('PNG')").startswith(b"\x89PNG")
+    table = pd.read_csv(io.BytesIO(saved("#csv")))
+    assert table["fit"].tolist() == FOUND.summary["fit"].tolist()
+    assert table["roc_auc"].tolist() == pytest.approx(FOUND.summary["roc_auc"].tolist(), nan_ok=True)

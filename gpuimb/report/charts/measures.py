@@ -63,6 +63,7 @@ def over_time(rows: Rows, is_share: bool) -> Chart:
         _over(rows).mark_rule(color=PALE_BLUE, strokeWidth=3).encode(x, y("low"), alt.Y2("high:Q")),
         _over(rows[:1]).mark_rule(color=FAINT, strokeDash=[4, 3], strokeWidth=1.5).encode(y("expected")),
         _over(rows).mark_point(filled=True, size=55, opacity=1).encode(x, y("value"), colour, shape, tooltip=tips),
+        usermeta={"padding": {"bottom": 24}},
     )
 
 

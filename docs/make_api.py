@@ -7,10 +7,16 @@ from pathlib import Path
 
 import gpuimb
 
+INTRODUCTION = """\
+Every name is in `gpuimb`. The measures and helpers that only mirror imbalanced-learn's are in
+[its modules' places](from-imbalanced-learn.md). `python docs/make_api.py` builds this page."""
 TOPICS = {
     "comparison": "Comparing models",
     "classifier": "A deployable classifier",
+    "monitoring": "A check of later rows",
     "sampling": "Samplers",
+    "ensemble": "Ensembles",
+    "pipeline": "Pipelines",
     "neighbors": "Distances and neighbours",
     "evaluation": "Measures and cutoffs",
     "report": "The explorer",
@@ -64,12 +70,15 @@ def entry(name, thing):
     if not made_for_you:
         parts.append(f"```py\n{name}{signature(thing)}\n```")
     parts.append(markdown(thing.__doc__))
-    return parts + (list(members(thing, [thing])) if inspect.isclass(thing) else [])
+    if not inspect.isclass(thing):
+        return parts
+    mixins = [base for base in thing.__bases__ if base.__name__.endswith("Mixin")]
+    return parts + list(members(thing, [thing, *mixins]))
 
 
 def reference():
     public = {name: getattr(gpuimb, name) for name in gpuimb.__all__}
-    parts = ["# API reference", "Every name is in `gpuimb`. `python docs/make_api.py` builds this page."]
+    parts = ["# API reference", INTRODUCTION]
     topic_of = {name: thing.__module__.split(".")[1] for name, thing in public.items()}
     names = {topic: sorted((n for n in public if topic_of[n] == topic), key=str.lower) for topic in TOPICS}
     if unlisted := set(topic_of.values()) - set(TOPICS):

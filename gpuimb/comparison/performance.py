@@ -127,10 +127,8 @@ def _other_cutoffs(results: Results, key: Key, best: pd.Series) -> list[str]:
         lowest, highest = (
             f"{end:.3g}" if end < np.inf else "one that flags no row" for end in (cutoffs.min(), cutoffs.max())
         )
-        return [
-            f"Those cutoffs run from {lowest} to {highest}. The tables give that of one {results.fold_name}, and on "
-            f"its validation rows {as_good}."
-        ]
+        spread = "" if lowest == highest else f"Those cutoffs run from {lowest} to {highest}. "
+        return [f"{spread}The tables give the cutoff of one {results.fold_name}, and on its validation rows {as_good}."]
     if scorer.capacity is not None:
         places = scorer.capacity.places(scorer.test).sum()
         whose = "The test rows" if results.is_single else f"The first {results.fold_name}'s test rows"

@@ -124,10 +124,17 @@ def test_folds_and_repeats_go_by_their_names_and_keep_their_own_cutoffs(split, w
     assert caught.groupby(c.predictions["fold"]).sum().mean() == c.summary["tp"][0]
 
 
-@pytest.mark.parametrize("kind", ["polars", "pyarrow", "cudf"])
-def test_each_frame_type_gives_the_same_segments(kind, request):
-    library = request.getfixturevalue("cudf") if kind == "cudf" else pytest.importorskip(kind)
-    table = library.Table.from_pandas(TABLE) if kind == "pyarrow" else library.from_pandas(TABLE)
+@pytest.mark.parametrize("kind", ["polars", "pyarrow"])
+def test_each_frame_type_gives_the_same_segments(kind):
+    library = pytest.importorskip(kind)
+    check_same_segments(library.Table.from_pandas(TABLE) if kind == "pyarrow" else library.from_pandas(TABLE))
+
+
+def test_a_frame_on_a_gpu_gives_the_same_segments(cudf):
+    check_same_segments(cudf.from_pandas(TABLE))
+
+
+def check_same_segments(table):
     options = {"by": ["channel", "time", "distance_km"], "costs": gi.Costs(fp=5, fn="amount"), **QUICK}
     found, expected = (gi.compare(own, "fraud", **options).segments for own in (table, TABLE))
     counts = ["by", "segment", "rows", "positives"]

@@ -1,4 +1,4 @@
-"""The charts of one model's results, which the report and the page of a check share. Each holds its own rows."""
+"""The charts of one model's results, which the report and the page of a check share."""
 
 from typing import Any
 
@@ -15,6 +15,7 @@ from gpuimb.report.charts.style import (
     alt,
     chance,
     share,
+    table,
 )
 
 Rows = list[dict[str, Any]]
@@ -35,20 +36,20 @@ def scores(rows: Rows) -> Chart:
     )
 
 
-def calibration(rows: Rows) -> Chart:
-    """How many rows were positive, against how many the probabilities said."""
+def calibration() -> Chart:
+    """How many rows were positive, against how many the probabilities said. It draws the table `rows`."""
     x = share(alt.X, "predicted", "Predicted", root=True)
     y, low = (share(alt.Y, field, "Actual", root=True) for field in ("value", "low"))
     tips = [alt.Tooltip("predicted:Q", format=".2%"), alt.Tooltip("value:Q", format=".2%", title="actual"), "rows:Q"]
     return alt.layer(
         chance(x, y),
-        _over(rows).mark_rule(color=PALE_BLUE, strokeWidth=3).encode(x, low, alt.Y2("high:Q")),
-        _over(rows).mark_point(color=BLUE, filled=True, size=55, opacity=1).encode(x, y, tooltip=tips),
+        table("rows").mark_rule(color=PALE_BLUE, strokeWidth=3).encode(x, low, alt.Y2("high:Q")),
+        table("rows").mark_point(color=BLUE, filled=True, size=55, opacity=1).encode(x, y, tooltip=tips),
     )
 
 
-def over_time(rows: Rows, is_share: bool) -> Chart:
-    """One measure in each period, with its interval."""
+def over_time(is_share: bool) -> Chart:
+    """One measure in each period, with its interval. It draws the table `rows`, and the expected value in `first`."""
     form = ".3~p" if is_share else ",.3~r"
     labels = alt.Axis(labelAngle=0, labelOverlap="greedy", labelSeparation=8, labelBound=True)
     x = alt.X("period:O", sort=None, title=None, axis=labels)
@@ -60,9 +61,9 @@ def over_time(rows: Rows, is_share: bool) -> Chart:
     colour = alt.Color("differs:N", scale=alt.Scale(domain=[False, True], range=[BLUE, RUST]), legend=None)
     shape = alt.Shape("differs:N", scale=alt.Scale(domain=[False, True], range=["circle", "diamond"]), legend=None)
     return alt.layer(
-        _over(rows).mark_rule(color=PALE_BLUE, strokeWidth=3).encode(x, y("low"), alt.Y2("high:Q")),
-        _over(rows[:1]).mark_rule(color=FAINT, strokeDash=[4, 3], strokeWidth=1.5).encode(y("expected")),
-        _over(rows).mark_point(filled=True, size=55, opacity=1).encode(x, y("value"), colour, shape, tooltip=tips),
+        table("rows").mark_rule(color=PALE_BLUE, strokeWidth=3).encode(x, y("low"), alt.Y2("high:Q")),
+        table("first").mark_rule(color=FAINT, strokeDash=[4, 3], strokeWidth=1.5).encode(y("expected")),
+        table("rows").mark_point(filled=True, size=55, opacity=1).encode(x, y("value"), colour, shape, tooltip=tips),
         usermeta={"padding": {"bottom": 24}},
     )
 

@@ -32,10 +32,11 @@ def count(n_rows, every):
         blocks = blocks_seen[scan, probing] + np.arange(len(batch)) // QUERIES
         blocks_seen[scan, probing] = blocks[-1] + 1
         chosen = batch if probing else batch[cupy.asarray(blocks % share == share // 2)]
-        before = CARD.tile_bytes
+        CARD.tile_bytes = CARD.row_bytes = 0
         if len(chosen):
             launch(scan, chosen, 1, probing)
-        totals[step] += (CARD.tile_bytes - before) * share
+        totals[f"{step}, rows"] += CARD.row_bytes * share
+        totals[f"{step}, boxes"] += (CARD.tile_bytes - CARD.row_bytes) * share
 
     index._Scan._launch = launch_some
     X, y = inputs.classification(n_rows, 30)

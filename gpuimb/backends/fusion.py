@@ -16,7 +16,7 @@ from gpuimb.backends.cuda.tracing import C_TYPES, Kernel, as_tuple, run_traced
 
 
 def _is_traced(arrays: tuple[Array, ...]) -> bool:
-    return backend_of(arrays[0]).name == "gpu" and all(array.dtype in C_TYPES for array in arrays)
+    return all(backend_of(array).name == "gpu" and array.dtype in C_TYPES for array in arrays)
 
 
 def fused(function: Callable[..., Any], *arrays: Array, out: Any = None) -> Any:

@@ -25,7 +25,7 @@ GPU_MAX_COLUMNS = 2_000
 _FOREIGN_GPU_TERMS = 10**12
 """From this size "auto" gives a search of host rows by another metric to cuML, whose rounding and ties differ."""
 _COPIES_KEPT = 32
-_BATCH_BYTES = {"cpu": 1 << 27, "gpu": 1 << 32}
+_BATCH_BYTES = {"cpu": 1 << 27, "gpu": 1 << 33}
 _SMALLEST_BATCH = _SMALLEST_PART = 64
 
 

@@ -44,6 +44,8 @@ class Card:
     """What the scans have read of tiles, whether of rows or of boxes."""
     most_tile_bytes: int = 0
     """The most of that which one block read."""
+    row_bytes: int = 0
+    """The share of `tile_bytes` that is of rows."""
     _live: set = field(default_factory=set)
 
     def reset(self):

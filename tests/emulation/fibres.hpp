@@ -53,8 +53,15 @@ inline unsigned atomicOr(unsigned* at, unsigned value) { return std::exchange(*a
 inline unsigned atomicAnd(unsigned* at, unsigned value) { return std::exchange(*at, *at & value); }
 
 // The work of the last launch. The scan reads tiles, of rows or of boxes, through __ldg, and nothing else.
-extern "C" { long long barriers_passed, tile_bytes, most_tile_bytes; }
-inline float4 __ldg(const float4* at) { return tile_bytes += sizeof *at, *at; }
+extern "C" {
+long long barriers_passed, tile_bytes, most_tile_bytes;
+long long row_bytes, rows_start, rows_end;  // The share of `tile_bytes` from between these two addresses.
+}
+inline float4 __ldg(const float4* at) {
+  tile_bytes += sizeof *at;
+  if ((long long)at >= rows_start && (long long)at < rows_end) row_bytes += sizeof *at;
+  return *at;
+}
 
 namespace fibres {
 
@@ -96,7 +103,7 @@ static void restart(unsigned thread) {
 
 // Returns 0, or the line of a barrier that only some of a block's threads reached.
 static int run(unsigned blocks, unsigned threads, bool backwards) {
-  barriers_passed = tile_bytes = most_tile_bytes = 0;
+  barriers_passed = row_bytes = tile_bytes = most_tile_bytes = 0;
   while (started < threads) restart(started++);
   for (unsigned b = 0; b < blocks; ++b) {
     blockIdx.x = backwards ? blocks - 1 - b : b;

@@ -16,10 +16,19 @@ from tests.conftest import missing
 
 def agrees_with_the_reference(gpu):
     """Exercise every kernel and each form of column, with several stages, tiles, parts and blocks, all left ragged."""
-    rng, kinds = np.random.default_rng(0), [NUMERIC] * 30 + [NOMINAL] * 5
+    return all(_agrees(gpu, skip_missing) for skip_missing in (True, False))
+
+
+def _agrees(gpu, skip_missing):
+    """With no missing value to skip, a visit may end after the first columns. Near copies see that some do."""
+    rng = np.random.default_rng(0)
+    kinds = [NUMERIC] * 30 + [NOMINAL] * 5
     table = np.where(np.array(kinds) == NUMERIC, rng.normal(size=(2100, 35)), rng.integers(0, 3, (2100, 35)))
     table[::7, 3] = np.nan
-    queries, metric = table[:66], reference.metric_for(table, kinds=kinds, weights=[30, 30] + [1] * 33)
+    table[1000:1150] = np.tile(table[:50], (3, 1))
+    table[1000:1150, :2] += rng.normal(size=(150, 2)) / 5
+    queries = table[:66]
+    metric = reference.metric_for(table, kinds=kinds, weights=[30, 30] + [1] * 33, skip_missing=skip_missing)
     matrix = reference.distances(queries, table, metric)
     expected = reference.neighbours(matrix, 3, exclude=np.arange(66))
     put, exclude = gpu.asarray, gpu.xp.arange(66)

@@ -2,8 +2,9 @@
 
 import pytest
 
-from gpuimb.backends.cuda import kernels
+from gpuimb.backends.cuda import kernels, tracing
 from gpuimb.backends.metric import FUSED_METRICS
+from tests.backends.test_fusion import CASES
 from tests.conftest import missing
 
 pytestmark = pytest.mark.emulated
@@ -41,6 +42,15 @@ def test_the_scan_does_not_spill_and_two_blocks_fit_a_t4(compile_program, metric
     assert {name: used.local_bytes for name, used in usage.items()} == {"merge_heaps": 0, "scan": 0}
     assert 2 * usage["scan"].shared_bytes <= 64 * 1024
     assert 2 * usage["scan"].registers * kernels.THREADS <= 64 * 1024
+
+
+@pytest.mark.parametrize("case", ["integers", "floats", "gathers"])
+def test_fused_code_compiles(compile_program, emulated_gpu, monkeypatch, case):
+    programs = []
+    monkeypatch.setattr(tracing, "launch", lambda gpu, program, *_: programs.append(program))
+    function, *arrays = CASES[case]
+    tracing.run_traced(emulated_gpu, function, *map(emulated_gpu.asarray, arrays))
+    assert compile_program(programs[0], "sm_75")[1]["fused"].local_bytes == 0
 
 
 def test_a_spill_is_caught(compile_program):

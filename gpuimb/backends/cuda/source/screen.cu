@@ -110,7 +110,8 @@ INLINE bool any_passes(const Sums& scores, const Shared& shared) {
 }
 
 // Score the block's queries, or at least those in `wanting`, against a tile of rows or of boxes. The first stage takes
-// `lead` columns. Where sums only grow, a stage after which none passes is the last. Returns the columns read.
+// `lead` columns and the second a few more, where sums only grow: a stage after which none passes is then the last.
+// Returns the columns read.
 template <bool BOXES, int ROWS>
 INLINE int score(Sums& scores, Shared& shared, const Forms& forms, const float* tile, const float* queries, u64 wanting,
                  int lead) {
@@ -122,7 +123,8 @@ INLINE int score(Sums& scores, Shared& shared, const Forms& forms, const float* 
   Sums counted;
   EACH_PAIR scores[i][j] = 0, counted[i][j] = forms.fixed_weight;
   for (int first = 0, n; first < forms.n_used; first += n) {
-    n = min(SUMS_GROW && !BOXES && !first ? lead : COLUMNS, forms.n_used - first);
+    n = !SUMS_GROW || BOXES ? COLUMNS : !first ? lead : first == lead && lead < STAGE ? LEAST_LEAD : COLUMNS;
+    n = min(n, forms.n_used - first);
     if (!SUMS_GROW || BOXES || !first) __syncthreads();
     else if (!any_passes<ROWS>(scores, shared)) return first;
     _Pragma("unroll 4") for (unsigned at = 4 * me; at < n * LINE; at += 4 * THREADS)
@@ -156,12 +158,12 @@ INLINE int score(Sums& scores, Shared& shared, const Forms& forms, const float* 
 }
 
 // Whether any row of a tile meets a query's limit. The block learns how many columns it takes to say no: `lead`, in
-// quarters of a column, settles where one tile in nine needs more.
+// quarters of a column, settles where one tile in four needs more.
 template <int ROWS>
 INLINE bool screen_rows(Sums& scores, Shared& shared, const Forms& forms, const float* tile, const float* queries,
                         u64 wanting, int& lead) {
   const int read = score<false, ROWS>(scores, shared, forms, tile, queries, wanting, lead / 4);
-  lead = read > lead / 4 ? min(lead + 8, 4 * STAGE) : max(lead - 1, 4 * LEAST_LEAD);
+  lead = read > lead / 4 ? min(lead + 3, 4 * STAGE) : max(lead - 1, 4 * LEAST_LEAD);
   return read == forms.n_used && any_passes<ROWS>(scores, shared);
 }
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpuimb.cli.console import note
+from gpuimb.cli.numbers import parse_number
 from gpuimb.cli.options import Columns, Costing, Reading, pair
 from gpuimb.errors import InputError
 from gpuimb.io.inference import ParsedColumn
@@ -172,7 +173,8 @@ def read_training_file(
 
 
 def _read_split(text: str, find: Callable[[str], str]) -> Any:
-    parts = [number_or_text(part) for part in text.replace(",", "/").replace(":", "/").split("/")]
+    separator = next((sign for sign in "/:" if sign in text), ",")
+    parts = [parse_number(part, "--split") for part in text.split(separator)]
     shares = [part for part in parts if isinstance(part, float)]
     if len(shares) < len(parts):
         return find(text)

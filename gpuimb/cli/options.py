@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
-from gpuimb.io.options import ReadOptions, number_or_text
+from gpuimb.cli.numbers import as_share, read_number
+from gpuimb.io.options import ReadOptions
 
 if TYPE_CHECKING:
     from gpuimb.evaluation import Costs
@@ -19,6 +20,7 @@ MAIN, COLUMNS, SAMPLING, SPLIT, DECISION, RUNNING, READING = (
 )
 
 Repeated = Annotated[tuple[str, ...], Parameter(show_default=False)]
+Share = Annotated[float | None, Parameter(converter=as_share)]
 Positive = Annotated[
     Repeated, Parameter(help="The label to detect; repeat it for several. By default, the rarer of two.")
 ]
@@ -123,7 +125,7 @@ class Cutoff:
         What the cutoff is chosen for, without costs: f1 (the default), mcc, youden, top_left or errors. Among
         more than two classes: macro_f1 (the default), balanced_accuracy, cba or accuracy.
     min_recall
-        Consider only cutoffs that catch at least this share of positives.
+        Consider only cutoffs that catch at least this share of positives: 0.9 or 90%.
     min_precision
         Consider only cutoffs at which at least this share of flagged rows is positive.
     confidence
@@ -131,9 +133,9 @@ class Cutoff:
     """
 
     objective: str | None = None
-    min_recall: float | None = None
-    min_precision: float | None = None
-    confidence: float | None = None
+    min_recall: Share = None
+    min_precision: Share = None
+    confidence: Share = None
 
 
 @Parameter(name="*", group=DECISION)
@@ -154,7 +156,7 @@ class Costing:
     cost_review
         The cost of a review, which always comes out right. Each row is then passed, reviewed or flagged.
     prevalence
-        The share of positives where the model will be used, if it is not the file's.
+        The share of positives where the model will be used, if it is not the file's: 0.005 or 0.5%.
     """
 
     cost_fp: str | None = None
@@ -162,7 +164,7 @@ class Costing:
     cost_tp: str | None = None
     cost_tn: str | None = None
     cost_review: str | None = None
-    prevalence: float | None = None
+    prevalence: Share = None
 
     def costs(self, find: Callable[[str], str]) -> "Costs | None":
         """The costs, if any were given. `find` gives the true name of a column."""
@@ -174,7 +176,7 @@ class Costing:
             raise ValueError("Costs need both --cost-fp (a false alarm) and --cost-fn (a miss).")
         from gpuimb.evaluation import Costs
 
-        cells = {cell: number_or_text(text) for cell, text in given.items()}
+        cells = {cell: read_number(text, f"--cost-{cell}") for cell, text in given.items()}
         cells |= {cell: find(cost) for cell, cost in cells.items() if isinstance(cost, str)}
         return Costs(**cells, prevalence=self.prevalence)
 
@@ -205,7 +207,10 @@ class Sampling:
 
         options: dict[str, Any] = {}
         if self.amount is not None:
-            options["sampling_strategy"] = number_or_text(self.amount)
+            # A percentage is the rare share, and not a ratio, so it goes on as text.
+            is_text = "%" in self.amount or ":" in self.amount
+            amount = self.amount.replace(",", ".") if is_text else read_number(self.amount, "--amount")
+            options["sampling_strategy"] = amount
         if self.k is not None:
             samplers = [SAMPLERS[technique]() for technique in techniques if technique in SAMPLERS]
             known = {name for sampler in samplers for name in sampler.get_params()}

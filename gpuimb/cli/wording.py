@@ -24,7 +24,7 @@ _SAME_NAME = (
         "terminology",
     ),
     *("separator", "encoding", "decimal", "date_order", "missing", "not_missing", "header_row", "sheet"),
-    *("by", "ignore"),
+    *("choose_on", "report_on", "max_flagged", "reverse", "by", "ignore"),
 )
 _FLAGS = {name: f"--{name.replace('_', '-')}" for name in _SAME_NAME} | {
     "k_neighbors": "--k",

@@ -146,23 +146,24 @@ class Comparison:
         return sweep(rows["truth"], rows[fit], True, rows.get("weight"), warn=False)
 
     def explore(
-        self, model: str | None = None, technique: str | None = None, positive: Any = None
+        self, model: str | None = None, technique: str | None = None, positive: Any = None, **options: Any
     ) -> "report.Explorer":
-        """Open a fit in the threshold explorer."""
+        """Open a fit in the threshold explorer. `options` are those of `gpuimb.explore`, and replace the run's."""
         best = self._fit(model, technique)
         findings = self._two_classes(positive)
         rows = findings.pooled()
-        return report.explore(
-            rows["truth"].map({True: findings.positive, False: findings.negative}),
-            rows[best["fit"]],
-            pos_label=findings.positive,
-            split=rows["split"],
-            sample_weight=rows.get("weight"),
-            costs=findings.costs_of(rows.index.to_numpy()),
-            actions=self.decisions[best["fit"]][rows.index] if findings.is_by_row else None,
-            threshold=float(best["threshold"]) if "threshold" in best else "f1",
-            title=best["fit"],
-        )
+        settings = {
+            "pos_label": findings.positive,
+            "split": rows["split"],
+            "sample_weight": rows.get("weight"),
+            "costs": findings.costs_of(rows.index.to_numpy()),
+            "actions": self.decisions[best["fit"]][rows.index] if findings.is_by_row else None,
+            "title": best["fit"],
+        }
+        if not options.keys() & {"min_recall", "min_precision", "max_flagged"}:
+            settings["threshold"] = float(best["threshold"]) if "threshold" in best else "f1"
+        truth = rows["truth"].map({True: findings.positive, False: findings.negative})
+        return report.explore(truth, rows[best["fit"]], **settings | options)
 
     def chart(self, name: str = "pr", models: Any = None, techniques: Any = None, **options: Any) -> Any:
         """One of the report's charts ("pr", "roc", "gains", "scores"). Its `save` writes PNG or SVG.

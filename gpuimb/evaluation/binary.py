@@ -138,22 +138,17 @@ class Sweep:
         """A measure's confidence interval at one threshold, at the `prevalence` in use, for rows in `groups`."""
         found = find_measure(measure)
         point = self.at(float(threshold), strict=strict)
-        z = self._critical_value(found, point, alpha, prevalence, groups)
+        z = self.critical_value(found, point, alpha, prevalence, groups)
         return (point if prevalence is None else point.at_prevalence(prevalence)).interval_at(found, z)
 
-    def _critical_value(
+    def critical_value(
         self, measure: Measure, point: Point, alpha: float, prevalence: float | None, groups: Any
     ) -> float:
-        """The normal one, widened by the groups' design effect at a cutoff."""
+        # The normal one, widened by the groups' design effect at a cutoff.
         if groups is None:
             return intervals.critical_value(alpha)
         design = cutoffs.design_at_cutoff(measure, point, prevalence, self._sides, self._read_groups(groups))
         return design.critical_value(alpha)
-
-    def intervals_near(self, measure: str, points: Point, near: float, alpha: float, groups: Any) -> Interval:
-        # For a page, which has too many points to find each one's design effect. That of `near` serves for all.
-        found = find_measure(measure)
-        return points.interval_at(found, self._critical_value(found, self.at(near), alpha, None, groups))
 
     @property
     def ks(self) -> float:
@@ -273,7 +268,11 @@ class Sweep:
 
     def strict_threshold(self, threshold: float) -> float:
         """For one of the scores, or infinity: the threshold that flags the same rows under `score > threshold`."""
-        return float(next_below(self._backend.xp.full(1, threshold), *self._sides)[0])
+        return float(self.strict_thresholds(np.full(1, threshold))[0])
+
+    def strict_thresholds(self, thresholds: np.ndarray) -> np.ndarray:
+        # `strict_threshold` of many, on the host.
+        return self._backend.to_host(next_below(self._backend.asarray(thresholds), *self._sides))
 
     def cutoff_range(
         self, criterion: str | Measure | Costs, alpha: float = 0.05, *, costs: Costs | None = None, groups: Any = None
@@ -286,7 +285,7 @@ class Sweep:
         best = self.best(criterion, costs=costs)
         if not self.has_both_classes:
             return Interval(nan, nan)
-        z = self._critical_value(find_measure("recall"), best, alpha, None, groups)
+        z = self.critical_value(find_measure("recall"), best, alpha, None, groups)
         return as_good_as(best, criterion, criterion if isinstance(criterion, Costs) else costs, self._sides, z)
 
     def _undefined(self, count: int, costs: Costs | None) -> Point:

@@ -1,5 +1,6 @@
 """All that a comparison found, as plain tables and text: what the page is drawn from, and what a results file holds."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -25,8 +26,8 @@ _SPELLINGS = {
 
 
 def split_named(label: Any) -> str | None:
-    """Which of SPLITS a user's label spells, if any."""
-    return _SPELLINGS.get(str(label).strip().lower())
+    """Which of SPLITS a user's label spells, if any, as "Val" and "val_set" do."""
+    return _SPELLINGS.get(re.sub(r"[ _.-]?(set|data|split|rows|sample)$", "", str(label).strip().lower()))
 
 
 def fit_name(model: str, technique: str) -> str:

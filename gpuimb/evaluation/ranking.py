@@ -179,13 +179,16 @@ def score_range(*sides: SortedScores) -> tuple[float, float]:
     return min(ends, default=np.nan), max(ends, default=np.nan)
 
 
-def next_below(threshold: Array, *sides: SortedScores) -> Array:
-    """The highest score under one threshold, or else minus infinity."""
-    below = [-np.inf]
+def next_below(thresholds: Array, *sides: SortedScores) -> Array:
+    """The highest score under each threshold, or else minus infinity."""
+    xp = sides[0].backend.xp
+    below = xp.full(len(thresholds), -np.inf)
     for side in sides:
-        if position := int(side.search(threshold.astype(side.values.dtype))[0]):
-            below.append(float(side.values[position - 1]))
-    return sides[0].backend.xp.full(1, max(below))
+        if len(side.values):
+            positions = side.search(thresholds.astype(side.values.dtype))
+            lower = side.values[xp.maximum(positions - 1, 0)].astype(np.float64)
+            below = xp.where(positions > 0, xp.maximum(below, lower), below)
+    return below
 
 
 def running_total(values: Array) -> Array:

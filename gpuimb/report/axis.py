@@ -22,6 +22,8 @@ class ScoreAxis:
     exponent: int
     root: bool = False
     """Drawn on a square-root scale, because most scores crowd near 0, as probabilities of a rare event do."""
+    negated: bool = False
+    """The scores are the user's with the sign turned, so they are labelled with it turned back."""
 
     @classmethod
     def covering(cls, sweeps: Sequence[Sweep]) -> "ScoreAxis":

@@ -8,15 +8,17 @@ import numpy as np
 import pandas as pd
 
 from gpuimb.evaluation import Sweep
+from gpuimb.evaluation.cutoff_range import range_in_words
 from gpuimb.evaluation.findings import Findings
 from gpuimb.evaluation.inputs import ClassMasks
 from gpuimb.evaluation.outcomes import ActionOutcome, read_actions
 from gpuimb.report import classes, importance, review, sections
 from gpuimb.report.axis import ScoreAxis
+from gpuimb.report.call import comparison_call
 from gpuimb.report.packing import Columns, pack, stack
 from gpuimb.report.page import prepare_page, render
 from gpuimb.report.panel import panel
-from gpuimb.report.stops import MAX_PER_GROUP, Stops, as_shown
+from gpuimb.report.stops import MAX_PER_GROUP, ROOM, Stops, as_shown
 
 COMPARISON_CHARTS = ("pr", "roc", "gains", "scores")
 RECALLS = (0.5, 0.8)
@@ -151,7 +153,8 @@ def _panel(findings: Findings, scored: _Scored, axis: ScoreAxis) -> dict[str, An
     groups = list(scored.sweeps[0])
     room = _STOPS_IN_ALL // (len(scored.sweeps) * len(groups)) - len(scored.sweeps[0]["test"].hull())
     per_group = int(np.clip(room, 30, MAX_PER_GROUP))
-    stops = Stops({}, groups[0], 0, axis, (0.05,), per_group, prevalence=(findings.costs or {}).get("prevalence"))
+    prevalence = (findings.costs or {}).get("prevalence")
+    stops = Stops({}, groups[0], 0, axis, (0.05,), per_group, ROOM // len(scored.sweeps), prevalence=prevalence)
     costs: dict[str, Any] = {group: findings.costs_of(positions) for group, (positions, _) in scored.groups.items()}
     typical = costs["test"]
     if typical is not None and typical.per_row:
@@ -169,12 +172,13 @@ def _panel(findings: Findings, scored: _Scored, axis: ScoreAxis) -> dict[str, An
     fits = []
     for sweeps, row in zip(scored.sweeps, scored.fits.to_dict("records"), strict=True):
         has_range = "threshold_low" in row and not findings.is_by_row
-        as_good = (row["threshold_low"], row["threshold_high"]) if has_range else None
+        as_good = range_in_words(row["threshold_low"], row["threshold_high"]) if has_range else None
         own = {"start": row["threshold"], "as_good": as_good, "outcomes": outcomes(row["fit"])}
         fits.append(replace(stops, sweeps=sweeps, clusters=scored.clusters, **own))
+    call = comparison_call(scored.fits[["model", "technique"]].to_numpy().tolist(), typical, findings.is_by_row)
     has_only_means = findings.decisions is None and bool((findings.costs or {}).get("per_row"))
     folds = findings.class_counts["fold"].nunique()
-    return panel(fits, "test", typical, "general") | {"means": has_only_means, "folds": folds}
+    return panel(fits, "test", typical, "general", call) | {"means": has_only_means, "folds": folds}
 
 
 def comparison_chart(

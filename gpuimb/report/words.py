@@ -95,3 +95,9 @@ def read_terminology(name: str) -> str:
             "There is no ", Parameter("terminology"), f" {name!r}. Choose from {', '.join(TERMINOLOGIES)}."
         )
     return key
+
+
+def flagging_rule(strict: bool, reverse: bool) -> str:
+    """Where a flagged row's score lies, to be followed by "the threshold"."""
+    side = "below" if reverse else "above"
+    return side if strict else f"at or {side}"

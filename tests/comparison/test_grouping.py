@@ -146,9 +146,8 @@ def test_the_reports_explorer_counts_groups_in_its_intervals():
     findings = compare(VISITS.assign(who=WHO), group="who").findings
     scored = _Scored(findings)
     stops = Stops(scored.sweeps[0], "test", findings.summary["threshold"][0], scored.axis, (0.05,), 50)
-    by_rows, by_groups = (own.intervals("test", 0.05) for own in (stops, replace(stops, clusters=scored.clusters)))
-    widths = [np.median(ends["recall_high"] - ends["recall_low"]) for ends in (by_rows, by_groups)]
-    assert widths[1] > 1.5 * widths[0]
+    by_groups = replace(stops, clusters=scored.clusters)
+    assert by_groups.critical_values("test", 0.05)["recall"] > 1.5 * stops.critical_values("test", 0.05)["recall"]
 
 
 def test_an_identifier_that_says_nothing_of_the_labels_is_only_set_aside():

@@ -18,7 +18,8 @@ def number(text):
 
 
 def counts(page, where=".matrix"):
-    return [number(text) for text in page.locator(f"{where} [data-form=count]").all_inner_texts()]
+    cells = page.locator(f"{where} [data-form=count]:not([data-value=flagged])")
+    return [number(text) for text in cells.all_inner_texts()]
 
 
 def expected(point):
@@ -85,7 +86,7 @@ def test_every_figure_is_pythons_at_the_threshold_shown(browse):
         assert counts(page) == expected(point)
         assert all(old != new for old, new in zip(before, markers(page), strict=True))
         script = "rows => rows.map(r => [r.cells[1].firstChild.dataset.value, ...[...r.cells].map(c => c.innerText)])"
-        for name, _, value, interval in page.eval_on_selector_all(".measures tr", script):
+        for name, _, value, interval in page.eval_on_selector_all(".measures tr:not(.in-use)", script):
             shown = np.nan if value == "\N{EN DASH}" else number(value)
             assert shown == pytest.approx(point.measure(name), abs=5.1e-4, rel=5e-3, nan_ok=True)
             if interval:
@@ -142,11 +143,12 @@ def test_the_threshold_follows_a_drag_typing_and_the_arrow_keys(browse):
     assert counts(page)[1] == 0
     page.fill("#threshold", "")
     page.type("#threshold", "0.4321\n")
-    assert threshold(page) >= 0.4321
+    assert threshold(page) == 0.4321
     assert counts(page) == expected(sweep.at(0.4321)) == expected(sweep.at(threshold(page)))
     step = int(page.input_value("#slider"))
     page.press("#threshold", "ArrowDown")
     assert int(page.input_value("#slider")) == step - 1
+    assert threshold(page) < 0.4321
 
 
 def test_groups_terms_and_rates_change_only_what_they_should(browse):
@@ -185,7 +187,7 @@ def test_it_works_in_a_notebook_and_the_users_text_stays_text(browse):
     explorer = gi.explore(labels, [1, 2, 3, 1, 4, 3], split=split, title=HOSTILE)
     frame = browse(explorer._repr_html_(), wait=False).frame_locator("iframe")
     frame.locator("body[data-ready]").wait_for()
-    for where in ("h1", "header b", "[data-group='1'] th"):
+    for where in ("h1", "header b >> nth=0", "[data-group='1'] th"):
         assert frame.locator(where).inner_text() == HOSTILE
     assert counts(frame) == [2, 0, 1, 3]
 
@@ -197,7 +199,9 @@ def test_a_segment_with_one_class_shows_dashes_and_precision_follows_the_prevale
     explorer = gi.explore(y, score, split=segment, costs=gi.Costs(fp=1, fn=30, prevalence=0.02), threshold="f1")
     page = browse(explorer.to_html(), expected="WARN Infinite extent")  # Vega's word for a chart with no values.
     in_use = explorer.sweeps["all"].at(explorer.threshold).at_prevalence(0.02).precision
-    assert float(page.inner_text("#in-use b").rstrip("%")) == pytest.approx(100 * in_use, abs=0.051)
+    assert float(page.inner_text(".measures .in-use [data-value=precision]").rstrip("%")) == pytest.approx(
+        100 * in_use, abs=0.051
+    )
     assert page.get_attribute("[data-criterion=f1]", "aria-pressed") == "true"
     for name in ("clean", "dirty"):
         page.select_option("#group", label=name)

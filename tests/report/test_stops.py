@@ -54,7 +54,7 @@ def test_a_large_table_keeps_the_grid_the_hull_and_each_criterion(backend, dtype
         points = stops.points(name)
         shown = list(zip(points["tp"], points["fp"], strict=True))
         assert shown == counted(*rows, points["threshold"])
-        assert [shown[step] for step in stops.step(wanted)] == counted(*rows, wanted)
+        assert [shown[stops.step(each)] for each in wanted] == counted(*rows, wanted)
 
 
 def test_a_threshold_is_shortened_only_as_far_as_it_flags_the_same_rows():
@@ -79,7 +79,7 @@ def test_the_axis_is_round_and_opens_out_crowded_scores(scores, domain, root):
 
 
 def test_a_tiny_rate_is_not_shown_as_zero():
-    shown = as_shown("fpr_low", np.array([0, 1.234e-6, 0.0044449, 0.88889, 1 - 1.234e-6, 1, np.nan]))
+    shown = as_shown("fpr", np.array([0, 1.234e-6, 0.0044449, 0.88889, 1 - 1.234e-6, 1, np.nan]))
     np.testing.assert_array_equal(shown, [0, 1.2e-6, 0.0044, 0.889, 0.9999988, 1, np.nan])
 
 

@@ -31,6 +31,7 @@ from gpuimb.cli.options import (
     Sampling,
     Scheduler,
     Seed,
+    Share,
 )
 from gpuimb.files import replacing_all
 
@@ -79,7 +80,7 @@ def compare(
     capacity: Capacity = None,
     per: Per = None,
     cutoff: Cutoff = Cutoff(),
-    precision_at_recall: Annotated[float | None, Parameter(group=DECISION)] = None,
+    precision_at_recall: Annotated[Share, Parameter(group=DECISION)] = None,
     seed: Seed = 0,
     device: Device = "auto",
     jobs: Jobs = None,
@@ -117,7 +118,7 @@ def compare(
     calibrate
         Whether to calibrate the models' probabilities. By default yes, unless the split has two shares.
     precision_at_recall
-        Rank the fits by their precision at this recall, such as 0.8.
+        Rank the fits by their precision at this recall, such as 0.8 or 80%.
     """
     from gpuimb.backends.threads import thread_limit
     from gpuimb.cli.inputs import read_names, read_training_file

@@ -1,4 +1,4 @@
-"""The explorer's charts, over the tables `points`, `bins` and `costs`. The parameter `step` is the current stop.
+"""The explorer's charts, over the tables `points` and `bins`, and the one-row tables `now` and `least` (in cost).
 
 A step of -1 is the outcome of actions taken row by row. It has no threshold, and lies on no curve.
 """
@@ -24,49 +24,50 @@ from gpuimb.report.charts.style import (
     ticks,
 )
 
-_NOW = "datum.step == step"
+_NOW = "data('now')[0]"
 
 
 def _marker(layer: Chart) -> Chart:
-    return layer.transform_filter(_NOW).mark_point(filled=True, size=110, color=INK, stroke="white", opacity=1)
+    return layer.mark_point(filled=True, size=110, color=INK, stroke="white", opacity=1)
 
 
-def _threshold_marker(layer: Chart, colour: str = INK) -> Chart:
+def _threshold_marker(layer: Chart, axis: ScoreAxis, colour: str = INK) -> Chart:
     """With no threshold it is hidden, and not left out, as Vega warns of an axis that an empty layer shares."""
-    look = {"filled": True, "size": 110, "color": colour, "stroke": "white", "opacity": {"expr": "step < 0 ? 0 : 1"}}
-    return layer.transform_filter("datum.step == max(step, 0)").mark_point(**look)
+    look = {
+        "filled": True,
+        "size": 110,
+        "color": colour,
+        "stroke": "white",
+        "opacity": {"expr": "datum.step < 0 ? 0 : 1"},
+    }
+    return layer.transform_calculate(x=f"datum.step < 0 ? {axis.domain[0]} : datum.x").mark_point(**look)
 
 
 def _threshold_line(x: Any, bottom: str = "height") -> list[Chart]:
-    now = table("points").transform_filter(_NOW).encode(x=x)
+    now = table("now").transform_filter("datum.step >= 0").encode(x=x)
     grip = now.mark_point(shape="triangle-down", filled=True, size=120, color=INK, opacity=1).encode(y=alt.YValue(-3))
     return [now.mark_rule(color=INK, strokeWidth=1.5).encode(y=alt.YValue(0), y2=alt.Y2Value({"expr": bottom})), grip]
 
 
-def _curve(x: Any, y: Any, drag: list[str], guess: str = "datum.along", points: Chart = None, **look: str) -> Chart:
-    """A curve with a marker that can be dragged. `drag` names the fields that place a stop, for the page's script."""
-    points = (points or table("points")).encode(x, y)
-    line = (
-        points.transform_filter("datum.step >= 0").mark_line(color=BLUE, strokeWidth=2, **look).encode(order="step:Q")
-    )
-    return alt.layer(chance(x, y, guess), line, _marker(points), usermeta={"drag": drag})
+def _curve(x: Any, y: Any, drag: list[str], guess: str = "datum.along", held: str = "", **look: str) -> Chart:
+    """A curve with a marker that can be dragged. `drag` names the fields that place a stop, for the page's script.
 
-
-def _held(field: str) -> Chart:
-    """Precision and lift are undefined where nobody is flagged, so their last value is carried on, as `held`."""
-    return (
-        table("points")
-        .transform_calculate(known=f"isValid(datum.{field}) ? datum.step : -1")
-        .transform_joinaggregate(last="argmax(known)")
-        .transform_calculate(held=f"isValid(datum.{field}) ? datum.{field} : datum.last.{field}")
-    )
+    Precision and lift are undefined where nobody is flagged, so the last value of the field `held` is carried on.
+    """
+    points = table("points").transform_filter("datum.step >= 0")
+    now = table("now")
+    if held:
+        values = f"pluck(data('points'), '{held}')"
+        carried = f"isValid(datum.{held}) ? datum.{held} : {values}[indexof({values}, null) - 1]"
+        points = points.transform_calculate(held=carried)
+        now = now.transform_calculate(held=carried)
+    line = points.mark_line(color=BLUE, strokeWidth=2, **look).encode(x, y, order="step:Q")
+    return alt.layer(chance(x, y, guess), line, _marker(now.encode(x, y)), usermeta={"drag": drag})
 
 
 def pr(words: Words, axis: ScoreAxis) -> Chart:
     x, y = share(alt.X, "recall", words["recall"]), share(alt.Y, "held", words["precision"])
-    return _curve(
-        x, y, ["recall", "precision"], "data('points')[0].prevalence", _held("precision"), interpolate="step-after"
-    )
+    return _curve(x, y, ["recall", "precision"], "data('points')[0].prevalence", "precision", interpolate="step-after")
 
 
 def roc(words: Words, axis: ScoreAxis) -> Chart:
@@ -81,14 +82,13 @@ def gains(words: Words, axis: ScoreAxis) -> Chart:
 
 def lift(words: Words, axis: ScoreAxis) -> Chart:
     x = share(alt.X, "share_flagged", words["share_flagged"], axis.root)
-    return _curve(x, alt.Y("held:Q", title=words["lift"]), ["share_flagged", "lift"], "1", _held("lift"))
+    return _curve(x, alt.Y("held:Q", title=words["lift"]), ["share_flagged", "lift"], "1", "lift")
 
 
 def _caption(text: str, right: bool, top: bool, colour: str) -> Chart:
     """An expression of the current stop, written in a corner."""
     return (
-        table("points")
-        .transform_filter(_NOW)
+        table("now")
         .transform_calculate(text=text)
         .mark_text(align="right" if right else "left", dx=-4 if right else 4, dy=-17 if top else -6, color=colour)
         .encode(x=alt.XValue("width" if right else 0), y=alt.YValue(0 if top else "height"), text="text:N")
@@ -97,11 +97,11 @@ def _caption(text: str, right: bool, top: bool, colour: str) -> Chart:
 
 def scores(words: Words, axis: ScoreAxis) -> Chart:
     """Positives upward and negatives downward, with the dark parts on the wrong side of the threshold."""
-    side = f"datum.value > 0 ? '{words['positives']}' : '{words['negatives']}'"
-    labels = ticks([-0.6, 0.55], labelExpr=side, labelAngle=-90, labelAlign="center", labelPadding=12, grid=False)
+    side = f"split(datum.value > 0 ? '{words['positives']}' : '{words['negatives']}', ' ')"  # A word to a line.
+    labels = ticks([-0.6, 0.55], labelExpr=side, labelAngle=-90, labelAlign="center", labelPadding=24, grid=False)
     y = alt.Y("height:Q", title=None, scale=alt.Scale(domain=[-1.3, 1], nice=False), axis=labels)
     # The threshold cuts one bin in two, and each piece is as tall as the rows that are really in it make it.
-    now = "data('points')[max(step, 0)]"
+    now = f"({_NOW}.step < 0 ? {{x: {axis.domain[0]}, fn: 0, tn: 0}} : {_NOW})"
     bars = (
         table("bins")
         .transform_fold(["positives", "negatives"], ["side", "rows"])
@@ -113,7 +113,7 @@ def scores(words: Words, axis: ScoreAxis) -> Chart:
         .transform_fold(["flagged", "passed"], ["piece", "held"])
         .transform_calculate(
             end="datum.piece == 'flagged' ? datum.high : datum.low",
-            wrong="step >= 0 && datum.up == (datum.piece == 'passed')",
+            wrong=f"{_NOW}.step >= 0 && datum.up == (datum.piece == 'passed')",
         )
         .transform_calculate(part="abs(datum.end - datum.cut) / (datum.high - datum.low) || 1")
         .transform_calculate(height="sqrt(min(datum.held / datum.part / datum.most, 1)) * (datum.up ? 1 : -1)")
@@ -136,7 +136,7 @@ def scores(words: Words, axis: ScoreAxis) -> Chart:
         once().mark_rule(color=MUTED).encode(y=alt.YDatum(0)),
         *_threshold_line(score("x", words["score"], axis), bottom="height - 15"),
         *captions,
-        usermeta={"drag": ["x"], "padding": {"left": 22, "top": 25}},
+        usermeta={"drag": ["x"], "padding": {"left": 36, "top": 25}},
     )
 
 
@@ -150,7 +150,7 @@ def _trade_off(words: Words, axis: ScoreAxis, alarms: Any, misses: Any) -> Chart
         key = once().encode(x=alt.XValue({"expr": start}), y=alt.YValue(-19))
         layers += [
             points.mark_line(interpolate="step-before", **look).encode(order="step:Q"),
-            _threshold_marker(points, colour),
+            _threshold_marker(table("now").encode(x, y), axis, colour),
             key.mark_rule(**look).encode(x2=alt.X2Value({"expr": f"{start} + 21"})),
             key.mark_text(text=words[cell], align="left", dx=26, color=MUTED),
         ]
@@ -173,23 +173,22 @@ def error_rates(words: Words, axis: ScoreAxis) -> Chart:
 
 
 def cost(words: Words, axis: ScoreAxis) -> Chart:
-    """The parameter `least` is the least-cost stop."""
     x = score("x", words["threshold"], axis)
-    points = table("costs").encode(x, _rooted("cost", "Total cost"))
+    y = _rooted("cost", "Total cost")
     by_row = (
-        table("costs")
+        table("points")
         .transform_aggregate(first="argmin(step)")
         .transform_calculate(cost="datum.first.cost")
-        .encode(y=_rooted("cost", "Total cost"), opacity=alt.value({"expr": "datum.first.step < 0 ? 1 : 0"}))
+        .encode(y=y, opacity=alt.value({"expr": "datum.first.step < 0 ? 1 : 0"}))
     )
-    least = points.transform_filter("datum.step == least")
+    points, now, least = (table(name).encode(x, y) for name in ("points", "now", "least"))
     return alt.layer(
         points.mark_line(color=BLUE, strokeWidth=2, interpolate="step-before").encode(order="step:Q"),
         *_threshold_line(x),
         by_row.mark_rule(color=INK, strokeDash=[5, 3]),
         by_row.mark_text(text="row by row", align="left", dy=-7, color=INK).encode(x=alt.XValue(2)),
         least.mark_point(shape="diamond", size=300, color=RUST, strokeWidth=2, opacity=1),
-        _threshold_marker(points),
+        _threshold_marker(now, axis),
         usermeta={"drag": ["x"]},
     )
 

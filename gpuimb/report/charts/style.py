@@ -86,7 +86,10 @@ def share(channel: Any, field: str, title: str, root: bool = False) -> Any:
 def score(field: str, title: str, axis: ScoreAxis) -> Any:
     """The horizontal axis of scores."""
     scale = alt.Scale(type="sqrt" if axis.root else "linear", domain=list(axis.domain), nice=False, zero=False)
-    labels = ticks(axis.ticks, format="~g") if axis.root else alt.Axis(format=",.12~g", labelSeparation=4)
+    text = f"format({'0 - ' if axis.negated else ''}datum.value, ',.12~g')"
+    labels = ticks(axis.ticks, labelExpr=text) if axis.root else alt.Axis(labelExpr=text, labelSeparation=4)
+    if axis.negated:
+        title += ", from high to low"
     return alt.X(f"{field}:Q", title=title + ROOT_SCALE if axis.root else title, scale=scale, axis=labels)
 
 

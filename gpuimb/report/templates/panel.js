@@ -71,7 +71,7 @@ function limitsInWords() {
   const counts = chooser().counts.at(step);
   const [recall, precision, flagged] = ["recall", "precision", "flagged"].map((name) => MEASURES[name](inUse(counts, price.prevalence)));
   const words = explorer.words[one("#terminology").value];
-  const figures = [`${words.recall} ${shownAs(recall, "rate")}`, `${words.precision} ${shownAs(precision, "rate")}`, `${words.flagged} ${write(flagged, "count")}`];
+  const figures = [`${words.recall} ${shownAs(recall, "rate")}`, `${words.precision} ${shownAs(precision, "rate")}`, `${words.flagged} ${write(Number(flagged.toFixed(1)), "count")}`];
   return `${where}, this is ${isWithin(counts, limits, price.prevalence) ? "within" : "outside"} the limits: ${figures.join(", ")}.`;
 }
 
@@ -92,6 +92,7 @@ function showFigures() {
   for (const [id, stop] of Object.entries(priced)) {
     one(`#${id}`).textContent = write(stop === null ? null : costOf(counts.at(stop), price), "cost");
   }
+  one("#least-within").hidden = !hasLimits();
   const refusal = refusalIn(one("#limits"));
   one("#within").textContent = refusal || (hasLimits() ? limitsInWords() : "");
   one("#within").classList.toggle("refusal", refusal !== "" || !isWithin(chooser().counts.at(step), limits, price.prevalence));

@@ -49,6 +49,7 @@ def inner_loops(cubin):
         file.write(cubin)
         file.flush()
         listing = subprocess.check_output([find_nvidia_binary_utility("nvdisasm"), "-c", file.name], text=True)
+    listing = listing.replace("LDS.U", "LDS")  # As sm_75 spells it.
     scan = listing.partition("\n.text.scan:")[2].partition("\n.text.")[0]
     for label, body in re.findall(r"^(\.L_x_\d+):\n((?:\s+/\*.*\n)+)", scan, re.MULTILINE):
         loop, branch, _ = body.partition(f"BRA `({label})")

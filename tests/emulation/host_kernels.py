@@ -36,8 +36,8 @@ def compiler():
 @cache
 def build(code, options):
     """The library for one variant, kept on disk under the hash of all that goes into it."""
-    exports = "".join(f"EXPORT({name})\n" for name in re.findall(r"KERNEL \w+\(.*?\) (\w+)\(", code))
-    text = f'{HEADER.read_text()}\n#line 1 "program.cu"\n{code}\n{exports}'
+    exported = re.sub(r"^KERNEL \w+\(.*?\) (\w+)\(.*?^}", r"\g<0> EXPORT(\1)", code, flags=re.DOTALL | re.MULTILINE)
+    text = f'{HEADER.read_text()}\n#line 1 "kernels.cu"\n{exported}\n'
     path = BUILT / f"{hashlib.sha256(repr((text, FLAGS, options)).encode()).hexdigest()[:24]}.so"
     if not path.exists():
         BUILT.mkdir(parents=True, exist_ok=True)

@@ -1,6 +1,5 @@
-"""Compiling and launching the CUDA source."""
+"""Compiling and launching kernels.cu."""
 
-import re
 from functools import cache
 from importlib.resources import files
 from typing import Any, NamedTuple
@@ -21,27 +20,29 @@ class Program(NamedTuple):
     """What is compiled at once."""
 
     code: str
-    options: tuple[str, ...] = ("-std=c++17",)
+    options: tuple[str, ...]
 
 
 @cache
-def source(name: str) -> str:
-    """A file's text with its includes in place, as CuPy knows a compiled kernel by that text."""
-    text = files(__package__).joinpath("source", name).read_text("ascii")
-    return re.sub(r'#include "(.+)"', lambda include: source(include[1]), text)
+def source() -> str:
+    return files(__package__).joinpath("kernels.cu").read_text("ascii")
+
+
+def program(*macros: str, more_code: str = "") -> Program:
+    """The sections of the source that these macros choose, followed by `more_code`."""
+    return Program(source() + more_code, ("-std=c++17", *(f"-D{macro}" for macro in macros)))
 
 
 def layout_program() -> Program:
-    return Program(source("layout.cu"))
+    return program("LAYOUT=1")
 
 
 def matrix_program(metric: str) -> Program:
-    return Program(source("matrix.cu"), ("-std=c++17", f"-DMETRIC={metric.upper()}"))
+    return program("MATRIX=1", f"METRIC={metric.upper()}")
 
 
 def scan_program(metric: str, optional: bool = False, farthest: bool = False) -> Program:
-    macros = f"-DMETRIC={metric.upper()}", f"-DOPTIONAL={optional:d}", f"-DFARTHEST={farthest:d}"
-    return Program(source("scan.cu"), ("-std=c++17", *macros))
+    return program("SCAN=1", f"METRIC={metric.upper()}", f"OPTIONAL={optional:d}", f"FARTHEST={farthest:d}")
 
 
 @cache

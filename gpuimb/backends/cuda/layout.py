@@ -1,6 +1,6 @@
 """Reference rows as the scan reads them: the leaves of a k-d tree, in tiles with two levels of bounding boxes.
 
-The order of the rows affects only the speed of a search, never its result. The kernels are in source/layout.cu.
+The order of the rows affects only the speed of a search, never its result. The kernels are in kernels.cu.
 """
 
 from typing import Any, NamedTuple

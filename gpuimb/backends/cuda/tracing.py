@@ -1,6 +1,9 @@
 """Write one CUDA kernel from elementwise array code, by running that code on arrays that only record it.
 
 Sizes, strides and scalars are the kernel's arguments, so one compiled kernel serves every call of the same code.
+
+`cupy.fuse` does not do this job. It cannot take rows by an index array, as most of this code does; it leaves the
+compiler free to fuse a product into a sum, which changes bits; and its kernels cannot run on the tests' emulator.
 """
 
 from collections.abc import Callable, Sequence
@@ -11,7 +14,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from gpuimb.backends.cuda.kernels import THREADS, Program, launch, source
+from gpuimb.backends.cuda.kernels import THREADS, launch, program
 from gpuimb.backends.protocol import Array, Backend
 
 C_TYPES = {
@@ -188,9 +191,9 @@ class Kernel:
             return
         header = f"KERNEL __launch_bounds__(THREADS) fused({', '.join(self._parameters)}) {{"
         thread = "const i64 thread = (i64)blockIdx.x * THREADS + threadIdx.x;"
-        code = "\n".join([source("basics.cu"), header, thread, *self._lines, *self._stores, "}"])
+        code = "\n".join([header, thread, *self._lines, *self._stores, "}"])
         blocks = -(-max(map(prod, self._indices)) // THREADS)
-        launch(self._gpu, Program(code), "fused", blocks, *self._arguments)
+        launch(self._gpu, program(more_code=code), "fused", blocks, *self._arguments)
 
     def _parameter(self, c_type: str, argument: Any) -> str:
         name = f"p{len(self._parameters)}"

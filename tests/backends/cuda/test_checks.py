@@ -45,7 +45,7 @@ def run_apart(old="", new="", sanitized=False):
     """Run the check above in both orders, on source with a piece replaced, in a process that is free to crash."""
     from tests.emulation.host_kernels import compiler
 
-    assert not old or sum(kernels.source(name).count(old) for name in ("matrix.cu", "layout.cu", "scan.cu")) == 1
+    assert not old or kernels.source().count(old) == 1
     names = ["libasan.so", "libstdc++.so"] if sanitized else []
     preloaded = [subprocess.check_output([compiler(), f"-print-file-name={name}"], text=True).strip() for name in names]
     if not all(map(os.path.isabs, preloaded)):
@@ -57,7 +57,7 @@ from tests.backends.cuda.test_checks import agrees_with_the_reference
 from tests.emulation.cupy_standin import CARD, cupy
 sys.modules["cupy"] = cupy
 CARD.sanitized = {sanitized}
-kernels.source = lambda name, intact=kernels.source: intact(name).replace({old!r}, {new!r})
+kernels.source = lambda intact=kernels.source(): intact.replace({old!r}, {new!r})
 for CARD.backwards in (False, True):
     assert agrees_with_the_reference(open_gpu()), "wrong result"
 """

@@ -12,7 +12,7 @@ VARIANTS = [(metric, False) for metric in FUSED_METRICS] + [("gower", True)]
 ARCHITECTURES = ["sm_75", "sm_80", "sm_86", "sm_89", "sm_90"]
 SCANS = [("gower", optional, False, architecture) for optional in (False, True) for architecture in ARCHITECTURES]
 SCANS += [(metric, False, False, architecture) for metric in FUSED_METRICS[1:] for architecture in ("sm_75", "sm_90")]
-SCANS += [(*variant, True, "sm_90") for variant in VARIANTS]
+SCANS += [(*variant, True, "sm_80") for variant in VARIANTS]
 """Each variant, and each architecture. ci/kernel_report.py compiles every pair of the two."""
 
 
@@ -55,5 +55,5 @@ def test_fused_code_compiles(compile_program, emulated_gpu, monkeypatch, case):
 
 def test_a_spill_is_caught(compile_program):
     program = kernels.scan_program("manhattan")
-    crowded = program._replace(code=program.code.replace("OPTIONAL ? 2 : 3", "6"))
+    crowded = program._replace(code=program.code.replace("SUMS_GROW ? 3 : 2", "6"))
     assert compile_program(crowded, "sm_90")[1]["scan"].local_bytes > 0

@@ -67,9 +67,11 @@ def learners_for(class_counts: np.ndarray, n_features: int, rounds: int = 0) -> 
             "network": Learner(_network((48, 32), max(steps, min(n_rows // 25, 8_000))), 1, 200_000),
             "logistic": Learner(logistic, 0.25, 30_000),
         }
+    # Only a table on which boosting goes on long repays many trees, or a long-trained network.
+    smoothness = effort**2
     leaves = int(np.clip(0.7 * minority**0.5, 6, 31))
     trees = Boosting(leaves, learning_rate=0.08, column_share=0.5, min_leaf=int(np.clip(n_rows // 20, 2, 10)), l2=3)
-    forest = ExtraTreesClassifier(max(8, round(52 * effort**1.5)), criterion="entropy", max_features=0.5)
+    forest = ExtraTreesClassifier(round(8 + 42 * smoothness), criterion="entropy", max_features=0.5)
     learners = {
         PILOT: Learner(_booster(trees), 1, 2 * LARGE_ROWS),
         "extra_trees": Learner(_on_cpu(forest), 1, int(effort * LARGE_ROWS)),
@@ -78,7 +80,7 @@ def learners_for(class_counts: np.ndarray, n_features: int, rounds: int = 0) -> 
     }
     if n_rows >= MEDIUM_ROWS:
         randomised = randomised._replace(leaves=min(31, 3 * leaves // 2), learning_rate=0.12, patience=15)
-        deep = QuickNetwork((64, 64, 64), int(1.8 * effort * steps), learning_rate=0.01, weight_decay=0.2)
+        deep = QuickNetwork((64, 64, 64), int((0.15 + 1.6 * smoothness) * steps), learning_rate=0.01, weight_decay=0.2)
         learners["network"] = Learner(_network((128,), min(steps, 600)), 0.7, 2 * LARGE_ROWS)
         learners["deep_network"] = Learner(_on_cpu(deep), 1, 2 * LARGE_ROWS)
         learners["randomised_trees"] = Learner(_booster(randomised), 0.7, 2 * LARGE_ROWS)

@@ -30,6 +30,9 @@ _LONGEST_LINE = 2_000_000
 """DuckDB's limit."""
 _RECORD = re.compile(r'(?:"[^"]*"|[^\n])*\n?')
 _FIELD = re.compile(r'"[^"]*"|[^,;\t|"]+')
+_QUOTED = re.compile(r'"[^"]*"')
+_OTHER_SEPARATOR = re.compile(r"[;\t|]")
+_COMMA_IN_NUMBER = re.compile(r"(?<=\d),(?=\d)")
 # A table has too few words to tell all encodings apart. With those of central Europe, the Baltic, Taiwan or Thailand
 # among the candidates, a Windows-1252 file is often misread: its £ as Ł, its µg as one Chinese character.
 _ENCODINGS = (
@@ -50,8 +53,7 @@ def open_delimited(path: Path, expected: Sequence[str], options: ReadOptions) ->
         head = stream.read(_HEAD_CHARACTERS + 1)
     mark = int(head.startswith("\ufeff"))
     records = _RECORD.findall(head, mark)[:HEAD_ROWS]
-    fields = [[cell for found in _FIELD.findall(record) if (cell := found.strip('" \n'))] for record in records]
-    start = find_header(path, fields, expected, options.header_row)
+    start = find_header(path, list(map(_filled_cells, records)), expected, options.header_row)
     with _scratch_for(path) as scratch:
         names, separator = _sniff(scratch, records[start:], options.delimiter)
     body = _Body(text, mark + sum(map(len, records[: start + 1])), start + 1, names, separator)
@@ -61,6 +63,13 @@ def open_delimited(path: Path, expected: Sequence[str], options: ReadOptions) ->
     assumed = [text.encoding.lower(), f"separator {separator!r}", f"names in row {start + 1}"]
     no_rows = pa.table([pa.nulls(0, pa.string())] * len(names), names=names)
     return RawFile(RawTable(path, no_rows, True, separator, text.encoding.lower(), assumed), text.size, body.read)
+
+
+def _filled_cells(record: str) -> list[str]:
+    """Before the separator is known. Beside another separator, a comma between digits is part of a number."""
+    if _OTHER_SEPARATOR.search(_QUOTED.sub("", record)):
+        record = _COMMA_IN_NUMBER.sub(".", record)
+    return [cell for found in _FIELD.findall(record) if (cell := found.strip('" \n'))]
 
 
 class _TextFile:

@@ -96,6 +96,8 @@ def find_header(path: Path, rows: list[list[str]], expected: Sequence[str], give
         return given - 1
     width = max(2, statistics.median(len(rows[i]) for i in filled) / 2)
     full = [i for i in filled if len(rows[i]) >= width]
+    if full and full[0] - 1 in filled and len(rows[full[0]]) == 2 and _is_data(rows[full[0]], rows):
+        full.insert(0, full[0] - 1)  # Two columns, of which one has no name, as when pandas writes its index.
     candidates = full + [i for i in filled if len(rows[i]) < width]
     # A label, typed where its column's name was wanted, must not make a header of the first row that holds it.
     holding = (i for i in candidates if holds_any(rows[i], expected))

@@ -4,6 +4,7 @@ import io
 import zipfile
 from datetime import datetime, time, timedelta
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -276,3 +277,12 @@ def test_a_column_with_long_years_does_not_settle_where_another_has_its_short_on
     (tmp_path / "t.csv").write_text("born,seen,y\n25/03/1980,21/10/19,no\n26/03/1981,24/01/30,yes\n")
     with pytest.raises(gi.InputError, match="Column 'seen'"):
         gi.read_table(tmp_path / "t.csv")
+
+
+@pytest.mark.parametrize("title", ["", "Rates\n"])
+@pytest.mark.parametrize("names", [["a"], ["a", "b"], ["a", "b", "c"]])
+@pytest.mark.parametrize(("separator", "decimal"), [(";", ","), ("\t", ","), (",", ".")])
+def test_a_header_whose_first_cell_is_blank_is_found(tmp_path, title, names, separator, decimal):
+    table = pd.DataFrame(dict.fromkeys(names, (1.5, 3.25, 7.75)))
+    (tmp_path / "t.csv").write_text(title + table.to_csv(sep=separator, decimal=decimal, lineterminator="\n"))
+    assert gi.read_table(tmp_path / "t.csv")[names].equals(table)

@@ -1,13 +1,14 @@
 """What a trained model does with rows that it has scored: their predicted classes, and their choices of action."""
 
 import warnings
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from gpuimb.backends import Array, backend_of
 from gpuimb.errors import InputError, InputTypeError, InputWarning, PythonOnly
-from gpuimb.evaluation.binary_rule import ACTIONS, FLAG, REVIEW, BinaryRule
+from gpuimb.evaluation.binary_rule import ACTIONS, FLAG, PASS, REVIEW, BinaryRule
 from gpuimb.evaluation.capacity import Choices
 from gpuimb.evaluation.class_rule import ClassRule
 from gpuimb.evaluation.costs import Costs
@@ -106,6 +107,22 @@ class Decider:
         """The costs of these rows, if the model has two classes and costs."""
         return self._costs(self._rule, table) if isinstance(self._rule, BinaryRule) else None
 
+    def cost_positions(self, table: Table) -> dict[Hashable, int]:
+        """Where the table has each column that the model's costs are in."""
+        names = self._rule.columns.values() if isinstance(self._rule, BinaryRule) else ()
+        return {name: self._required_position(table, name) for name in names}
+
+    def acts_on(self, probabilities: Array, table: Table) -> Array:
+        """For two classes: whether each row gets another action than a pass, where there is no capacity."""
+        rule = self._rule
+        if isinstance(rule, ClassRule):
+            passing = rule.matrix.class_actions[int(not self.model.positive)]
+            return rule.actions(in_class_order(probabilities, self.model.positive)) != passing
+        assert self.model.threshold is not None
+        has_costs = all(self._position(table, name) is not None for name in rule.columns.values())
+        costs = self._costs(rule, table) if rule.by_row and has_costs else None
+        return rule.choices(probabilities[:, 0], self.model.threshold, costs, has_capacity=False).with_place != PASS
+
     def _costs_to_predict(self, table: Table) -> Costs | None:
         """None where the cutoff decides, as it does for rows that come without their costs."""
         rule = self._rule
@@ -138,12 +155,15 @@ class Decider:
         names = table.names if table.named or schema is None else [column.name for column in schema.columns]
         return names.index(name) if name in names else None
 
-    def _cost_column(self, table: Table, name: str) -> Array:
+    def _required_position(self, table: Table, name: str) -> int:
         j = self._position(table, name)
         if j is None:
-            raise InputError(
-                f"There is no column {name!r} to read costs from.", PythonOnly(" Add it, or give costs=."), column=name
-            )
+            advice = PythonOnly(" Add it, or give `decide` other costs=.")
+            raise InputError(f"There is no column {name!r} to read costs from.", advice, column=name)
+        return j
+
+    def _cost_column(self, table: Table, name: str) -> Array:
+        j = self._required_position(table, name)
         if table.storage(j) == "text":
             table = parse_text(table, skip=[other for other in table.names if other != table.names[j]])
         if table.storage(j) not in ("number", "boolean", "empty"):

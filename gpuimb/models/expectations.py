@@ -1,5 +1,6 @@
 """Giving a trained model its references, from its training table and its held-out rows."""
 
+from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +12,7 @@ from gpuimb.evaluation.costs import Costs
 from gpuimb.evaluation.goal import Goal
 from gpuimb.models.decisions import in_class_order
 from gpuimb.models.estimates import Estimates, Sample, ScoredRows, weights_at_prevalence
-from gpuimb.models.histograms import Histogram, holds_categories, read_cells, sample_rows
+from gpuimb.models.histograms import Cells, Histogram, holds_categories, read_cells, sample_rows
 from gpuimb.models.reference import Reference
 from gpuimb.models.rows import LabelledRows
 from gpuimb.models.trained import TrainedModel
@@ -64,11 +65,13 @@ class Populations:
         self._prevalences = [[sample.mean(self._classes == code) for code in judged] for sample in self._samples]
         usable = np.arange(len(data)) if weights is None else np.flatnonzero(weights)
         self._rows = usable[sample_rows(len(usable))]
+        self._profiled = [sample.take(self._rows) for sample in self._samples]
         self._histograms: dict[Any, list[Histogram]] = {}
 
     def expected_by(self, model: TrainedModel, held: np.ndarray, probabilities: np.ndarray | None) -> TrainedModel:
         """The model with its references, from the probabilities that it gave the held-out rows."""
         histograms = self._histograms_of(model.ensemble.schema)
+        histograms += self._cost_histograms(model, [column[0].name for column in histograms])
         scored = None
         if probabilities is not None:
             scored = score_rows(model, probabilities, self._classes[held], self._costs_of(model, held))
@@ -97,12 +100,25 @@ class Populations:
         for column, j in zip(schema.measured, schema.positions(self._table), strict=True):
             key = column.name, column.storage, holds_categories(column)
             if key not in self._histograms:
-                self._histograms[key] = self._fit(column, j)
+                self._histograms[key] = self._fit(column, self._read(column, j))
             found.append([histogram.within(column.levels) for histogram in self._histograms[key]])
         return found
 
-    def _fit(self, column: Column, j: int) -> list[Histogram]:
+    def _cost_histograms(self, model: TrainedModel, predictors: list[Hashable]) -> list[list[Histogram]]:
+        """A column of costs decides rows too, whether or not it is a predictor."""
+        if not isinstance(model.rule, BinaryRule) or self._costs is None:
+            return []
+        costs = self._costs.take(self._rows).prices
+        columns = {name: costs[price] for price, name in model.rule.columns.items() if name not in predictors}
+        return [
+            self._fit(Column(name, "numeric", "number"), Cells(np.asarray(to_host(values), np.float64), None))
+            for name, values in columns.items()
+        ]
+
+    def _read(self, column: Column, j: int) -> Cells:
         cells = read_cells(self._table, j, column.storage, holds_categories(column))
-        cells = cells._replace(values=to_host(cells.values[self._table.backend.asarray(self._rows)]))
+        return cells._replace(values=to_host(cells.values[self._table.backend.asarray(self._rows)]))
+
+    def _fit(self, column: Column, cells: Cells) -> list[Histogram]:
         time = None if self._time is None else self._time[self._rows]
-        return [Histogram.fit(column, cells, sample.take(self._rows), time) for sample in self._samples]
+        return [Histogram.fit(column, cells, sample, time) for sample in self._profiled]

@@ -111,7 +111,7 @@ class Histogram:
             edges = _round_quantiles(present[np.isfinite(present)])
         empty = cls(column.name, column.storage, kind, edges, levels, [], 0.0, 0.0, 1.0)
         counts = empty.count(cells, sample.weights)
-        effect = max(sample.design_effect(part) for part in _halves(cells.values, present))
+        effect = 1.0 if sample.groups is None else max(map(sample.design_effect, _halves(cells.values, present)))
         return replace(
             empty,
             shares=(counts / counts.sum()).round(6).tolist(),

@@ -37,15 +37,15 @@ def check(model: TrainedModel, X: Any, y: Any = None, by: Any = None, time: Any 
     schema = model.ensemble.schema
     names = [] if schema is None else [column.name for column in schema.measured]
     positions = {} if schema is None else dict(zip(names, schema.positions(table), strict=True))
-    ignored = inputs.read_ignored(ignore, names)
-    if inputs.is_name(time):
-        ignored.append(time)
+    positions |= Decider(model).cost_positions(table)
+    ignored = inputs.read_ignored(ignore, list(positions))
+    time_name = time if inputs.is_name(time) else getattr(time, "name", None)
     slicings = inputs.read_slicings(by, time, table)
     classes = None if y is None else inputs.read_classes(y, table, model.class_of_label)
     scored = _score(model, table, to_host(model.ensemble.probabilities(rows)), classes)
 
     def compare(reference: Reference) -> tuple[Reference, list[ColumnDrift], list[dict[str, Any]]]:
-        columns = column_drift(reference.histograms, table, positions, ignored)
+        columns = column_drift(reference.histograms, table, positions, ignored, time_name)
         return reference, columns, _records(model, scored, _expected(model, reference), "all", "all")
 
     reference, columns, overall = min(map(compare, model.references), key=lambda one: len(verdict.alarms(*one[1:])))

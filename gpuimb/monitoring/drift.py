@@ -50,9 +50,13 @@ class ColumnDrift:
 
 
 def column_drift(
-    histograms: Sequence[Histogram], table: Table, positions: dict[Hashable, int], ignored: Collection[Hashable]
+    histograms: Sequence[Histogram],
+    table: Table,
+    positions: dict[Hashable, int],
+    ignored: Collection[Hashable],
+    time: Hashable | None,
 ) -> list[ColumnDrift]:
-    """Those that are `ignored` are measured too, but raise no alarm."""
+    """Those that are `ignored` are measured too, but raise no alarm. The column of the `time` may move on."""
     z = critical_z(sum(len(histogram.shares) + 1 for histogram in histograms))
     sample = table.backend.asarray(sample_rows(table.n_rows))
     found = []
@@ -66,7 +70,9 @@ def column_drift(
             continue
         shares = histogram.count(cells) / table.n_rows
         ranges = _ranges(histogram, shares, table.n_rows)
-        if histogram.kind != "date":
+        if histogram.kind != "date" and histogram.name == time:
+            ranges = ranges[:1]  # Only its missing values.
+        elif histogram.kind != "date":
             ranges += _stuck(histogram, to_host(cells.values[sample]))
         evidence = share_z(*np.array([one[1:5] for one in ranges]).T)
         alarms = [one for one, own in zip(ranges, evidence, strict=True) if own > z and one.is_large]

@@ -61,3 +61,14 @@ def test_an_unknown_label_is_refused_by_its_row_and_nothing_is_written(run, trai
         in run("check", "m.gpuimb", "new.csv", "--truth", "fraud", "--out", "c.html", status=1).err
     )
     assert not (tmp_path / "c.html").exists()
+
+
+def test_a_dead_time_or_cost_column_is_named(run):
+    payments(0).to_csv("old.csv", index=False)
+    costs = ["--cost-fp", 5, "--cost-fn", "amount", "--drop", "amount"]
+    run("fit", "old.csv", "--target", "fraud", "--model", "logistic", *costs, "--out", "m.gpuimb")
+    table = payments(1).rename(columns={"amount": "Amount"})
+    for column in ("time", "Amount"):
+        table.assign(**{column: table[column].where(table.index % 2 == 0)}).to_csv("new.csv", index=False)
+        found = run("check", "m.gpuimb", "new.csv", "--time", "time", status=3).out
+        assert f"'{column.lower()}' is missing in 50%" in found

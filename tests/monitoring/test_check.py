@@ -309,3 +309,22 @@ def test_a_model_saved_without_a_profile_says_so():
     path = next((Path(__file__).parents[1] / "persistence/data/v2").glob("*logistic*.gpuimb"))
     with pytest.raises(gi.InputError, match="Train it again"):
         gi.load(path).check(payments(10, 0))
+
+
+@pytest.mark.parametrize("column", ["time", "day"])
+def test_the_column_of_the_time_may_move_on_but_not_go_missing(column):
+    old, new = (payments(2_000, seed).assign(day=lambda rows: rows["time"].dt.dayofyear) for seed in (0, 1))
+    model = fit(old.drop(columns="day") if column == "time" else old)
+    new = new.assign(time=new["time"] + pd.Timedelta(days=365), day=new["day"] + 365)
+    assert drifted(model.check(new, time=column)) == drifted(model.check(new, time=new[column])) == []
+    new[column] = new[column].where(new.index % 2 == 0)
+    assert drifted(model.check(new, time=column)) == [column]
+
+
+def test_a_column_of_costs_is_watched_though_it_is_no_predictor(later, tmp_path):
+    fit(payments(3_000, 0), objective=COSTS, column_kinds={"amount": "ignore"}).save(tmp_path / "m.gpuimb")
+    model = gi.load(tmp_path / "m.gpuimb")
+    assert model.check(later, "fraud").alarms == []
+    for broken in (np.nan, later["amount"] * 100):
+        assert drifted(model.check(later.assign(amount=broken))) == ["amount"]
+    assert drifted(model.check(later.assign(amount=np.nan), ignore="amount")) == []

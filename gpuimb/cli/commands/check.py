@@ -120,11 +120,11 @@ def _read(
     y = cells[truth] if truth else None
     if truth and every[truth].storage == "text":
         y = match_levels(y, list(map(str, labels)))
-    ignored = [*map(raw.find, ignore), *([time] if time in trained_name else [])]
+    own_name = {own: name for name, own in costs.items()} | trained_name
     return {
         "X": open_table(X).with_columns({name: cells[own] for name, own in costs.items()}) if costs else X,
         "y": y,
         "by": [cells.select([name]) for name in segments],
-        "time": cells[time] if time else None,
-        "ignore": [trained_name.get(name, name) for name in ignored],
+        "time": trained_name.get(time, cells[time]) if time else None,
+        "ignore": [own_name.get(name, name) for name in map(raw.find, ignore)],
     }

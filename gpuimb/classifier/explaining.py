@@ -28,6 +28,12 @@ if TYPE_CHECKING:
 
 class ExplanationMixin:
     model_: TrainedModel
+    threshold_: float | None
+
+    @property
+    def _in_use(self) -> TrainedModel:
+        """The model, with any cutoff that the user has set since."""
+        return self.model_.at_cutoff(self.threshold_)
 
     def explain(self, X: Any, label: Any = None) -> Any:
         """Each row's log-odds of `positive_probability`, as "base" plus a contribution from each predictor.
@@ -61,9 +67,9 @@ class ExplanationMixin:
     def reasons(self, X: Any, n_reasons: int = 3, label: Any = None) -> Any:
         """Each row's leading contributions in words, as `gpuimb predict --reasons` writes them.
 
-        The result is a frame like that of `explain`, with the columns "reason_1", "reason_2", and so on. A row that
-        reaches the cutoff or the base gets what raises its odds most, and any other what lowers them. Where it has no
-        more, the cell is missing.
+        The result is a frame like that of `explain`, with the columns "reason_1", "reason_2", and so on. A row that is
+        flagged or reviewed, or reaches the base, gets what raises its odds most, and any other what lowers them. Where
+        it has no more, the cell is missing.
 
         Examples
         --------
@@ -81,7 +87,7 @@ class ExplanationMixin:
         if is_dask(X):
             return _by_partition(X, partial(self.reasons, n_reasons=n_reasons, label=label))
         rows = self.model_.read(X)
-        columns = give_reasons(self.model_, rows, n_reasons, target)
+        columns = give_reasons(self._in_use, rows, n_reasons, target, rows.table)
         return _frame(rows.table, names, columns)
 
     def importance(
@@ -100,7 +106,8 @@ class ExplanationMixin:
 
         Parameters
         ----------
-        groups : vector, optional
+        y, sample_weight : vector or column name
+        groups : vector or column name, optional
             Each row's group, where the rows of a group are not independent. It widens the intervals.
         measure : {"average_precision", "roc_auc", "log_loss"}
             With more than two classes, the first two are the mean of each class against the rest.
@@ -131,6 +138,7 @@ class ExplanationMixin:
         predictor_names(self.model_.ensemble)  # Refuses a model that has none.
         rows = self.model_.read(X)
         n_rows = rows.table.n_rows
+        y, sample_weight, groups = (_vector(given, rows.table) for given in (y, sample_weight, groups))
         codes = self._score_columns(y, n_rows)
         weights = None if sample_weight is None else to_host(read_weights(sample_weight, n_rows))
         if np.count_nonzero(np.bincount(codes, weights)) < 2:
@@ -183,6 +191,10 @@ class ExplanationMixin:
             raise InputError(Parameter("y"), f" holds {unknown[0]!r}, but the model's classes are {list(known)}.")
         codes = np.array([known[label] for label in labels.classes.tolist()])[to_host(labels.codes)]
         return 1 - codes if self.model_.positive == 0 else codes
+
+
+def _vector(given: Any, table: Table) -> Any:
+    return table.column(given) if isinstance(given, str) else given
 
 
 def _base_name(predictors: list[Hashable]) -> str:

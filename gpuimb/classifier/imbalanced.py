@@ -217,11 +217,6 @@ class ImbalancedClassifier(ExplanationMixin, ClassifierMixin, BaseEstimator):
         if "model_" not in vars(self):
             check_is_fitted(self, "model_")
 
-    @property
-    def _in_use(self) -> TrainedModel:
-        """The model, with any cutoff that the user has set since."""
-        return self.model_.at_cutoff(self.threshold_)
-
     @classmethod
     def from_trained(cls, model: TrainedModel, **settings: Any) -> Self:
         # A fitted classifier around a model that `compare` trained, or that a file held.

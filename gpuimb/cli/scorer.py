@@ -118,7 +118,7 @@ class Scorer:
         if self.n_reasons:
             from gpuimb.models.explanation.reasons import give_reasons
 
-            reasons = give_reasons(self.model, self.model.read(rows, warn=False), self.n_reasons, None)
+            reasons = give_reasons(self.model, self.model.read(rows, warn=False), self.n_reasons, None, table)
             columns |= zip(self._reason_names, reasons, strict=True)
         return Scores(columns, self.decider.predicted(probabilities, table), choices)
 

@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpuimb.backends import to_host
+from gpuimb.models.decisions import Decider
 from gpuimb.models.explanation.contributions import Contributions, explain_batches, predictor_names, require_schema
 from gpuimb.models.fold_ensemble import FoldEnsemble
-from gpuimb.models.predictors.base import sigmoid
 from gpuimb.models.rows import Rows
 from gpuimb.models.trained import TrainedModel
 from gpuimb.tables import Table, open_table
@@ -28,18 +28,18 @@ def reason_names(n_reasons: int, ensemble: FoldEnsemble) -> list[str]:
     return [f"reason_{rank + 1}" for rank in range(min(n_reasons, len(predictor_names(ensemble))))]
 
 
-def give_reasons(model: TrainedModel, rows: Rows, n_reasons: int, target: int | None) -> list[pa.Array]:
-    """A column of text for each rank, which is null where a row has no more reasons."""
+def give_reasons(model: TrainedModel, rows: Rows, n_reasons: int, target: int | None, costs: Table) -> list[pa.Array]:
+    """A column of text for each rank, which is null where a row has no more reasons. `costs` holds any of the rows'."""
     ensemble = model.ensemble
     table = rows.table
-    cutoff = model.threshold
-    if cutoff is None:  # A row always gets what speaks for its own prediction.
-        cutoff = 0.0 if target is None else 0.5
     n_reasons = len(reason_names(n_reasons, ensemble))
     columns = np.empty((table.n_rows, n_reasons), np.int64)
     effects = np.empty(columns.shape)
+    if not table.n_rows:
+        return [pa.nulls(0, pa.string()) for _ in range(n_reasons)]
+    is_chosen, subjects = _decisions(model, rows, target, costs)
     for batch, found in explain_batches(model, rows, target):
-        columns[batch], effects[batch] = _leading(found, n_reasons, cutoff)
+        columns[batch], effects[batch] = _leading(found, n_reasons, is_chosen[batch])
     columns[abs(effects) < _LEAST_CONTRIBUTION] = -1
     if (columns < 0).all():
         return [pa.nulls(table.n_rows, pa.string()) for _ in range(n_reasons)]
@@ -53,16 +53,28 @@ def give_reasons(model: TrainedModel, rows: Rows, n_reasons: int, target: int | 
         chosen, ranks = np.nonzero(columns == j)
         places[chosen, ranks] = sum(len(earlier) for earlier in phrases) + np.arange(len(chosen))
         values = _written(_cells(table, table.names[positions[j]], chosen))
-        phrases.append(_joined(f"{names[j]} is ", values, _effect_words(effects[chosen, ranks])))
+        words = _effect_words(effects[chosen, ranks], subjects.take(chosen))
+        phrases.append(_joined(f"{names[j]} is ", values, words))
     every_phrase = pa.concat_arrays(phrases)
     return [every_phrase.take(pa.array(places[:, rank], mask=columns[:, rank] < 0)) for rank in range(n_reasons)]
 
 
-def _leading(found: Contributions, n_reasons: int, cutoff: float) -> tuple[np.ndarray, np.ndarray]:
-    """The predictors that raise each row most, or lower one that is below both base and cutoff, and by how much."""
+def _decisions(model: TrainedModel, rows: Rows, target: int | None, costs: Table) -> tuple[np.ndarray, pa.Array]:
+    """Whether each row is acted on, or gets the class that is explained; and what its odds are called."""
+    probabilities = rows.table.backend.asarray(model.ensemble.probabilities(rows))
+    decider = Decider(model)
+    if model.positive is not None:
+        return to_host(decider.acts_on(probabilities, costs)), pa.repeat("the odds", len(probabilities))
+    predicted = to_host(decider.predicted(probabilities, costs))
+    explained = predicted if target is None else np.full(len(predicted), target)
+    labels = _written(pa.array(map(str, model.classes.tolist())))
+    return predicted == explained, _joined("the odds of ", labels).take(explained)
+
+
+def _leading(found: Contributions, n_reasons: int, is_chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The predictors that raise each row most, or lower one that is below the base and not chosen, and by how much."""
     values = to_host(found.values)
-    changes = values.sum(axis=1)
-    is_low = (changes < 0) & (sigmoid(to_host(found.base) + changes) < cutoff)
+    is_low = (values.sum(axis=1) < 0) & ~is_chosen
     sides = np.where(is_low, -1, 1)[:, None]
     strengths = np.maximum(values * sides, 0)
     columns = np.argsort(-strengths, axis=1, kind="stable")[:, :n_reasons]
@@ -73,7 +85,7 @@ def _joined(*parts: Any) -> pa.Array:
     return pc.binary_join_element_wise(*parts, "")
 
 
-def _effect_words(effects: np.ndarray) -> pa.Array:
+def _effect_words(effects: np.ndarray, subjects: pa.Array) -> pa.Array:
     """Such as " (raises the odds by 40%)" or " (lowers the odds 3.5-fold)"."""
     factors = np.exp(np.minimum(abs(effects), np.log(_LARGEST_FACTOR)))
     percents = np.rint(100 * np.where(effects > 0, factors - 1, 1 - 1 / factors))
@@ -83,7 +95,7 @@ def _effect_words(effects: np.ndarray) -> pa.Array:
         _joined("by ", pa.array(percents).cast("string"), "%"),
         _joined(pa.array(folds).cast("string"), "-fold"),
     )
-    return _joined(pc.if_else(effects > 0, " (raises the odds ", " (lowers the odds "), sizes, ")")
+    return _joined(pc.if_else(effects > 0, " (raises ", " (lowers "), subjects, " ", sizes, ")")
 
 
 def _cells(table: Table, name: Hashable, chosen: np.ndarray) -> pa.Array:

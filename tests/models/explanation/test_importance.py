@@ -121,3 +121,12 @@ def test_several_classes_are_averaged():
 def test_bad_input_is_refused(model, labels, options, message):
     with pytest.raises(gi.InputError, match=message):
         model.importance(np.zeros((4, 3)), labels, **options)
+
+
+def test_labels_weights_and_groups_may_be_named():
+    table = gi.make_transactions(1_500, fraud_rate=0.1, random_state=0).drop(columns="transaction_id")
+    model = gi.ImbalancedClassifier(random_state=0).fit(table.drop(columns="fraud"), table["fraud"])
+    by_vector = model.importance(table, table["fraud"], table["amount"], groups=table["category"])
+    assert model.importance(table, "fraud", "amount", groups="category").equals(by_vector)
+    with pytest.raises(gi.InputError, match="'label'"):
+        model.importance(table, "label")

@@ -32,6 +32,37 @@ def test_reasons_are_the_largest_contributions_on_the_rows_side(objective):
         assert all(("raises" if is_high[i] else "lowers") in text for text in words)
 
 
+@pytest.mark.parametrize(
+    "objective",
+    [gi.Costs(fp=5, fn="loss"), gi.Costs(fp=50, fn="loss", review=2), [[0, 50, 1], [100, 0, 1]]],
+    ids=["per row", "review", "matrix"],
+)
+def test_a_row_that_is_acted_on_gets_what_raises_its_odds(objective):
+    table = X.assign(loss=np.random.default_rng(0).lognormal(3, 2, len(X)))
+    model = gi.ImbalancedClassifier(objective=objective, column_kinds={"loss": "ignore"}, random_state=0).fit(table, y)
+    is_acted_on = model.decide(table)["action"].isin(["flag", "review", "fraud"])
+    is_below_base = model.explain(table).drop(columns="base").sum(axis=1) < 0
+    assert (is_acted_on & is_below_base).any()
+    lowers = model.reasons(table, 1)["reason_1"].str.contains("lowers", na=False)
+    assert lowers.tolist() == (is_below_base & ~is_acted_on).tolist()
+    assert len(model.reasons(X)) == len(X)
+
+
+def test_reasons_follow_a_cutoff_that_was_set_later():
+    model = gi.ImbalancedClassifier(random_state=0).fit(X, y)
+    model.threshold_ = 0.0
+    assert not model.reasons(X, 1)["reason_1"].str.contains("lowers", na=False).any()
+
+
+def test_among_several_classes_a_reason_names_its_class():
+    kinds = np.where(y == "fraud", "fraud", np.where(X["amount"] > X["amount"].median(), "large", "small"))
+    model = gi.ImbalancedClassifier(random_state=0).fit(X, kinds)
+    for label, expected in [(None, model.predict(X)), ("large", np.full(len(X), "large"))]:
+        named = model.reasons(X, 1, label)["reason_1"].str.extract(r"the odds of (\w+) ")[0].dropna()
+        assert len(named) > 500
+        assert named.tolist() == expected[named.index].tolist()
+
+
 def test_a_reason_gives_the_rows_own_value():
     model = gi.ImbalancedClassifier(random_state=0).fit(X, y)
     row = pd.DataFrame({"amount": [1234.5], "age": [np.nan], "channel": ["web"], "day": X["day"][:1]})
@@ -44,7 +75,7 @@ def test_a_reason_gives_the_rows_own_value():
 
 
 def test_effects_read_as_percentages_or_factors():
-    assert _effect_words(np.log([1.4, 0.75, 3.54, 1 / 25.2, 1e30])).to_pylist() == [
+    assert _effect_words(np.log([1.4, 0.75, 3.54, 1 / 25.2, 1e30]), pa.repeat("the odds", 5)).to_pylist() == [
         " (raises the odds by 40%)",
         " (lowers the odds by 25%)",
         " (raises the odds 3.5-fold)",

@@ -11,7 +11,7 @@ from gpuimb.evaluation import Sweep
 from gpuimb.evaluation.cutoff_range import range_in_words
 from gpuimb.evaluation.findings import Findings
 from gpuimb.evaluation.inputs import ClassMasks
-from gpuimb.evaluation.outcomes import ActionOutcome, read_actions
+from gpuimb.evaluation.outcomes import ActionOutcome
 from gpuimb.report import classes, importance, review, sections
 from gpuimb.report.axis import ScoreAxis
 from gpuimb.report.call import comparison_call
@@ -153,17 +153,20 @@ def _panel(findings: Findings, scored: _Scored, axis: ScoreAxis) -> dict[str, An
     groups = list(scored.sweeps[0])
     room = _STOPS_IN_ALL // (len(scored.sweeps) * len(groups)) - len(scored.sweeps[0]["test"].hull())
     per_group = int(np.clip(room, 30, MAX_PER_GROUP))
-    prevalence = (findings.costs or {}).get("prevalence")
+    prevalence = findings.prevalence
     stops = Stops({}, groups[0], 0, axis, (0.05,), per_group, ROOM // len(scored.sweeps), prevalence=prevalence)
     costs: dict[str, Any] = {group: findings.costs_of(positions) for group, (positions, _) in scored.groups.items()}
     typical = costs["test"]
     if typical is not None and typical.per_row:
         stops = replace(stops, costs=costs)
 
+    cutoffs_differ = any(len(set(cutoffs)) > 1 for cutoffs in (findings.fold_thresholds or {}).values())
+    by_fold = cutoffs_differ and not findings.is_by_row
+
     def outcomes(fit: str) -> dict[str, ActionOutcome]:
-        if findings.decisions is None or fit not in findings.decisions:
+        if not (findings.is_by_row or by_fold):
             return {}
-        actions = read_actions(findings.decisions[fit], len(findings.predictions))
+        actions = findings.actions_of(fit).astype(np.float64)
         return {
             group: ActionOutcome.of(Sweep(*masks.rank(actions[positions]), (True,)), costs[group])
             for group, (positions, masks) in scored.groups.items()
@@ -171,14 +174,16 @@ def _panel(findings: Findings, scored: _Scored, axis: ScoreAxis) -> dict[str, An
 
     fits = []
     for sweeps, row in zip(scored.sweeps, scored.fits.to_dict("records"), strict=True):
-        has_range = "threshold_low" in row and not findings.is_by_row
+        has_range = "threshold_low" in row and not (findings.is_by_row or by_fold)
         as_good = range_in_words(row["threshold_low"], row["threshold_high"]) if has_range else None
         own = {"start": row["threshold"], "as_good": as_good, "outcomes": outcomes(row["fit"])}
         fits.append(replace(stops, sweeps=sweeps, clusters=scored.clusters, **own))
     call = comparison_call(scored.fits[["model", "technique"]].to_numpy().tolist(), typical, findings.is_by_row)
     has_only_means = findings.decisions is None and bool((findings.costs or {}).get("per_row"))
     folds = findings.class_counts["fold"].nunique()
-    return panel(fits, "test", typical, "general", call) | {"means": has_only_means, "folds": folds}
+    opening = list(scored.fits["fit"]).index(findings.recommended_fit)
+    in_report = {"means": has_only_means, "folds": folds, "by_fold": by_fold, "opening_fit": opening}
+    return panel(fits, "test", typical, "general", call) | in_report
 
 
 def comparison_chart(

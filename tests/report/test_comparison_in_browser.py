@@ -71,6 +71,7 @@ def test_choosing_a_fit_opens_it_in_the_explorer_as_reported(browse, html):
         return page.input_value("#fit") == str(row) and counts(page) == figures
 
     assert opens(0)
+    page.select_option("#group", label="validation")
     page.click("#leaderboard [data-fit='5'] button")
     assert opens(5)
     assert page.locator("#slider").bounding_box()["y"] < 200
@@ -122,7 +123,7 @@ def test_the_fits_in_the_verdict_are_on_the_card_in_the_table_and_in_the_curves(
     recommended, rival = RANKED["fit"].iloc[-2:]
     found = replace(FOUND, recommended=recommended, rivals=(rival,))
     page = browse(comparison_page(found))
-    assert page.inner_text(".verdict aside h3") == recommended
+    assert page.inner_text(".verdict aside h3") == page.inner_text("#fit :checked") == recommended
     assert listed(page) == [*RANKED["fit"][:8], recommended, rival]
     assert keyed(page) == [fit for fit, slot in slots(comparison_chart(found, "pr")).items() if slot >= 0]
     assert {recommended, rival} < set(keyed(page))
@@ -168,3 +169,12 @@ def test_charts_turn_dark_but_are_saved_light_and_with_their_key(browse, html):
     table = pd.read_csv(io.BytesIO(saved("#csv")))
     assert table["fit"].tolist() == FOUND.summary["fit"].tolist()
     assert table["roc_auc"].tolist() == pytest.approx(FOUND.summary["roc_auc"].tolist(), nan_ok=True)
+
+
+def test_with_folds_the_explorer_opens_on_the_sum_of_the_leaderboards_figures(browse):
+    table = gi.make_transactions(2_000, fraud_rate=0.05, random_state=0)
+    c = gi.compare(table, "fraud", models=["logistic"], techniques=["none"], costs=gi.Costs(fp=5, fn=120), folds=3)
+    page = browse(c.to_html())
+    best = c.summary.iloc[0]
+    assert counts(page) == pytest.approx([3 * best[cell] for cell in ("tp", "fn", "fp", "tn")])
+    assert number(page.inner_text("#cost")) == pytest.approx(3 * best["cost"])

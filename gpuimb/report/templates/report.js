@@ -91,7 +91,7 @@ function sortBy(heading, order) {
 
 function choose(number) {
   if (number === undefined) return;
-  openFit(Number(number));
+  showReported(Number(number));
   one("#explore").scrollIntoView();
   (one("#slider") ?? one("#fit")).focus({ preventScroll: true });
 }

@@ -10,7 +10,7 @@ def test_results_by_a_column_reach_the_report_and_outlast_the_data(run, tmp_path
     assert results.segments["by"].unique().tolist() == ["all", "channel", "time"]
     assert "channel" not in results.findings.model_facts["columns"]
     assert f"{model.threshold_:.6g}" in results.findings.model_facts["used"]
-    assert f"Its cutoff was {results.summary['threshold'][0]:.3g}." in " ".join(outcome.out.split())
+    assert f"That model's cutoff was {results.summary['threshold'][0]:.3g}." in " ".join(outcome.out.split())
     assert "chanel" in run("compare", "payments.csv", *quick, "--by", "chanel", status=1).err
 
     (tmp_path / "payments.csv").unlink()

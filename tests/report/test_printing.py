@@ -73,5 +73,7 @@ def test_nothing_is_cut_off_and_paper_is_light(browse, tmp_path, make):
             assert len(inside) == len(squeezed(text.get_text_bounded())), paper
             whole += squeezed(text.get_text_range())
             assert not squeezed(text.get_text_range()).endswith(tuple(headings)), paper
+            if make is many_fits and "VALIDATION" in text.get_text_range():
+                assert "MCC" in text.get_text_range()  # The leaderboard's headings repeat.
             assert sheet.render(scale=0.2).to_numpy().mean() > 220
         assert {word: count for word, count in words.items() if whole.count(word) < count} == {}, paper

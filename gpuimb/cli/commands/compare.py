@@ -254,7 +254,7 @@ def _other_cutoff(comparison: "Comparison", model: "ImbalancedClassifier") -> st
     if measured == model.model_.threshold:
         return ""
     was = "flagged no row" if measured == inf else f"was {measured:.3g}"
-    return f" Its cutoff {was}. The saved one was chosen afresh, from more rows, and gpuimb predict uses it."
+    return f" That model's cutoff {was}. The saved one was chosen afresh, from more rows, and gpuimb predict uses it."
 
 
 def _publish(

@@ -44,7 +44,10 @@ function emphasised(shown) {
 function showCurves() {
   const shown = overview.fits.filter(passes);
   const leaders = emphasised(shown);
-  const recalls = all(".key input").map((input) => Math.round(input.valueAsNumber) / 100);
+  const isWhole = (share) => share >= 0.01 && Number(share.toFixed(2)) === share;
+  const objection = (share, text) => SHARE_BOX.objection(share, text) || (isWhole(share) ? "" : "Type a whole percentage, from 1 to 100.");
+  const recalls = all(".key input").map((input) => readBox(input, { percent: true, objection }) ?? NaN);
+  one("#recall-refusal").textContent = refusalIn(one(".key"));
   one("#faint").hidden = leaders.length === shown.length;
   keyRows.forEach((row, slot) => {
     row.hidden = slot >= leaders.length;

@@ -107,10 +107,10 @@ class Decider:
         """The costs of these rows, if the model has two classes and costs."""
         return self._costs(self._rule, table) if isinstance(self._rule, BinaryRule) else None
 
-    def cost_positions(self, table: Table) -> dict[Hashable, int]:
-        """Where the table has each column that the model's costs are in."""
+    def cost_values(self, table: Table) -> dict[Hashable, Array]:
+        """Each column that the model's costs are in, with NaN where a value is missing."""
         names = self._rule.columns.values() if isinstance(self._rule, BinaryRule) else ()
-        return {name: self._required_position(table, name) for name in names}
+        return {name: self._cost_column(table, name) for name in names}
 
     def acts_on(self, probabilities: Array, table: Table) -> Array:
         """For two classes: whether each row gets another action than a pass, where there is no capacity."""
@@ -155,15 +155,11 @@ class Decider:
         names = table.names if table.named or schema is None else [column.name for column in schema.columns]
         return names.index(name) if name in names else None
 
-    def _required_position(self, table: Table, name: str) -> int:
+    def _cost_column(self, table: Table, name: str) -> Array:
         j = self._position(table, name)
         if j is None:
             advice = PythonOnly(" Add it, or give `decide` other costs=.")
             raise InputError(f"There is no column {name!r} to read costs from.", advice, column=name)
-        return j
-
-    def _cost_column(self, table: Table, name: str) -> Array:
-        j = self._required_position(table, name)
         if table.storage(j) == "text":
             table = parse_text(table, skip=[other for other in table.names if other != table.names[j]])
         if table.storage(j) not in ("number", "boolean", "empty"):

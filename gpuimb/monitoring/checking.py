@@ -37,21 +37,23 @@ def check(model: TrainedModel, X: Any, y: Any = None, by: Any = None, time: Any 
     schema = model.ensemble.schema
     names = [] if schema is None else [column.name for column in schema.measured]
     positions = {} if schema is None else dict(zip(names, schema.positions(table), strict=True))
-    positions |= Decider(model).cost_positions(table)
-    ignored = inputs.read_ignored(ignore, list(positions))
+    costs = Decider(model).cost_values(table)
+    ignored = inputs.read_ignored(ignore, list(positions | costs))
     time_name = time if inputs.is_name(time) else getattr(time, "name", None)
     slicings = inputs.read_slicings(by, time, table)
     classes = None if y is None else inputs.read_classes(y, table, model.class_of_label)
     scored = _score(model, table, to_host(model.ensemble.probabilities(rows)), classes)
 
     def compare(reference: Reference) -> tuple[Reference, list[ColumnDrift], list[dict[str, Any]]]:
-        columns = column_drift(reference.histograms, table, positions, ignored, time_name)
+        columns = column_drift(reference.histograms, table, positions, costs, ignored, time_name)
         return reference, columns, _records(model, scored, _expected(model, reference), "all", "all")
 
     reference, columns, overall = min(map(compare, model.references), key=lambda one: len(verdict.alarms(*one[1:])))
     sliced = [_sliced(model, scored, _expected(model, reference), *slicing) for slicing in slicings]
     n_periods = 0 if time is None else slicings[0][1].n_present
     notes = verdict.notes(overall, sliced[0][n_periods - 1] if n_periods > 1 else [])
+    if schema is None:
+        notes.append("The model was fitted on sparse rows, or on no table, so its predictors are not checked.")
     if not reference.score_shares:
         notes.append("No rows were held out in training, so nothing is expected of the scores or the results.")
     elif reference.threshold != model.threshold:

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuimb.backends import to_host
+from gpuimb.backends import Array, to_host
 from gpuimb.errors import InputTypeError
-from gpuimb.models.histograms import YEAR, Histogram, commonest_share, read_cells, sample_rows
+from gpuimb.models.histograms import YEAR, Cells, Histogram, commonest_share, read_cells, sample_rows
 from gpuimb.monitoring.alarms import critical_z, is_large_shift, share_z
 from gpuimb.report.numbers import number, percent
 from gpuimb.tables import Table
@@ -53,17 +53,27 @@ def column_drift(
     histograms: Sequence[Histogram],
     table: Table,
     positions: dict[Hashable, int],
+    costs: dict[Hashable, Array],
     ignored: Collection[Hashable],
     time: Hashable | None,
 ) -> list[ColumnDrift]:
-    """Those that are `ignored` are measured too, but raise no alarm. The column of the `time` may move on."""
+    """Those that are `ignored` are measured too, but raise no alarm. The column of the `time` may move on.
+
+    `positions` are the predictors', and `costs` hold any other column.
+    """
+
+    def cells_of(histogram: Histogram) -> Cells:
+        if histogram.name not in positions:
+            return Cells(table.backend.asarray(costs[histogram.name]), None)
+        return read_cells(table, positions[histogram.name], histogram.storage, histogram.kind == "category")
+
     z = critical_z(sum(len(histogram.shares) + 1 for histogram in histograms))
     sample = table.backend.asarray(sample_rows(table.n_rows))
     found = []
     for histogram in histograms:
         is_watched = histogram.name not in ignored
         try:
-            cells = read_cells(table, positions[histogram.name], histogram.storage, histogram.kind == "category")
+            cells = cells_of(histogram)
         except InputTypeError:  # Only a user's pipeline lets such a column through.
             nowhere = np.zeros(len(histogram.shares))
             found.append(ColumnDrift(histogram, nowhere, 1.0, is_watched, "holds another type of value"))

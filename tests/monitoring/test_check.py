@@ -313,7 +313,7 @@ def test_a_model_saved_without_a_profile_says_so():
 
 @pytest.mark.parametrize("column", ["time", "day"])
 def test_the_column_of_the_time_may_move_on_but_not_go_missing(column):
-    old, new = (payments(2_000, seed).assign(day=lambda rows: rows["time"].dt.dayofyear) for seed in (0, 1))
+    old, new = (payments(2_000, seed).assign(day=lambda rows: rows["time"].dt.day_of_year) for seed in (0, 1))
     model = fit(old.drop(columns="day") if column == "time" else old)
     new = new.assign(time=new["time"] + pd.Timedelta(days=365), day=new["day"] + 365)
     assert drifted(model.check(new, time=column)) == drifted(model.check(new, time=new[column])) == []
@@ -328,3 +328,14 @@ def test_a_column_of_costs_is_watched_though_it_is_no_predictor(later, tmp_path)
     for broken in (np.nan, later["amount"] * 100):
         assert drifted(model.check(later.assign(amount=broken))) == ["amount"]
     assert drifted(model.check(later.assign(amount=np.nan), ignore="amount")) == []
+    assert model.check(later.assign(amount=later["amount"].astype(str))).alarms == []
+
+
+def test_a_cudf_frame_is_checked_and_given_reasons_as_a_pandas_one_is(cudf):
+    table = payments(1_000, 0, rate=0.08)
+    on_device = cudf.from_pandas(table)
+    costs = gi.Costs(fp=30, fn="amount", review=3)
+    model = gi.ImbalancedClassifier(objective=costs, column_kinds={"amount": "ignore"}, device="cpu", random_state=0)
+    model.fit(cudf.from_pandas(table.drop(columns="fraud")), on_device["fraud"])
+    pd.testing.assert_frame_equal(model.check(on_device, "fraud").table, model.check(table, "fraud").table)
+    assert model.reasons(on_device, 1).to_pandas()["reason_1"].tolist() == model.reasons(table, 1)["reason_1"].tolist()

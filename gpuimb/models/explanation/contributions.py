@@ -34,8 +34,8 @@ class Contributions(NamedTuple):
 def require_schema(ensemble: FoldEnsemble) -> Schema:
     if ensemble.schema is None:
         raise InputError(
-            "This model was fitted on rows that were not a table, such as a list of texts or a sparse matrix, so it "
-            "has no columns to explain its scores by."
+            "This model was fitted on sparse rows, or on rows that were not a table, such as a list of texts, so it "
+            "keeps no columns to explain its scores by. Fit it on a dense table, in which text may stay as it is."
         )
     return ensemble.schema
 

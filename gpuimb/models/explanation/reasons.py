@@ -68,7 +68,7 @@ def _decisions(model: TrainedModel, rows: Rows, target: int | None, costs: Table
     predicted = to_host(decider.predicted(probabilities, costs))
     explained = predicted if target is None else np.full(len(predicted), target)
     labels = _written(pa.array(map(str, model.classes.tolist())))
-    return predicted == explained, _joined("the odds of ", labels).take(explained)
+    return predicted == explained, _joined("the odds of '", labels, "'").take(explained)
 
 
 def _leading(found: Contributions, n_reasons: int, is_chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -58,7 +58,7 @@ def test_among_several_classes_a_reason_names_its_class():
     kinds = np.where(y == "fraud", "fraud", np.where(X["amount"] > X["amount"].median(), "large", "small"))
     model = gi.ImbalancedClassifier(random_state=0).fit(X, kinds)
     for label, expected in [(None, model.predict(X)), ("large", np.full(len(X), "large"))]:
-        named = model.reasons(X, 1, label)["reason_1"].str.extract(r"the odds of (\w+) ")[0].dropna()
+        named = model.reasons(X, 1, label)["reason_1"].str.extract(r"the odds of '(\w+)' ")[0].dropna()
         assert len(named) > 500
         assert named.tolist() == expected[named.index].tolist()
 

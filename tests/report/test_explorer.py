@@ -187,3 +187,25 @@ def test_true_is_positive_and_reversed_scores_get_one_warning(recwarn):
     assert not recwarn
     gi.explore(y, -score, split=np.arange(300) % 2)
     assert ["clearly under 0.5" in str(warning.message) for warning in recwarn] == [True]
+
+
+def test_groups_are_known_by_longer_names_or_given_their_roles():
+    split = np.tile(["test_set", "Train-Data", "val_set"], 200)
+    assert "on val_set rows" in repr(gi.explore(TRUTH, SCORES, split=split))
+    years = np.tile([2021, 2022, 2023], 200)
+    for roles, rows in [({"choose_on": 2022}, years == 2022), ({"report_on": "2023"}, years != 2023)]:
+        best = gi.sweep(TRUTH[rows], SCORES[rows]).best("youden")
+        assert gi.explore(TRUTH, SCORES, split=years, **roles).threshold == best.threshold
+    with pytest.raises(gi.InputError, match=r"choose_on=2020 is not a group\. The groups are '2021', "):
+        gi.explore(TRUTH, SCORES, split=years, choose_on=2020)
+
+
+def test_a_reversed_marker_is_flagged_from_its_cutoff_down(backend):
+    values = (200 * (1 - SCORES)).astype(np.uint8)
+    explorer = gi.explore(backend.asarray(TRUTH), backend.asarray(values), reverse=True, min_recall=0.9)
+    assert explorer.threshold == min(cutoff for cutoff in values if (values[TRUTH] <= cutoff).mean() >= 0.9)
+    flags = explorer.classify(pd.DataFrame({"value": values}))["flagged"]
+    np.testing.assert_array_equal(to_host(flags.to_numpy()), values <= explorer.threshold)
+    assert "flagged at or below it" in repr(explorer)
+    by_youden = gi.explore(TRUTH, values, reverse=True)
+    assert 0 < by_youden.threshold_range.low <= by_youden.threshold <= by_youden.threshold_range.high

@@ -1,6 +1,7 @@
 import base64
 import json
 import zlib
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -93,3 +94,19 @@ def test_packing_loses_nothing(values):
             cell = total / packed["scale"]
         read.append(cell)
     assert read == [value if np.isfinite(value) else None for value in values]
+
+
+@pytest.mark.parametrize("strict", [False, True])
+@pytest.mark.parametrize("room", [2_000, 500_000])
+def test_every_cutoff_of_three_digits_has_a_stop_that_flags_the_same_rows(backend, strict, room):
+    truth, probabilities = scored_rows(20_000)
+    scores = np.log(probabilities / (1 - probabilities)).round(4)
+    sweep = gi.sweep(backend.asarray(truth), backend.asarray(scores))
+    stops = replace(stops_of(100, all=sweep), room=room, strict=strict)
+    least = json.loads(zlib.decompress(base64.b64decode(stops.packed())))["exact"]["from"]
+    assert (least < 1e-10) == (room > 2_000)
+    typed = np.array([float(f"{digits}e{power}") for digits in range(-999, 1000) for power in range(-6, -1)])
+    typed = typed[abs(typed) >= least]
+    side = "right" if strict else "left"
+    taken = stops.thresholds[np.searchsorted(stops.thresholds, typed, side) - strict]
+    np.testing.assert_array_equal(*(np.searchsorted(np.sort(scores), each, side) for each in (typed, taken)))

@@ -118,7 +118,8 @@ function moveTo(stop, { by = null, typed = null, note = "", typing = false } = {
     button.disabled = stopFor(button.dataset.criterion) === null;
     button.ariaPressed = stopFor(button.dataset.criterion) === step;
   }
-  one("#call").value = callText();
+  one("#copy").disabled = isByRow && "needsCutoff" in one("#copy").dataset; // No call gives each fold its own cutoff.
+  one("#call").value = one("#copy").disabled ? "" : callText();
   saveSoon();
   const where = cutoff === null ? box.placeholder : `${one("[for=threshold]").textContent} ${cutoff}`;
   for (const plot of plots) plot.subtitle = `${where}, ${one("#group").selectedOptions[0].text} rows`;

@@ -82,6 +82,8 @@ def spilling():
 
 
 if __name__ == "__main__":
+    if find_nvidia_binary_utility("nvdisasm") is None:
+        raise SystemExit("This report needs nvdisasm: pip install nvidia-cuda-nvdisasm")
     print("| Scan | Target | Registers | Shared bytes | Blocks that fit | Inner loops: instructions / terms |")
     print("|---|---|---|---|---|---|")
     for (metric, optional), architecture in product(SCANS, SHARED_KB):

@@ -21,12 +21,18 @@ COMPILE_SECONDS = 6.0
 class Job(NamedTuple):
     """Work that either device could do."""
 
-    takes_longer: Callable[[float], bool]
-    """Whether one CPU core would need more than so many seconds for it. This may time a sample of the work."""
+    sample_takes_longer: Callable[[float], bool]
+    """Whether one CPU core would need more than so many seconds for it, by the time of a sample of the work."""
     threads: int = 1
     """How many cores the CPU would spread it over."""
     bytes_moved: int = 0
     """To the GPU and back."""
+    most_seconds: float = inf
+    """A bound on one core's time, from the job's size alone."""
+
+    def takes_longer(self, seconds: float) -> bool:
+        """Whether one core would need more than so many seconds. A job that is too small for that is not timed."""
+        return self.most_seconds > seconds and self.sample_takes_longer(seconds)
 
 
 LARGE_JOB = Job(lambda seconds: True)

@@ -13,7 +13,7 @@ from gpuimb.backends import cuda
 from gpuimb.backends.cpu import CpuBackend
 from gpuimb.backends.cuda import verification
 from gpuimb.backends.cuda.card import Card, terms_per_second
-from gpuimb.backends.estimates import COMPILE_SECONDS, START_SECONDS, Job, break_even
+from gpuimb.backends.estimates import COMPILE_SECONDS, JOB_SECONDS, START_SECONDS, Job, break_even
 from gpuimb.backends.libraries import warn_once
 from gpuimb.backends.protocol import Array, Backend
 from gpuimb.errors import InputError, Parameter, message
@@ -59,7 +59,8 @@ def select_backend(device: str, data: Array = None, job: Job | None = None) -> B
 
 def _gains(job: Job) -> bool:
     """Whether a job on host data would be quicker on the GPU. CUDA is started only for one that could repay that."""
-    if cuda.is_absent():
+    # Looking for CuPy, and for a record of the card's test, would add a third to the time of a small job.
+    if job.most_seconds <= JOB_SECONDS or cuda.is_absent():
         return False
     known_to_take = 0.0
     if not cuda.was_tried():

@@ -77,7 +77,8 @@ def _distances(tables: list[Table], column_kinds: Any, column_weights: Any, devi
     placed = [space.place(table) for table in encoded]
     queries, values = placed[0], placed[-1]
     moved = queries.nbytes + values.nbytes + 8 * n * m
-    job = Job(partial(_takes_longer, home, queries, values, space.metric), thread_count(None), moved)
+    most_seconds = n * m * queries.shape[1] * _SLOWEST_TERM_SECONDS
+    job = Job(partial(_takes_longer, home, queries, values, space.metric), thread_count(None), moved, most_seconds)
     backend = select_backend(device, queries, job)
     with backend.pooled():
         if backend.name == home.name:
@@ -92,8 +93,6 @@ def _distances(tables: list[Table], column_kinds: Any, column_weights: Any, devi
 def _takes_longer(cpu: Backend, queries: Array, values: Array, metric: Metric, seconds: float) -> bool:
     """Whether one core would need more than `seconds`, from the time of a corner of the matrix."""
     pairs = len(queries) * len(values)
-    if pairs * queries.shape[1] * _SLOWEST_TERM_SECONDS <= seconds:
-        return False
     corner = cpu.asarray(queries[:_TIMED_ROWS]), cpu.asarray(values[:_TIMED_ROWS])
     cpu.distances(corner[0][:1], corner[1], metric)  # The first call loads the kernel.
     share = len(corner[0]) * len(corner[1]) / pairs

@@ -185,14 +185,13 @@ class Searcher:
         if self._is_built("gpu", k):
             return select_backend("gpu")
         moved = (len(self.keys) + queries.size) * width * self.values.itemsize + 16 * k * queries.size
-        job = Job(partial(self._takes_longer, work, queries.size, k), thread_count(None), moved)
+        most_seconds = timing.most_seconds(queries.size, len(self.keys), width)
+        job = Job(partial(self._takes_longer, work, queries.size, k), thread_count(None), moved, most_seconds)
         return select_backend("auto", self.values, job)
 
     def _takes_longer(self, work: _Work, n_queries: int, k: int, seconds: float) -> bool:
         """Whether one core would need more than `seconds`. The index that this builds serves the search itself."""
         cpu = self._home
-        if not timing.could_take_longer(seconds, n_queries, len(self.keys), self.values.shape[1]):
-            return False
         is_built = self._is_built("cpu", k)
         if not is_built and timing.indexing_seconds(partial(self._index, cpu, self.values), self.keys) > seconds:
             return True

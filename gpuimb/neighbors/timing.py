@@ -15,10 +15,10 @@ _ENOUGH_SECONDS = 0.1
 _LARGEST_SHARE = 1 / 16
 
 
-def could_take_longer(seconds: float, n_queries: int, n_rows: int, width: int) -> bool:
-    """False if the search is too small to be worth timing."""
+def most_seconds(n_queries: int, n_rows: int, width: int) -> float:
+    """A bound on one core's time for a search of this size."""
     cells = (n_queries + n_rows) * width
-    return n_queries * n_rows * width * _SLOWEST_TERM_SECONDS + cells * _SLOWEST_CELL_SECONDS > seconds
+    return n_queries * n_rows * width * _SLOWEST_TERM_SECONDS + cells * _SLOWEST_CELL_SECONDS
 
 
 def indexing_seconds(build: Callable[[Array], object], keys: Array) -> float:

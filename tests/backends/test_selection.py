@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 import pytest
 
+import gpuimb as gi
 from gpuimb.backends import describe_devices, libraries, optional, select_backend
 from gpuimb.backends.cuda import opening, verification
 from gpuimb.backends.estimates import Job
@@ -70,6 +71,14 @@ def test_the_transfer_the_cores_and_the_card_all_count(emulated_gpu, card):
 def test_nothing_is_timed_where_there_is_no_gpu(monkeypatch):
     monkeypatch.setitem(sys.modules, "cupy", None)
     assert select_backend("auto", HOST, Job(pytest.fail)).name == "cpu"
+
+
+def test_a_small_job_does_not_even_look_for_a_gpu(monkeypatch):
+    monkeypatch.setattr(opening, "find_spec", pytest.fail)
+    monkeypatch.setattr(verification, "any_was_tested", pytest.fail)
+    X = np.random.default_rng(0).normal(size=(300, 4))
+    assert gi.SMOTETomek().resample(X, X[:, 0] > 1).device == "cpu"
+    assert gi.gower_distances(X).shape == (300, 300)
 
 
 def test_device_data_stays_unless_told_to_move(gpu):

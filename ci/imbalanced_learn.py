@@ -164,6 +164,7 @@ class Plugin:
         self.names = names
         entries = tomllib.loads(DIFFERENCES.read_text(encoding="utf-8"))["difference"]
         self.reasons = {pattern: entry["reason"] for entry in entries for pattern in entry["tests"]}
+        self.as_written = [pattern for entry in entries if entry.get("as_written") for pattern in entry["tests"]]
         self.unused = set(self.reasons)
         self.neutralised = Counter()
 
@@ -189,7 +190,8 @@ class Plugin:
         try:
             return (yield)
         except FAILURES:
-            pass
+            if any(matches(label(item), pattern) for pattern in self.as_written):
+                raise
         try:
             with neutralised(item, euclidean=False):
                 item.runtest()

@@ -19,7 +19,6 @@ KINDS = {  # Colour, shape and size, so that no kind is told by colour alone.
 VARIANTS = {name: kind() for name, kind in SAMPLERS.items() if name != "none"} | {
     "smote_box": gi.SMOTE(interpolation="box"),
     "smote_percent": gi.SMOTE(over=200, under=200),
-    "shrinkage": gi.RandomOverSampler(shrinkage=1),
     "smotenc": gi.SMOTENC(["b"]),
     "borderline_2": gi.BorderlineSMOTE(kind="borderline-2"),
     "nearmiss_2": gi.NearMiss(version=2),

@@ -125,10 +125,13 @@ class Pipeline(pipeline.Pipeline):
     array([[0.5, 0.5]])
     """
 
+    _fitted_steps: tuple[Any, ...] = ()
+    """Those that the last fit left. A step that learns nothing has no attribute to show it."""
+
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Fit each step in turn. `params` are as in scikit-learn; beside a sampler, `sample_weight` is the model's."""
         if not self._has_sampler():
-            return super().fit(X, y, **params)
+            return self._noting_fit(super().fit(X, y, **params))
         self._fit_steps("fit", X, y, params)
         return self
 
@@ -136,14 +139,14 @@ class Pipeline(pipeline.Pipeline):
     def fit_transform(self, X: Any, y: Any = None, **params: Any) -> Any:
         """Fit, and return the training rows, resampled and transformed. `transform` alone resamples nothing."""
         if not self._has_sampler():
-            return super().fit_transform(X, y, **params)
+            return self._noting_fit(super().fit_transform(X, y, **params))
         return self._fit_steps("fit_transform", X, y, params).X
 
     @available_if(lambda self: hasattr(super(), "fit_predict"))
     def fit_predict(self, X: Any, y: Any = None, **params: Any) -> Any:
         """Fit, and return the last step's `fit_predict` of the resampled rows."""
         if not self._has_sampler():
-            return super().fit_predict(X, y, **params)
+            return self._noting_fit(super().fit_predict(X, y, **params))
         return self._fit_steps("fit_predict", X, y, params).y
 
     def _ends_in_rows(self) -> bool:
@@ -161,7 +164,27 @@ class Pipeline(pipeline.Pipeline):
     def transform(self, X: Any, **params: Any) -> Any:
         """Apply the transformers, and none of the samplers."""
         steps = [(name, "passthrough" if _is_sampler(step) else step) for name, step in self.steps]
-        return pipeline.Pipeline(steps).transform(X, **params)
+        transformers = Pipeline(steps)
+        transformers._fitted_steps = self._fitted_steps
+        return super(Pipeline, transformers).transform(X, **params)
+
+    def __getitem__(self, index: Any) -> Any:
+        part = super().__getitem__(index)
+        if isinstance(index, slice):
+            part._fitted_steps = tuple(step for _, step in part.steps if self._has_fitted(step))
+        return part
+
+    def __sklearn_is_fitted__(self) -> bool:
+        if self._fitted_steps and all(self._has_fitted(step) for _, _, step in self._iter()):
+            return True
+        return super().__sklearn_is_fitted__()
+
+    def _has_fitted(self, step: Any) -> bool:
+        return any(step is fitted for fitted in self._fitted_steps)
+
+    def _noting_fit(self, result: Any) -> Any:
+        self._fitted_steps = tuple(step for _, step in self.steps)
+        return result
 
     def get_metadata_routing(self) -> MetadataRouter:
         """A sampler gets what it requests for `fit`, or for `fit_resample` if its library lets it ask."""
@@ -215,7 +238,7 @@ class Pipeline(pipeline.Pipeline):
                     rows = self._fit_step(position, rows, aligned)
                 else:
                     _fit_model(step, method, rows, aligned)
-        return rows
+        return self._noting_fit(rows)
 
     def _route(self, method: str, params: dict[str, Any]) -> tuple[list[dict[str, dict[str, Any]]], Any]:
         """Each step's arguments by its method, and apart from them the model's sample weights."""

@@ -8,15 +8,17 @@ from imblearn import over_sampling, under_sampling
 from lightgbm import LGBMClassifier
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin, clone
 from sklearn.cluster import KMeans
 from sklearn.datasets import make_classification
 from sklearn.decomposition import PCA
+from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline as plain_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.utils.validation import check_is_fitted
 
 import gpuimb as gi
 from gpuimb.backends import to_host
@@ -152,3 +154,22 @@ def test_compare_fits_it_with_any_technique():
     summary = gi.compare(table, "y", models=models, techniques=["none", "weighting"], random_state=0).summary
     assert len(summary) == 2
     assert summary["validation_average_precision"].min() > 0.5
+
+
+class Doubler(TransformerMixin, BaseEstimator):
+    def fit(self, X, y=None):
+        return self
+
+    def transform(self, X):
+        return 2 * X
+
+
+@pytest.mark.parametrize("first", [gi.RandomUnderSampler(), "passthrough"])
+def test_a_step_that_learns_nothing_counts_as_fitted_once_the_pipeline_was(first):
+    steps = [("first", first), ("double", Doubler())]
+    assert (gi.Pipeline(steps).fit(X, Y).transform(X) == 2 * X).all()
+    whole = pickle.loads(pickle.dumps(gi.Pipeline([*steps, ("model", LogisticRegression())]).fit(X, Y)))
+    assert (whole[:-1].transform(X) == 2 * X).all()
+    for unfitted in clone(whole), whole.set_params(model=LogisticRegression()):
+        with pytest.raises(NotFittedError):
+            check_is_fitted(unfitted)

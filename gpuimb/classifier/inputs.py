@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.exceptions import DataConversionWarning
 
 from gpuimb.errors import InputError, InputWarning, Parameter
 from gpuimb.io.parsed import parse_text
@@ -16,7 +15,8 @@ from gpuimb.models.rows import Rows, encode_table
 from gpuimb.models.sparse_features import matrix_of
 from gpuimb.models.sparse_models import sparse_model
 from gpuimb.models.splits import read_time
-from gpuimb.tables import Labels, Schema, Table, open_table, open_vector, read_labels
+from gpuimb.models.targets import read_classes
+from gpuimb.tables import Labels, Schema, Table, open_table, open_vector
 from gpuimb.tables.opaque import OpaqueTable, open_rows
 from gpuimb.tables.opening import is_sparse
 from gpuimb.tables.schema import per_column
@@ -104,17 +104,7 @@ def _can_encode(table: Table, j: int) -> bool:
 
 def read_target(y: Any, table: Table, pos_label: Any) -> Labels:
     """The labels, on the table's device. Of two classes, one is positive."""
-    if y is None:
-        raise ValueError("ImbalancedClassifier requires y to be passed, but the target y is None.")
-    if isinstance(y, np.ndarray) and y.shape[1:] == (1,):
-        message = "A column-vector y was passed when a 1d array was expected."
-        warnings.warn(message, DataConversionWarning, stacklevel=3)
-    labels = read_labels(y)
-    if len(labels.codes) != table.n_rows:
-        raise ValueError(f"X has {table.n_rows:,} rows, but y has {len(labels.codes):,}.")
-    if labels.classes.dtype.kind == "f" and (labels.classes % 1).any():
-        raise ValueError(f"Unknown label type: y is continuous, with values such as {labels.describe()}.")
-    labels.require_two("y")
+    labels = read_classes(y, table.n_rows, "ImbalancedClassifier")
     labels = replace(labels, codes=table.backend.asarray(labels.codes))
     if len(labels.classes) == 2:
         return labels.with_positive(pos_label, "y")

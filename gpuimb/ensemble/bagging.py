@@ -1,6 +1,5 @@
 """Bagging with a sampler before each member, and EasyEnsemble, which bags boosters."""
 
-from collections.abc import Mapping
 from dataclasses import field, replace
 from functools import partial
 from typing import Any, Self
@@ -14,7 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from gpuimb.backends import Array
 from gpuimb.backends.draws import Draws
-from gpuimb.ensemble.base import BalancedEnsemble, Fitted, mean_of, share_or_count
+from gpuimb.ensemble.base import BalancedEnsemble, Fitted, mean_of, share_or_count, weighing_codes
+from gpuimb.ensemble.inputs import Reader
 from gpuimb.errors import InputError, InputTypeError, Parameter
 from gpuimb.models.balanced.boosting import as_decisions
 from gpuimb.models.balanced.exporting import vote_of_boosters
@@ -31,7 +31,7 @@ from gpuimb.models.balanced.methods import undersampled_member
 from gpuimb.models.balanced.training import TrainingRows, take
 from gpuimb.models.predictors import BoostedTrees, Forest
 from gpuimb.pipeline import Pipeline, make_pipeline
-from gpuimb.sampling.base import parameters
+from gpuimb.sampling.base import Sampler, parameters
 from gpuimb.sampling.random import RandomUnderSampler
 from gpuimb.tables import Labels
 
@@ -79,22 +79,29 @@ class _Bagging(BalancedEnsemble):
         return self._scores(X, by_arrays, by_members)
 
 
-def _by_code(strategy: Any, classes: np.ndarray, y: np.ndarray) -> Any:
-    """What a function of the user's labels asks for, in terms of their codes."""
-    return _renamed(strategy(classes[y]), classes)
+def _names_classes(sampler: Any) -> bool:
+    """Whether its strategy or its errors do, so that it needs the user's labels. Any other gets codes."""
+    if not hasattr(sampler, "sampling_strategy"):
+        return False
+    return isinstance(sampler, Sampler) or not isinstance(sampler.sampling_strategy, str | float)
 
 
-def _renamed(strategy: Any, classes: np.ndarray) -> Any:
-    """A `sampling_strategy` for a sampler that sees the classes' codes."""
-    known = classes.tolist()
-    if callable(strategy):
-        return partial(_by_code, strategy, classes)
-    if not isinstance(strategy, Mapping | list):
-        return strategy
-    if unknown := [label for label in strategy if label not in known]:
-        raise InputError(Parameter("sampling_strategy"), f" names {unknown[0]!r}, but the classes are {known}.")
-    codes = [known.index(label) for label in strategy]
-    return dict(zip(codes, strategy.values(), strict=True)) if isinstance(strategy, Mapping) else codes
+def _has_column_settings(sampler: Any) -> bool:
+    if not isinstance(sampler, Sampler):
+        return False
+    return sampler.shared_column_kinds() is not None or sampler.distance_settings().column_weights is not None
+
+
+def _resampled(sampler: Any, bag: TrainingRows, classes: np.ndarray, names: list[Any] | None) -> TrainingRows:
+    """A bag after a sampler, which knows its classes by these labels and its columns by these names."""
+    import pandas as pd
+
+    needs_names = names is not None and isinstance(bag.X, np.ndarray)
+    resampling = make_pipeline(sampler)
+    table = pd.DataFrame(bag.X, columns=names) if needs_names else bag.X
+    X, y = resampling.fit_resample(table, classes[bag.y], sample_weight=bag.weights)
+    codes = pd.Index(classes).get_indexer(y)
+    return TrainingRows(X.to_numpy() if needs_names else X, codes, bag.n_classes, resampling.sample_weight_)
 
 
 @parameters
@@ -117,8 +124,8 @@ class BalancedBaggingClassifier(_Bagging):
         The sampler's. "auto" leaves that of a given `sampler` as it is.
     replacement : bool, default False
         That of the default sampler.
-    oob_score : bool, default False
-        Score each training row by the members whose bag lacks it.
+    oob_score : bool or callable, default False
+        Score each training row by the members whose bag lacks it: by accuracy, or by `f(y_true, y_pred)`.
     warm_start : bool, default False
         Keep the members of the last fit, and add more.
     n_jobs : int, optional
@@ -168,8 +175,10 @@ class BalancedBaggingClassifier(_Bagging):
         self._n_rows = len(data.y)
         self._max_samples = self._count("max_samples", len(data.y), self.bootstrap)
         n_features = self._count("max_features", fitted.reader.width, self.bootstrap_features)
-        sampler = self._sampler_of_codes(labels.classes)
-        fit = partial(self._fit_bag, template, sampler, data, n_features, fitted.reader.width)
+        sampler = self._sampler()
+        classes = labels.classes if _names_classes(sampler) else np.arange(data.n_classes)
+        template = weighing_codes(template, labels, takes_codes=True)
+        fit = partial(self._fit_bag, template, sampler, classes, data, n_features, fitted.reader)
         on_threads = is_made_of_trees(template) and type(sampler) is RandomUnderSampler
         self.hold(fitted._replace(members=fitted.members + fit_each(fit, seeds, on_threads, self.n_jobs)))
         if self.oob_score:
@@ -181,31 +190,37 @@ class BalancedBaggingClassifier(_Bagging):
             raise InputError(Parameter(name, count), f" must be at most the {available:,} that the table has.")
         return count
 
-    def _sampler_of_codes(self, classes: np.ndarray) -> Any:
+    def _sampler(self) -> Any:
         if self.sampler is not None and (isinstance(self.sampler, type) or not hasattr(self.sampler, "fit_resample")):
             raise InputTypeError(Parameter("sampler"), f" must be a sampler, not {self.sampler!r}.")
         sampler = self._undersampler() if self.sampler is None else clone(self.sampler)
-        if "sampling_strategy" not in sampler.get_params(deep=False):
-            return sampler
         is_given = not (isinstance(self.sampling_strategy, str) and self.sampling_strategy == "auto")
-        strategy = self.sampling_strategy if is_given else sampler.sampling_strategy
-        return sampler.set_params(sampling_strategy=_renamed(strategy, classes))
+        if is_given and "sampling_strategy" in sampler.get_params(deep=False):
+            sampler.set_params(sampling_strategy=self.sampling_strategy)
+        return sampler
 
     def _fit_bag(
-        self, template: Any, sampler: Any, data: TrainingRows, n_features: int, width: int, seed: int
+        self,
+        template: Any,
+        sampler: Any,
+        classes: np.ndarray,
+        data: TrainingRows,
+        n_features: int,
+        reader: Reader,
+        seed: int,
     ) -> Member:
         seed, rows = self._full_bag(data, seed)
         features = None
-        if n_features < width or self.bootstrap_features:
-            features = _draw(Draws.seeded(seed).fork(-1), n_features, width, self.bootstrap_features)
+        if n_features < reader.width or self.bootstrap_features:
+            features = _draw(Draws.seeded(seed).fork(-1), n_features, reader.width, self.bootstrap_features)
         sampler = seeded(sampler, seed)
         if type(sampler) is RandomUnderSampler:  # It needs only the labels, so the bag is never built.
-            sample = data.take(sampler.fit_resample(rows[:, None], data.y[rows])[0][:, 0], features)
+            sample = data.take(sampler.fit_resample(rows[:, None], classes[data.y[rows]])[0][:, 0], features)
+        elif _has_column_settings(sampler):  # They go by the whole table's names and positions.
+            sample = _resampled(sampler, data.take(rows), classes, reader.names)
+            sample = replace(sample, X=take(sample.X, None, features))
         else:
-            bag = data.take(rows, features)
-            resampling = make_pipeline(sampler)
-            X, y = resampling.fit_resample(bag.X, bag.y, sample_weight=bag.weights)
-            sample = TrainingRows(X, np.asarray(y), data.n_classes, resampling.sample_weight_)
+            sample = _resampled(sampler, data.take(rows, features), classes, None)
         return Member(fit_member(template, sample, seed), seed, features=features, sampler=sampler)
 
     def _bag(self, seed: int) -> np.ndarray:
@@ -280,6 +295,7 @@ class EasyEnsembleClassifier(_Bagging):
         return AdaBoostClassifier() if self.estimator is None else self.estimator
 
     def _fit(self, fitted: Fitted, template: Any, data: TrainingRows, labels: Labels, y: Any, seeds: list[int]) -> None:
+        template = weighing_codes(template, labels, takes_codes=True)
         fit = partial(undersampled_member, template, data, self._undersampling(labels, y))
         members = list(fitted.members)
         for member in fit_each(fit, seeds, is_made_of_trees(template), self.n_jobs):

@@ -2,7 +2,7 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from numbers import Integral, Real
 from typing import Any, NamedTuple, Self
@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
 from gpuimb.arguments import one_of, whole_number
@@ -22,7 +23,7 @@ from gpuimb.models.balanced.exporting import forest_of
 from gpuimb.models.balanced.members import Member, is_boosted_trees, member_probabilities, member_seeds
 from gpuimb.models.balanced.training import TrainingRows, Undersampling, take
 from gpuimb.models.balanced.trees import is_nearly_dense, is_tree
-from gpuimb.models.estimators import input_tags
+from gpuimb.models.estimators import input_tags, parameters_named
 from gpuimb.models.predictors import BoostedTrees, Forest
 from gpuimb.pipeline import Pipeline, make_pipeline
 from gpuimb.sampling.random import RandomUnderSampler
@@ -32,7 +33,7 @@ from gpuimb.tables.table import record_feature_names
 
 _DENSE_BATCH_CELLS = 2**21
 _LEAST_THREAD_ROWS = 5_000
-_SWITCHES = ("balanced_error", "bootstrap", "bootstrap_features", "oob_score", "replacement", "warm_start")
+_SWITCHES = ("balanced_error", "bootstrap", "bootstrap_features", "replacement", "warm_start")
 
 
 def share_or_count(value: Any, name: str, available: int) -> int:
@@ -42,6 +43,18 @@ def share_or_count(value: Any, name: str, available: int) -> int:
     if not (isinstance(value, Real) and 0 < float(value) <= 1):
         raise InputError(Parameter(name), f" must be a whole number, or a share above 0 and up to 1, not {value!r}.")
     return max(1, int(float(value) * available))
+
+
+def weighing_codes(template: Any, labels: Labels, takes_codes: bool = False) -> Any:
+    """The member, with each `class_weight` by code. Under `takes_codes`, one that may be so already is left."""
+    codes = set(range(len(labels.classes)))
+    settings = template.get_params()
+    for name in parameters_named(template, "class_weight"):
+        weights = settings[name]
+        if isinstance(weights, Mapping) and not (takes_codes and set(weights) <= codes):
+            by_code = {labels.code_of(label): weight for label, weight in weights.items()}
+            template = clone(template).set_params(**{name: by_code})
+    return template
 
 
 def mean_of(arrays: Iterable[Array]) -> Array:
@@ -148,6 +161,8 @@ class BalancedEnsemble(ClassifierMixin, BaseEstimator, ABC):
             whole_number(verbose, "verbose", 0)
         for name in _SWITCHES:
             one_of(getattr(self, name, False), name, True, False)
+        if not callable(oob_score := getattr(self, "oob_score", False)):
+            one_of(oob_score, "oob_score", True, False)
         template = self.member_template()
         if isinstance(template, type) or not (hasattr(template, "fit") and hasattr(template, "predict")):
             raise InputTypeError(Parameter("estimator"), f" must be a classifier, not {template!r}.")
@@ -235,8 +250,10 @@ class BalancedEnsemble(ClassifierMixin, BaseEstimator, ABC):
             found = f"Some inputs do not have OOB scores: {(~is_scored).sum():,} rows are in every member's sample. "
             warnings.warn(InputWarning(found, "Raise ", Parameter("n_estimators"), "."), stacklevel=4)
         self.oob_decision_function_ = totals / np.where(is_scored, totals.sum(axis=1), np.nan)[:, None]
-        is_right = totals.argmax(axis=1) == data.y
-        self.oob_score_ = float(is_right[is_scored].mean()) if is_scored.any() else np.nan
+        measure = given if callable(given := getattr(self, "oob_score", None)) else accuracy_score
+        true = self.classes_[data.y[is_scored]]
+        predicted = self.classes_[totals.argmax(axis=1)[is_scored]]
+        self.oob_score_ = float(measure(true, predicted)) if is_scored.any() else np.nan
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

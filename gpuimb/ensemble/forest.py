@@ -43,8 +43,8 @@ class BalancedRandomForestClassifier(UndersampledEnsemble):
         Whether each tree then gets a bootstrap sample of those rows.
     max_samples : int or float, optional
         The size of that sample, at most that of the rows that were drawn.
-    oob_score : bool, default False
-        Score each training row by the trees that did not learn from it.
+    oob_score : bool or callable, default False
+        Score each training row by the trees that did not learn from it: by accuracy, or by `f(y_true, y_pred)`.
     warm_start : bool, default False
         Keep the trees of the last fit, and add more.
     n_jobs : int, optional

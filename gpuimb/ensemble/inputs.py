@@ -1,12 +1,10 @@
 """Reading any table as an ensemble's members take it, in training and afterwards."""
 
-import warnings
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.exceptions import DataConversionWarning
 
 from gpuimb.backends import backend_of, to_host
 from gpuimb.io.parsed import parse_text
@@ -17,7 +15,8 @@ from gpuimb.models.columns import ConvertedColumns
 from gpuimb.models.estimators import PIPELINE, is_a, walk
 from gpuimb.models.features import Features
 from gpuimb.models.rows import LabelledRows, Rows, encode_table
-from gpuimb.tables import Labels, Table, open_table, read_labels, read_weights
+from gpuimb.models.targets import read_classes
+from gpuimb.tables import Labels, Table, open_table, read_weights
 from gpuimb.tables.opening import is_instance, is_sparse
 from gpuimb.tables.sparse import open_sparse
 
@@ -41,22 +40,6 @@ def _sparse_rows(X: Any) -> Any:
     if not stored.has_canonical_format:
         stored = stored.tocoo(copy=True).tocsr()
     return sparse.csr_matrix((stored.data, stored.indices, stored.indptr), stored.shape)  # With indices of 32 bits.
-
-
-def _read_target(y: Any, n_rows: int, owner: str) -> Labels:
-    if y is None:
-        raise ValueError(f"{owner} requires y to be passed, but the target y is None.")
-    if isinstance(y, np.ndarray) and y.shape[1:] == (1,):
-        warnings.warn("A column-vector y was passed when a 1d array was expected.", DataConversionWarning, stacklevel=4)
-    if getattr(y, "ndim", 1) == 2 and y.shape[1] > 1:
-        raise ValueError(f"Multilabel and multioutput targets are not supported. y has {y.shape[1]} columns.")
-    labels = read_labels(y)
-    if len(labels.codes) != n_rows:
-        raise ValueError(f"X has {n_rows:,} rows, but y has {len(labels.codes):,}.")
-    if labels.classes.dtype.kind == "f" and (labels.classes % 1).any():
-        raise ValueError(f"Unknown label type: y is continuous, with values such as {labels.describe()}.")
-    labels.require_two("y")
-    return replace(labels, codes=to_host(labels.codes))
 
 
 @dataclass(frozen=True)
@@ -119,7 +102,8 @@ def read_training(
     matrix = _sparse_rows(X)
     table = None if matrix is not None else open_table(X)
     n_rows = matrix.shape[0] if table is None else table.n_rows
-    labels = _read_target(y, n_rows, owner)
+    labels = read_classes(y, n_rows, owner)
+    labels = replace(labels, codes=to_host(labels.codes))
     weights = read_weights(sample_weight, n_rows)
     weights = None if weights is None else to_host(weights)
     if reader is not None:

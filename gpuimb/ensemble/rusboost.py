@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from gpuimb.arguments import one_of
 from gpuimb.backends import Array, backend_of
-from gpuimb.ensemble.base import Fitted, UndersampledEnsemble, mean_importances
+from gpuimb.ensemble.base import Fitted, UndersampledEnsemble, mean_importances, weighing_codes
 from gpuimb.ensemble.inputs import on_host
 from gpuimb.errors import InputError, Parameter
 from gpuimb.models.balanced.boosting import as_decisions, as_probabilities, vote_values
@@ -33,8 +33,7 @@ from gpuimb.tables import Labels
 class RUSBoostClassifier(UndersampledEnsemble):
     """AdaBoost in which each round learns from a fresh undersample.
 
-    Boosting ends at a round that is no better than chance on all the rows. With a very rare class that comes after a
-    few, as it does in imbalanced-learn, unless the error is balanced.
+    Boosting ends at a round that is no better than chance on all the rows.
 
     Parameters
     ----------
@@ -43,8 +42,9 @@ class RUSBoostClassifier(UndersampledEnsemble):
     n_estimators : int, default 50
         The most rounds.
     learning_rate : float, default 1.0
-    balanced_error : bool, default False
-        Whether the classes count alike in a round's error, as they do in its sample. It ranks rare rows far better.
+    balanced_error : bool, default True
+        Whether the classes count alike in a round's error, as they do in its sample. With False, as in
+        imbalanced-learn, a rare class ends the boosting after a few rounds.
     algorithm : deprecated
         It is always SAMME.
     sampling_strategy : str, float, dict or callable, default "auto"
@@ -71,7 +71,7 @@ class RUSBoostClassifier(UndersampledEnsemble):
     estimator: Any = field(default=None, kw_only=False)
     n_estimators: int = 50
     learning_rate: float = 1.0
-    balanced_error: bool = False
+    balanced_error: bool = True
     algorithm: str = "deprecated"
     sampling_strategy: Any = "auto"
     replacement: bool = False
@@ -85,6 +85,7 @@ class RUSBoostClassifier(UndersampledEnsemble):
             raise InputError(Parameter("learning_rate"), f" must be a number above 0, not {self.learning_rate!r}.")
         if one_of(self.algorithm, "algorithm", "deprecated", "SAMME", "SAMME.R") != "deprecated":
             warnings.warn("`algorithm` is deprecated, and does nothing: it is always SAMME.", FutureWarning, 3)
+        template = weighing_codes(template, labels)
         boosted = rusboost(
             template, data, self._undersampling(labels, y), seeds, self.learning_rate, self.balanced_error
         )

@@ -8,7 +8,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from gpuimb.arguments import whole_number
 from gpuimb.backends.draws import Draws
-from gpuimb.ensemble.base import BalancedEnsemble, Fitted, mean_importances
+from gpuimb.ensemble.base import BalancedEnsemble, Fitted, mean_importances, weighing_codes
 from gpuimb.models.balanced.methods import self_paced
 from gpuimb.models.balanced.training import TrainingRows
 from gpuimb.sampling.base import parameters
@@ -68,6 +68,7 @@ class SelfPacedEnsembleClassifier(BalancedEnsemble):
     def _fit(self, fitted: Fitted, template: Any, data: TrainingRows, labels: Labels, y: Any, seeds: list[int]) -> None:
         n_bins = whole_number(self.k_bins, "k_bins")
         first_seed = Draws.seeded(seeds[0]).fork(0).seed
+        template = weighing_codes(template, labels)
         members = self_paced(template, data, self._undersampling(labels, y), [first_seed, *seeds], n_bins)
         self.hold(fitted._replace(members=members))
 

@@ -19,7 +19,7 @@ from gpuimb.sampling.hardness import InstanceHardnessThreshold
 from gpuimb.sampling.kmeans_smote import KMeansSMOTE
 from gpuimb.sampling.nearmiss import NearMiss
 from gpuimb.sampling.nominal import SMOTEN, SMOTENC
-from gpuimb.sampling.random import RandomOverSampler, RandomUnderSampler
+from gpuimb.sampling.random import RandomOverSampler, RandomUnderSampler, SmoothedBootstrap
 from gpuimb.sampling.result import Resampled
 from gpuimb.sampling.smote import SMOTE
 from gpuimb.sampling.svm_smote import SVMSMOTE
@@ -52,6 +52,7 @@ SAMPLERS: dict[str, type[Sampler]] = {
     "condensed": CondensedNearestNeighbour,
     "one_sided": OneSidedSelection,
     "hardness": InstanceHardnessThreshold,
+    "shrinkage": SmoothedBootstrap,
 }
 """Each sampler by its name as a technique."""
 

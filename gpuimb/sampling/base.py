@@ -143,7 +143,7 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator, ABC):
 
     def plan(self, data: Dataset, y: Any = None, draws: Draws | None = None) -> Plan:
         # For the package's own use, on rows that are open already. `draws` stands in for a `random_state` of None.
-        return self._decide(data.measured_by(self.distance_settings()), y, draws, as_step=False)
+        return self._decide(data.measured_by(self._distance_for(data)), y, draws, as_step=False)
 
     def _plan_as_step(self, data: Dataset, draws: Draws) -> Plan:
         """Plan as a step of another sampler, whose settings hold wherever this one was given none."""
@@ -152,12 +152,16 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator, ABC):
     def _open(self, X: Any, y: Any, sample_weight: Any) -> Inputs:
         refusal = None if self._distributed else type(self).__name__
         inputs = open_inputs(X, y, sample_weight, self.shared_column_kinds(), self.distance_settings(), refusal)
+        inputs.data.distance = self._distance_for(inputs.data)
         record_feature_names(self, inputs.names)
         return inputs
 
     def distance_settings(self, inherited: Distance | None = None) -> Distance:
         given = {name: value for name in Distance._fields if (value := getattr(self, name, None)) is not None}
         return (inherited or Distance())._replace(**given)
+
+    def _distance_for(self, data: Dataset) -> Distance:
+        return self.distance_settings()
 
     def shared_column_kinds(self) -> Any:
         # A table is encoded once, so a sampler and its steps share these.
@@ -241,6 +245,10 @@ class SearchingSampler(Sampler):
 
     _search_counts_row = True
     """Whether a search object's neighbours include the row itself, as in imbalanced-learn's class of this name."""
+
+    def _distance_for(self, data: Dataset) -> Distance:
+        is_open = self.metric is None and self.column_weights is None and self.missing is None
+        return self.distance_settings(Distance("euclidean") if is_open and data.holds_words else None)
 
     def _searched(self, data: Dataset) -> Dataset:
         return self._searching_by("k_neighbors", self._searching_by("n_neighbors", data))

@@ -19,9 +19,11 @@ from gpuimb.neighbors.space import Space
 from gpuimb.progress import progress
 from gpuimb.sampling.plan import Plan
 from gpuimb.sampling.synthesis import build_matrix, build_table
-from gpuimb.tables import Encoded, Labels, Schema, Table
+from gpuimb.tables import Bounds, Encoded, Labels, Schema, Table
 from gpuimb.tables.schema import with_bounds
 from gpuimb.tables.sparse import SparseTable
+
+_LEAST_WORDS = 100
 
 
 class Distance(NamedTuple):
@@ -155,8 +157,28 @@ class Dataset(ABC):
         return all(c.storage == "boolean" or (c.kind, c.storage) == ("numeric", "number") for c in self.schema.measured)
 
     @property
+    def holds_words(self) -> bool:
+        """Whether the columns are like the weights or counts of words.
+
+        Gower's distance would scale each by its range and add the differences, which puts short documents near to all.
+        """
+        return self._count_words() >= _LEAST_WORDS and self.holds_only_numbers and not self.bounds.has_missing.any()
+
+    def _count_words(self) -> int:
+        """In a dense table, word weights are most of the columns that vary, and run from 0 to under 1."""
+        if len(self.schema.measured) < _LEAST_WORDS:
+            return 0
+        low, high, _, _ = self.bounds
+        count = np.count_nonzero((low == 0) & (high > 0) & (high < 1))
+        return int(count) if 2 * count > np.count_nonzero(low < high) else 0
+
+    @property
     @abstractmethod
     def schema(self) -> Schema: ...
+
+    @property
+    @abstractmethod
+    def bounds(self) -> Bounds: ...
 
     @abstractmethod
     def among(self, rows: Array | None = None) -> Candidates:
@@ -253,6 +275,10 @@ class LocalDataset(Dataset):
     @property
     def schema(self) -> Schema:
         return self.encoded.schema
+
+    @property
+    def bounds(self) -> Bounds:
+        return self.encoded.bounds
 
     def among(self, rows: Array | None = None) -> Candidates:
         distance = self.distance

@@ -22,6 +22,8 @@ def _open_target(y: Any) -> tuple[Vector, Any]:
     """The target as a table to take rows from, and as one label per row. The two differ for a one-hot matrix."""
     if y is None:
         raise InputTypeError("A sampler requires y to be passed, but the target y is None.")
+    if (isinstance(y, np.ndarray) or is_instance(y, "cupy", "ndarray")) and y.shape[1:] == (1,):
+        y = y.reshape(-1)
     if not is_one_hot(y):
         vector = open_vector(y, "y")
         return vector, vector

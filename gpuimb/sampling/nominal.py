@@ -78,8 +78,9 @@ class _NominalSMOTE(SMOTE):
             raise InputTypeError(
                 Parameter("categorical_encoder"), f" must be an encoder or None, not {self.categorical_encoder!r}."
             )
-        self._levels = _levels(data)
-        return super()._plan(data, targets, draws)
+        plan = super()._plan(data, targets, draws)
+        self._levels = _levels(data)  # Last, as it is slow on a wide table that the plan may refuse.
+        return plan
 
     def _fitted_encoder(self, default: Any) -> Any:
         """An encoder that knows each categorical column's levels. Distances need none, so it is fitted on request."""

@@ -157,3 +157,10 @@ class RandomOverSampler(Sampler):
         if absent := [data.labels.name_of(code) for code in targets if code not in given]:
             raise InputError(Parameter("shrinkage"), f" needs a factor for each oversampled class, and lacks {absent}.")
         return {code: finite_number(given[code], "shrinkage", least=0) for code in targets}
+
+
+@parameters
+class SmoothedBootstrap(RandomOverSampler):
+    """The technique that is named "shrinkage": `RandomOverSampler(shrinkage=1)`."""
+
+    shrinkage: Any = 1.0

@@ -164,7 +164,8 @@ class SMOTE(Interpolator):
         With "vote", a nominal value is the commonest among the source's k neighbours.
     random_state : int, RandomState or Generator, optional
     metric, column_kinds, column_weights, missing, device, n_jobs
-        As in `NearestNeighbors`. Left at None, `metric` is "gower", `missing` is "distinct" and `device` is "auto";
+        As in `NearestNeighbors`. Left at None, `metric` is "gower", or for word weights such as TF-IDF "euclidean";
+        `missing` is "distinct" and `device` is "auto";
         but a step of another sampler takes that sampler's setting.
 
     Examples

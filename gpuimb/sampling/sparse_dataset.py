@@ -163,6 +163,15 @@ class SparseDataset(LocalDataset):
         return self.sparse_encoded.schema
 
     @property
+    def bounds(self) -> Bounds:
+        return self.sparse_encoded.bounds
+
+    def _count_words(self) -> int:
+        """Flags are not counted, as one-hot columns leave every row as full as the next."""
+        bounds = self.bounds
+        return int(np.count_nonzero(self.sparse_encoded.is_sparse & (bounds.low < bounds.high) & ~bounds.is_flag))
+
+    @property
     def holds_only_numbers(self) -> bool:
         return self.sparse_encoded.is_plain or super().holds_only_numbers
 

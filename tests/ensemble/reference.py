@@ -32,7 +32,7 @@ def undersample(y, seed, **settings):
     return gi.RandomUnderSampler(random_state=seed, **settings).fit(y[:, None], y).sample_indices_
 
 
-def rusboost(X, y, seeds, learning_rate):
+def rusboost(X, y, seeds, learning_rate, balanced_error):
     """Each round's weight, and the vote for each class."""
     n_classes = y.max() + 1
     weights = np.full(len(y), 1 / len(y))
@@ -41,7 +41,7 @@ def rusboost(X, y, seeds, learning_rate):
     for seed in seeds:
         rows = undersample(y, seed)
         predicted = DecisionTreeClassifier(max_depth=1).fit(X[rows], y[rows], weights[rows]).predict(X)
-        error = weights[predicted != y].sum()
+        error = np.average(predicted != y, weights=weights / np.bincount(y)[y] if balanced_error else weights)
         alphas.append(learning_rate * (np.log((1 - error) / error) + np.log(n_classes - 1)))
         votes[np.arange(len(y)), predicted] += alphas[-1]
         weights *= np.exp(alphas[-1] * (predicted != y))

@@ -84,10 +84,13 @@ def test_easy_ensemble_is_the_mean_of_scikit_learns_boosters_on_undersamples(n_c
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
-def test_rusboost_is_samme_on_undersamples(n_classes):
+@pytest.mark.parametrize("balanced_error", [True, False])
+def test_rusboost_is_samme_on_undersamples(n_classes, balanced_error):
     X, y = made_up(n_classes)
-    model = gi.RUSBoostClassifier(n_estimators=8, learning_rate=0.1, random_state=0).fit(X, y)
-    alphas, votes = reference.rusboost(X, y, [sampler.random_state for sampler in model.samplers_], 0.1)
+    model = gi.RUSBoostClassifier(n_estimators=8, learning_rate=0.1, balanced_error=balanced_error, random_state=0).fit(
+        X, y
+    )
+    alphas, votes = reference.rusboost(X, y, [sampler.random_state for sampler in model.samplers_], 0.1, balanced_error)
     assert_allclose(model.estimator_weights_[: len(model)], alphas)
     assert_array_equal(model.predict(X), votes.argmax(axis=1))
     twin = AdaBoostClassifier(n_estimators=1).fit(X, y)

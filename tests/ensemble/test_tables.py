@@ -82,7 +82,8 @@ def test_a_frame_may_mix_sparse_and_dense_columns():
 
 def test_a_balanced_error_keeps_rusboost_going_on_a_very_rare_class():
     rows, y = make_classification(4_000, 6, n_informative=4, weights=[0.99], flip_y=0, random_state=0)
-    plain, balanced = (gi.RUSBoostClassifier(balanced_error=b, random_state=0).fit(rows, y) for b in (False, True))
+    plain = gi.RUSBoostClassifier(balanced_error=False, random_state=0).fit(rows, y)
+    balanced = gi.RUSBoostClassifier(random_state=0).fit(rows, y)
     assert len(plain) < len(balanced)
     assert roc_auc_score(y, balanced.decision_function(rows)) > roc_auc_score(y, plain.decision_function(rows))
 

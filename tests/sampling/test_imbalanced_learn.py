@@ -96,3 +96,8 @@ def test_balanced_bagging_fits_each_model_on_balanced_rows(sampler):
     bagging = BalancedBaggingClassifier(sampler=sampler, n_estimators=3, random_state=0).fit(X, y)
     for pipeline in bagging.estimators_:
         np.testing.assert_allclose(pipeline[-1].tree_.value[0, 0], 0.5)
+
+
+def test_a_column_of_labels_comes_back_flat(backend):
+    X, y = map(backend.asarray, problem((0.9, 0.1)))
+    assert gi.SMOTE().fit_resample(X, y[:, None])[1].ndim == 1

@@ -127,8 +127,8 @@ def test_a_sweep_reads_series(cudf):
 
 
 FIT_ON_THE_HOST = ("greedy", "hybrid", "kmeans_smote", "svm_smote", "centroids", "hardness")
-COPIES_GROW = (*FIT_ON_THE_HOST, "condensed", "smoten")
-"""Condensing makes more searches of more rows, and SMOTEN reads each distinct number as a level."""
+COPIES_GROW = (*FIT_ON_THE_HOST, "condensed", "smoten", "shrinkage")
+"""Condensing makes more searches, SMOTEN reads each number as a level, and shrinkage measures its class on the host."""
 
 
 @pytest.mark.parametrize("technique", [name for name in SAMPLERS if name not in COPIES_GROW])

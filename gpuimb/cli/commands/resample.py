@@ -49,9 +49,9 @@ def resample(
     target
         The column that holds the classes.
     method
-        One of weighting, undersample, oversample, smote, smotenc, smoten, borderline, adasyn, kmeans_smote, svm_smote,
-        nearmiss, centroids, condensed, one_sided, tomek, enn, repeated_enn, all_knn, cleaning_rule, smote_tomek,
-        smote_enn, hardness, greedy, hybrid.
+        One of weighting, undersample, oversample, shrinkage, smote, smotenc, smoten, borderline, adasyn, kmeans_smote,
+        svm_smote, nearmiss, centroids, condensed, one_sided, tomek, enn, repeated_enn, all_knn, cleaning_rule,
+        smote_tomek, smote_enn, hardness, greedy, hybrid.
     out
         The file to write: .csv, .tsv, either with .gz, or .parquet. For a folder that is read, a folder.
     annotate

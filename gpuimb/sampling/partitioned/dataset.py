@@ -16,7 +16,7 @@ from gpuimb.sampling.partitioned import parents
 from gpuimb.sampling.partitioned.search import Block, PartitionedCandidates, Scan, join_blocks
 from gpuimb.sampling.partitioned.statistics import Statistics, read_statistics
 from gpuimb.sampling.plan import Plan
-from gpuimb.tables import Labels, Schema, open_table
+from gpuimb.tables import Bounds, Labels, Schema, open_table
 
 _SMALLEST_NEW_PARTITION = 10_000
 
@@ -68,6 +68,10 @@ class PartitionedDataset(Dataset):
     @property
     def schema(self) -> Schema:
         return self.table.statistics.schema
+
+    @property
+    def bounds(self) -> Bounds:
+        return self.table.statistics.bounds
 
     @cached_property
     def _parents(self) -> tuple[Any, Any]:

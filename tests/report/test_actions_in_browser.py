@@ -15,14 +15,14 @@ pytestmark = pytest.mark.browser
 )
 def test_the_explorer_opens_on_the_figures_of_the_headline(browse, settings):
     c = compare(**settings)
-    best = c.summary.iloc[0]
+    best = c.summary.set_index("fit").loc[c.findings.recommended_fit]
     page = browse(c.to_html())
     for _ in range(2):
         assert counts(page) == [best[cell] for cell in CELLS]
         assert number(page.inner_text("#cost")) == pytest.approx(best["cost"], abs=0.01)
         assert number(page.inner_text("#by-row b")) == best["reviewed"]
         page.click("[data-criterion=cost]")
-        single = c.thresholds.query("criterion == 'cost'")["cost"].iloc[0]
+        single = c.thresholds.query("criterion == 'cost'").set_index("fit").at[best.name, "cost"]
         assert number(page.inner_text("#cost")) == pytest.approx(single, abs=0.01)
         assert page.is_hidden("#by-row")
         page.click("[data-criterion=start]")
@@ -30,7 +30,8 @@ def test_the_explorer_opens_on_the_figures_of_the_headline(browse, settings):
 
 def test_a_cutoff_is_priced_by_the_cost_of_each_row(browse):
     c = compare(costs=BY_AMOUNT, min_recall=0.95)
-    assert number(browse(c.to_html()).inner_text("#cost")) == pytest.approx(c.summary["cost"][0], abs=0.01)
+    cost = c.summary.set_index("fit").at[c.findings.recommended_fit, "cost"]
+    assert number(browse(c.to_html()).inner_text("#cost")) == pytest.approx(cost, abs=0.01)
 
 
 def test_the_strict_rule_holds_at_every_stop(browse):

@@ -51,6 +51,12 @@ def _nearest(distances: np.ndarray, k: int) -> np.ndarray:
     return np.argsort(others, axis=1, kind="stable")[:, :k]
 
 
+def _finds(search: Any, neighbours: np.ndarray, matrix: np.ndarray) -> bool:
+    """Whether a search gives these neighbours, at the distances that the matrix has."""
+    distances, rows = map(to_host, search.kneighbors())
+    return np.array_equal(rows, neighbours) and np.array_equal(distances, np.take_along_axis(matrix, neighbours, 1))
+
+
 class _Jobs:
     """Each job gives whether its answer was right. The right answers are worked out once, and are not timed."""
 
@@ -62,21 +68,22 @@ class _Jobs:
         self.kinds = {3: "nominal"}
         self.distances = _gower(self.X)
         self.gower_neighbours = _nearest(self.distances, _K)
-        self.euclidean_neighbours = _nearest(np.linalg.norm(self.X[:, None] - self.X, axis=2), _K)
+        self.lengths = np.linalg.norm(self.X[:, None] - self.X, axis=2)
+        self.euclidean_neighbours = _nearest(self.lengths, _K)
         self.areas = roc_auc_score(self.y, self.log_odds), average_precision_score(self.y, self.log_odds)
-        self._resampled: np.ndarray | None = None
+        self._resampled: dict[np.dtype, np.ndarray] = {}
 
     def _sampler(self, kind: Any, device: str) -> Any:
         return kind(sampling_strategy=0.5, column_kinds=self.kinds, random_state=0, device=device)
 
-    def _is_resampled(self, rows: Any) -> bool:
+    def _is_resampled(self, rows: np.ndarray) -> bool:
         """Whether these are the CPU's SMOTE rows, less each pair that the definition of a Tomek link finds."""
-        if self._resampled is None:
-            X, y = self._sampler(gi.SMOTE, "cpu").fit_resample(self.X, self.y)
-            nearest = _nearest(_gower(X), 1)[:, 0]
+        if rows.dtype not in self._resampled:
+            X, y = self._sampler(gi.SMOTE, "cpu").fit_resample(self.X.astype(rows.dtype), self.y)
+            nearest = _nearest(_gower(X.astype(np.float64)), 1)[:, 0]
             linked = (nearest[nearest] == np.arange(len(X))) & (y[nearest] != y)
-            self._resampled = X[~linked]
-        return np.array_equal(rows, self._resampled)
+            self._resampled[rows.dtype] = X[~linked]
+        return np.array_equal(rows, self._resampled[rows.dtype])
 
     def gower_matrix(self, backend: Backend, device: Device) -> bool:
         found = gi.gower_distances(backend.asarray(self.X), column_kinds=self.kinds, device=device)
@@ -84,16 +91,16 @@ class _Jobs:
 
     def gower_search(self, backend: Backend, device: Device) -> bool:
         search = gi.NearestNeighbors(_K, column_kinds=self.kinds, device=device).fit(backend.asarray(self.X))
-        distances, rows = map(to_host, search.kneighbors())
-        expected = np.take_along_axis(self.distances, self.gower_neighbours, 1)
-        return np.array_equal(rows, self.gower_neighbours) and np.array_equal(distances, expected)
+        return _finds(search, self.gower_neighbours, self.distances)
 
     def euclidean_search(self, backend: Backend, device: Device) -> bool:
         search = gi.NearestNeighbors(_K, metric="euclidean", device=device).fit(backend.asarray(self.X))
-        return np.array_equal(to_host(search.kneighbors(return_distance=False)), self.euclidean_neighbours)
+        return _finds(search, self.euclidean_neighbours, self.lengths)
 
     def resampling(self, backend: Backend, device: Device) -> bool:
-        return self._is_resampled(self._sampler(gi.SMOTETomek, device).fit_resample(self.X, self.y)[0])
+        """In float32, for which a GPU has conversions of its own."""
+        rows = self._sampler(gi.SMOTETomek, device).fit_resample(self.X.astype(np.float32), self.y)[0]
+        return self._is_resampled(rows)
 
     def frame_resampling(self, backend: Backend, device: Device) -> bool:
         frame: Any = pd.DataFrame(self.X[:, :3]).assign(level=self.X[:, 3].astype(int).astype(str)).rename(columns=str)

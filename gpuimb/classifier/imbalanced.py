@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from gpuimb.backends import Device, backend_of, to_host
@@ -18,6 +18,7 @@ from gpuimb.evaluation import Costs
 from gpuimb.evaluation.class_rule import ClassGoal, ClassRule
 from gpuimb.evaluation.cost_matrix import CostMatrix, is_cost_matrix
 from gpuimb.evaluation.goal import Goal
+from gpuimb.models.accuracy import AccuracyMixin
 from gpuimb.models.decisions import Decider, in_class_order
 from gpuimb.models.estimators import input_tags
 from gpuimb.models.grouping import find_groups
@@ -38,7 +39,7 @@ if TYPE_CHECKING:
 _LIMITS = ("min_recall", "min_precision", "min_specificity", "max_share_flagged")
 
 
-class ImbalancedClassifier(ExplanationMixin, ClassifierMixin, BaseEstimator):
+class ImbalancedClassifier(ExplanationMixin, AccuracyMixin, BaseEstimator):
     """A classifier for a raw table of mixed columns, with calibrated probabilities and a chosen cutoff.
 
     Only training rows are resampled. Calibration and cutoff come from rows held out from both the sampler and the

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.sparse import issparse
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
@@ -17,8 +17,9 @@ from gpuimb.arguments import one_of, whole_number
 from gpuimb.backends import Array, backend_of, to_host
 from gpuimb.backends.draws import Draws
 from gpuimb.backends.threads import run_tasks, slices, thread_count, thread_limit
-from gpuimb.ensemble.inputs import Reader, on_host, read_training
+from gpuimb.ensemble.inputs import Reader, read_training
 from gpuimb.errors import InputError, InputTypeError, InputWarning, Parameter
+from gpuimb.models.accuracy import AccuracyMixin
 from gpuimb.models.balanced.exporting import forest_of
 from gpuimb.models.balanced.members import Member, is_boosted_trees, member_probabilities, member_seeds
 from gpuimb.models.balanced.training import TrainingRows, Undersampling, take
@@ -29,6 +30,7 @@ from gpuimb.pipeline import Pipeline, make_pipeline
 from gpuimb.sampling.random import RandomUnderSampler
 from gpuimb.sampling.strategy import UNDER, resolve
 from gpuimb.tables import Labels
+from gpuimb.tables.opening import on_host
 from gpuimb.tables.table import record_feature_names
 
 _DENSE_BATCH_CELLS = 2**21
@@ -90,7 +92,7 @@ class Fitted(NamedTuple):
     """Of boosted members."""
 
 
-class BalancedEnsemble(ClassifierMixin, BaseEstimator, ABC):
+class BalancedEnsemble(AccuracyMixin, BaseEstimator, ABC):
     """The base of the ensembles. Like a list, a fitted one holds its `estimators_`."""
 
     n_estimators: int

@@ -17,7 +17,7 @@ from gpuimb.models.features import Features
 from gpuimb.models.rows import LabelledRows, Rows, encode_table
 from gpuimb.models.targets import read_classes
 from gpuimb.tables import Labels, Table, open_table, read_weights
-from gpuimb.tables.opening import is_instance, is_sparse
+from gpuimb.tables.opening import is_sparse, on_host
 from gpuimb.tables.sparse import open_sparse
 
 
@@ -87,12 +87,6 @@ def _is_finite(values: Any) -> bool:
     if backend_of(values).name == "gpu":
         return bool(abs(values.sum()) < LARGEST_FOR_TREES)
     return bool(abs(np.einsum("ij->", values)) < LARGEST_FOR_TREES)
-
-
-def on_host(X: Any) -> Any:
-    if is_instance(X, "cudf", "DataFrame"):
-        return X.to_pandas()
-    return to_host(X) if backend_of(X).name == "gpu" else X
 
 
 def read_training(

@@ -16,7 +16,6 @@ from sklearn.utils.validation import check_is_fitted
 from gpuimb.arguments import one_of
 from gpuimb.backends import Array, backend_of
 from gpuimb.ensemble.base import Fitted, UndersampledEnsemble, mean_importances, weighing_codes
-from gpuimb.ensemble.inputs import on_host
 from gpuimb.errors import InputError, Parameter
 from gpuimb.models.balanced.boosting import as_decisions, as_probabilities, vote_values
 from gpuimb.models.balanced.exporting import vote_of
@@ -27,6 +26,7 @@ from gpuimb.models.balanced.trees import is_tree
 from gpuimb.models.predictors import BoostedTrees
 from gpuimb.sampling.base import parameters
 from gpuimb.tables import Labels
+from gpuimb.tables.opening import on_host
 
 
 @parameters

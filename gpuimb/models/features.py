@@ -76,7 +76,7 @@ class Features:
             known, encoding = fit_category(levels, codes, rare, weights, n_indicators)
             columns[j] = replace(columns[j], levels=known)
             encodings.append(encoding)
-        dtype = "float64" if encoded.values.size <= 2**14 and backend.name == "cpu" else "float32"
+        dtype = "float64" if encoded.values.size <= 2**14 else "float32"
         return cls(with_measured(encoded.schema, columns), scalings, encodings, dtype)
 
     @cached_property

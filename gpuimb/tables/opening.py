@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuimb.backends import Array, backend_of
+from gpuimb.backends import Array, backend_of, to_host
 from gpuimb.errors import InputTypeError
 from gpuimb.tables.arrays import ArrayTable
 from gpuimb.tables.table import Table
@@ -16,6 +16,13 @@ def is_instance(value: Any, module: str, *names: str) -> bool:
     """`isinstance` with no import: a library that is not loaded has made no objects."""
     loaded = sys.modules.get(module)
     return loaded is not None and isinstance(value, tuple(getattr(loaded, name) for name in names))
+
+
+def on_host(data: Any) -> Any:
+    """A cuDF frame or series as pandas', and a CuPy array as NumPy's. Anything else is left as it is."""
+    if is_instance(data, "cudf", "DataFrame", "Series"):
+        return data.to_pandas()
+    return to_host(data) if backend_of(data).name == "gpu" else data
 
 
 def is_sparse(data: Any) -> bool:

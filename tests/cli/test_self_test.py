@@ -8,6 +8,7 @@ import pytest
 from gpuimb import self_test
 from gpuimb.backends.cuda import opening, verification
 from gpuimb.backends.cuda.backend import CudaBackend
+from gpuimb.backends.cuda.index import CudaIndex
 
 
 @pytest.fixture(autouse=True)
@@ -49,6 +50,19 @@ def test_a_wrong_answer_fails(run, card, monkeypatch, one_job):
     outcome = run("info", "--self-test", status=1)
     assert verdicts(outcome.out, "gpu")["Gower matrix"] == "differs"
     assert "Gower matrix on the GPU" in outcome.err
+
+
+@pytest.mark.parametrize("job", ["Gower neighbours", "Euclidean neighbours"])
+def test_the_right_neighbours_at_wrong_distances_fail(run, card, monkeypatch, job):
+    search = CudaIndex.search
+
+    def one_bit_off(*arguments):
+        found = search(*arguments)
+        return found._replace(distances=found.distances * (1 + 2.0**-52))
+
+    monkeypatch.setattr(self_test, "_JOBS", {job: self_test._JOBS[job]})
+    monkeypatch.setattr(CudaIndex, "search", one_bit_off)
+    assert verdicts(run("info", "--self-test", status=1).out, "gpu")[job] == "differs"
 
 
 def test_an_error_fails_with_its_reason(run, card, monkeypatch, one_job):

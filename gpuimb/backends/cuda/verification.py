@@ -17,7 +17,8 @@ from gpuimb.files import replacing
 
 PASSED = "passed"
 _MISMATCH = "a test search on the GPU gave other neighbours than on the CPU"
-_ROWS = 700
+_ROWS = 2_100
+"""Enough to be split between two blocks, which run at once and share their limits."""
 _QUERIES = 100
 _K = 3
 
@@ -87,7 +88,7 @@ def _record(gpu: Backend, outcome: str) -> None:
 
 def _test_table() -> tuple[np.ndarray, Metric]:
     """Rows that repeat, which gives ties, and whose Gower distances float64 holds exactly in any order of sums."""
-    rows = np.arange(_ROWS) % 600
+    rows = np.arange(_ROWS) % 2_000
     fractions = [rows * rows * step % 2**20 / 2**20 for step in (648_055, 434_343, 767_611)]
     values = np.column_stack([*fractions, rows % 3])
     kinds = np.array([NUMERIC, NUMERIC, NUMERIC, NOMINAL], dtype=np.int8)
@@ -96,7 +97,7 @@ def _test_table() -> tuple[np.ndarray, Metric]:
 
 
 def _search_agrees(gpu: Backend) -> bool:
-    """The CPU's side is a plain brute force, which needs no compiling."""
+    """The CPU's side is a plain brute force, which needs no compiling. Rows are float32 and queries float64."""
     values, metric = _test_table()
     own = np.arange(_QUERIES)
     distances = np.minimum(abs(values[own, None] - values), 1).mean(axis=2)
@@ -105,7 +106,7 @@ def _search_agrees(gpu: Backend) -> bool:
     expected = Neighbours(np.take_along_axis(distances, rows, 1), rows)
 
     with gpu.pooled():
-        index = gpu.index(gpu.asarray(values), gpu.asarray(np.arange(_ROWS)), metric)
+        index = gpu.index(gpu.asarray(values.astype(np.float32)), gpu.asarray(np.arange(_ROWS)), metric)
         queries = gpu.asarray(values[own])
         exclude = gpu.asarray(own)
         found = index.search(queries, _K, exclude, False, lambda _: None)

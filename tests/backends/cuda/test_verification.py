@@ -55,6 +55,14 @@ def test_the_answers_that_it_expects_are_those_of_the_cpus_search():
     assert verification._search_agrees(CpuBackend())
 
 
+def test_it_reads_float32_rows_and_splits_them_among_blocks(emulated_gpu, card, searches):
+    """These are what the host cannot run as a card does: the inline PTX, and blocks that run at once."""
+    assert verification._search_agrees(emulated_gpu)
+    probing, in_parts, *_ = (blocks for name, blocks in card.launches if name == "scan")
+    assert in_parts > probing
+    assert searches[0][0].values.dtype == np.float32
+
+
 def test_a_card_is_tested_once_for_its_versions(new_process, searches, monkeypatch):
     assert not verification.any_was_tested()
     assert [chosen(), chosen(), len(searches)] == ["gpu", "gpu", 1]
@@ -72,7 +80,7 @@ def test_a_change_to_the_kernels_would_renew_the_test():
 
 FAULTS = {
     "last bit": lambda found: found._replace(distances=found.distances * (1 + 2.0**-52)),
-    "other row of a tie": lambda found: found._replace(rows=found.rows % 600),
+    "other row of a tie": lambda found: found._replace(rows=found.rows % 2_000),
 }
 
 

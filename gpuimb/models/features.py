@@ -64,6 +64,9 @@ class Features:
         sample = to_host(numbers[rows][:, backend.asarray(numeric, np.int64)])
         spans = np.maximum(bounds.high - bounds.low, 0)
         scalings = fit_scalings(sample, to_host(weights[rows]), bounds.has_missing[numeric], spans[numeric])
+        for i, j in enumerate(numeric):
+            if columns[j].storage == "time" and spans[j]:
+                scalings[i] = replace(scalings[i], limits=[float(bounds.low[j]), float(bounds.high[j])])
 
         n_indicators = int(np.clip(INDICATOR_BUDGET // max(1, len(nominal)), 4, FEW_LEVELS))
         encodings = []

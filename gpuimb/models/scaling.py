@@ -39,6 +39,8 @@ class Scaling:
     quantiles: list[float] = field(default_factory=list)
     normal_scores: list[float] = field(default_factory=list)
     """For a column that spans many orders of magnitude, a quantile transform through these points comes first."""
+    limits: list[float] = field(default_factory=list)
+    """For times, the training range, beyond which they count as its nearest end. Later dates are sure to come."""
 
     def normalise(self, values: Array) -> Array:
         """Apply the quantile transform, which goes on in a straight line past its ends."""
@@ -116,6 +118,8 @@ def standardise(values: Array, scalings: list[Scaling]) -> Array:
     backend = backend_of(values)
     columns = values.T.astype(np.float64, order="C")
     for j, scaling in enumerate(scalings):
+        if scaling.limits:
+            columns[j] = columns[j].clip(*scaling.limits)
         if scaling.quantiles:
             columns[j] = scaling.normalise(columns[j])
     columns -= backend.asarray([scaling.centre for scaling in scalings], np.float64)[:, None]

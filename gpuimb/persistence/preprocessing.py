@@ -20,7 +20,7 @@ Record: TypeAlias = dict[str, Any]
 _COLUMN = {"kind": "kind", "holds": "storage", "origin": "origin", "unit": "grain", "float_bits": "bits"}
 _COLUMN |= {"order_given": "given_order"}
 _NUMBER = {"mean": "centre", "deviation": "scale", "missing_indicator": "has_missing", "placeholders": "placeholders"}
-_NUMBER |= {"quantile_inputs": "quantiles", "quantile_outputs": "normal_scores"}
+_NUMBER |= {"quantile_inputs": "quantiles", "quantile_outputs": "normal_scores", "limits": "limits"}
 _CATEGORY = {"target_encoding": "log_lift", "one_hot_column": "indicator"}
 _DERIVED = {"column": "column", "part": "part", "time_zone": "zone", "since_column": "other"}
 _LIMIT = {"number": "number", "low": "low", "high": "high"}
@@ -63,6 +63,10 @@ def _unpack_schema(record: Record) -> Schema:
         return Column(saved["name"], levels=levels, **from_record(saved, _COLUMN))
 
     return Schema(tuple(map(column, record["columns"])), record["named"])
+
+
+def _unpack_scaling(record: Record) -> Scaling:
+    return Scaling(**from_record({"limits": []} | record, _NUMBER))
 
 
 def _pack_terms(terms: Terms) -> Record:
@@ -145,12 +149,12 @@ def unpack_preprocessor(record: Record) -> Preprocessor:
             record["numeric_columns"],
             [Derived(**from_record(saved, _DERIVED)) for saved in record["derived"]],
             [Limit(**from_record(saved, _LIMIT)) for saved in record["limits"]],
-            [Scaling(**from_record(saved, _NUMBER)) for saved in record["numbers"]],
+            list(map(_unpack_scaling, record["numbers"])),
             list(map(_unpack_terms, record["terms"])),
         )
     return Features(
         schema,
-        [Scaling(**from_record(saved, _NUMBER)) for saved in record["numbers"]],
+        list(map(_unpack_scaling, record["numbers"])),
         [CategoryEncoding(**from_record(saved, _CATEGORY)) for saved in record["categories"]],
         record["dtype"],
         one_hot={"one_hot": True, "target_encoded": False}[record["form"]],

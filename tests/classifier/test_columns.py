@@ -133,3 +133,14 @@ def test_numbers_and_dates_may_come_as_text_when_scoring():
     assert_allclose(model.predict_proba(as_text), model.predict_proba(X))
     with pytest.raises(TypeError, match="'amount' held number values before"):
         model.predict(X.assign(amount="high"))
+
+
+@pytest.mark.parametrize("estimator", ["logistic", "neural_net"])
+def test_a_later_date_scores_as_the_last_of_training_does(estimator, tmp_path):
+    table = gi.make_transactions(1_500, fraud_rate=0.1, random_state=0)
+    X = table[["time", "amount"]]
+    gi.ImbalancedClassifier(estimator, random_state=0).fit(X, table["fraud"]).save(tmp_path / "model.gpuimb")
+    model = gi.load(tmp_path / "model.gpuimb")
+    last, later = (X.assign(time=X["time"].max() + pd.Timedelta(days=days)) for days in (0, 900))
+    np.testing.assert_array_equal(model.positive_probability(later), model.positive_probability(last))
+    assert (model.positive_probability(X) != model.positive_probability(last)).any()

@@ -173,8 +173,9 @@ def test_predict_gives_real_cells_back_and_the_models_own_answers(run, trained):
     scored = rows_of("scored.csv")
     assert [row[:-2] for row in scored] == rows_of(trained / "payments.csv")
     assert scored[0][-2:] == ["probability", "prediction"]
-    cutoff = gi.load(trained / "model.gpuimb").threshold_
-    assert {(float(p) >= cutoff, label) for *_, p, label in scored[1:]} == {(True, "'1'"), (False, "'-1'")}
+    model, table = gi.load(trained / "model.gpuimb"), gi.read_table(trained / "payments.csv")
+    assert [row[-1] for row in scored[1:]] == model.predict(table).tolist()
+    assert {row[-1] for row in scored[1:]} == {"'1'", "'-1'"}
 
 
 def test_predict_reads_a_few_rows_with_the_types_of_the_model(run, trained):

@@ -48,6 +48,8 @@ def ensembles(X, y):
         if not wanted(title := label(name, settings)):
             continue
         ours = getattr(gi, name)(random_state=0, **settings)
+        if name == "RUSBoostClassifier":
+            ours.set_params(balanced_error=False)  # So that both stop by the same rule.
         peers = {"imbalanced-learn": getattr(imblearn.ensemble, name)(random_state=0, **settings)}
         if hasattr(ours, "n_jobs"):
             peers["imbalanced-learn, n_jobs=-1"] = clone(peers["imbalanced-learn"]).set_params(n_jobs=-1)

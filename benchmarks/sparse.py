@@ -26,6 +26,8 @@ ROWS = {
     "SMOTEENN": 3_000,
     "CondensedNearestNeighbour": 500,
 }
+SMALL = {"BorderlineSMOTE": 10_000, "NearMiss": 10_000, "SMOTEENN": 1_500}
+"""Where the work for each of 400,000 columns counts most."""
 
 
 def one_hot(n_rows, y, rng):
@@ -57,7 +59,7 @@ def peer(name):
 def main():
     race_header()
     for form, make in ("one-hot", one_hot), ("TF-IDF", tf_idf):
-        for name, n_rows in ROWS.items():
+        for name, n_rows in [*ROWS.items(), *SMALL.items()]:
             if wanted(job := f"{name}, {form}, {n_rows:,} rows"):
                 rng = np.random.default_rng(0)
                 y = (rng.random(n_rows) < 0.05).astype(int)

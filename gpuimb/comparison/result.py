@@ -210,7 +210,8 @@ class Comparison:
         if self.findings.is_by_row:
             decisions = ["reviewed", "precision", "recall"]
         shown = dict.fromkeys(["rank", "model", "technique", *titles, *decisions])
-        board = self.summary.dropna(subset="rank").filter(list(shown)).head(_LEADERS).rename(columns=titles)
+        summary = self.findings.with_totals_scaled().summary
+        board = summary.dropna(subset="rank").filter(list(shown)).head(_LEADERS).rename(columns=titles)
         money = ("{:,.0f}" if "cost" in board and abs(board["cost"]).max() >= 100 else "{:.3g}").format
         formats = {"threshold": "{:.3g}".format, "cost": money, "val. cost": money}
         return board.to_string(index=False, formatters=formats, float_format="{:.3f}".format, na_rep="-")
@@ -237,7 +238,7 @@ class Comparison:
         legend = f"Ranked on {rows} (val.); all else is on test rows."
         if self.findings.is_plain:
             legend = "Ranked and scored on test rows."
-        elif self.findings.totals_scaled and self.findings.ranked_by in TOTALS:
+        elif self.findings.ranked_by in TOTALS:
             legend += " Validation totals are scaled to the size of the test rows."
         legend += f" AP is {self.findings.title('average_precision')}."
         if more > 0:

@@ -252,6 +252,19 @@ class Findings:
         """Whether the split was into train and test alone, so that fits are ranked on test rows."""
         return f"validation_{self.ranked_by}" not in self.summary
 
+    def with_totals_scaled(self) -> "Findings":
+        """With validation totals on the scale of the test rows, which those of an earlier results file are not."""
+        names = [name for total in TOTALS if (name := f"validation_{total}") in self.summary]
+        if self.totals_scaled or not names:
+            return self
+        rows = self.class_counts.assign(weight=self.class_counts["positives"] + self.class_counts["negatives"])
+        if "weight" in self.predictions and rows["fold"].nunique() == 1:
+            rows = self.predictions
+        held = rows["split"].isin(["train", "validation"] if self.out_of_fold else ["validation"])
+        scale = rows["weight"][rows["split"] == "test"].sum() / rows["weight"][held].sum()
+        summary = self.summary.assign(**{name: self.summary[name] * scale for name in names})
+        return replace(self, summary=summary, totals_scaled=True)
+
     def title(self, measure: str) -> str:
         """A column of the summary, as it is written within a sentence."""
         return measure_title(measure, bool(self.classes), self.ranked_recall)

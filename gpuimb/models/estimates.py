@@ -63,7 +63,12 @@ class Sample:
         value = float(np.average(terms, weights=self.weights))
         variance = float(np.average((terms - value) ** 2, weights=self.weights))
         effect = self.design_effect(terms)
-        return Estimate(value, variance, self.size / effect, effect)
+        size = self.size
+        if self.weights is not None and np.any(terms != terms[0]):
+            # Kish's size is too large where the heavy rows are those far from the mean, as a rare class's may be.
+            error = float((((terms - value) * (self.weights / self.weights.sum())) ** 2).sum())
+            size = min(size, variance / error) if error else size
+        return Estimate(value, variance, size / effect, effect)
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,6 +18,8 @@ class Call:
     """Whether it is a command, and not Python."""
     costs: Mapping[str, str] = field(default_factory=dict)
     """Those that differ by row, and that of a review."""
+    is_priced: bool = False
+    """Whether its start brings costs that the page cannot change, which any argument would replace."""
     by_row: str = ""
     """The argument that opens the page on each row's own action."""
     by_cutoff: str = ""
@@ -47,5 +49,5 @@ def python_call(vectors: Mapping[str, Any], settings: Mapping[str, Any], costs: 
 def comparison_call(fits: Sequence[Sequence[str]], costs: Costs | None, is_by_row: bool) -> Call:
     """A call of `Comparison.explore` for each model and technique. It has any costs per row already."""
     heads = [f"comparison.explore({model!r}, {technique!r}" for model, technique in fits]
-    fixed = {} if costs is None or costs.per_row else _fixed_costs(costs)
-    return Call(heads, costs=fixed, by_cutoff="actions=None" if is_by_row else "")
+    is_priced = costs is not None and costs.per_row
+    return Call(heads, costs=_fixed_costs(costs), is_priced=is_priced, by_cutoff="actions=None" if is_by_row else "")

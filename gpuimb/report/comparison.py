@@ -50,6 +50,7 @@ class _Scored:
         self.clusters = {split: predictions["group"].to_numpy()[rows[split]] for split in grouped}
         self.groups = groups
         self._has_cutoffs = "threshold" in findings.summary and not findings.is_by_row
+        self.description = _description(findings)
         self.featured = sections.featured(findings)
         self.missing = {fit: int(predictions[fit].isna().sum()) for fit in findings.summary["fit"]}
         self.fits = findings.summary[[not self.missing[fit] for fit in findings.summary["fit"]]]
@@ -74,13 +75,27 @@ class _Scored:
     def tables(self, axis: ScoreAxis, recalls: np.ndarray) -> dict[str, Columns]:
         """What charts/comparison.py draws."""
         tests = [sweeps["test"] for sweeps in self.sweeps]
-        thresholds = self.fits["threshold"] if self._has_cutoffs else np.full(len(tests), np.nan)
+        thresholds = (
+            self.fits["threshold"].replace(np.inf, np.nan) if self._has_cutoffs else np.full(len(tests), np.nan)
+        )
         return {
             "curves": stack([_curve(sweep) for sweep in tests], "fit"),
             "readings": stack([{"level": recalls} | _drawn(sweep.at_recall(recalls)) for sweep in tests], "fit"),
             "bins": stack([axis.histogram(sweep) for sweep in tests], "fit"),
             "cutoffs": {"fit": np.arange(len(tests)), "x": np.asarray(thresholds, float).clip(*axis.domain)},
         }
+
+
+def _description(findings: Findings) -> str:
+    """Which rows the curves are of, for an image that leaves the page."""
+    parts = ["Test rows"]
+    if findings.class_counts["fold"].nunique() > 1:
+        parts.append(f"pooled over the {findings.fold_name}s")
+    if "weight" in findings.predictions:
+        parts.append("by weight")
+    if findings.prevalence is not None:
+        parts.append("at the sample's prevalence")
+    return ", ".join(parts)
 
 
 def _drawn(points: Any) -> Columns:
@@ -96,6 +111,7 @@ def _curve(sweep: Sweep) -> Columns:
 def comparison_page(findings: Findings) -> str:
     """The report on a comparison, as one HTML page that works offline."""
     prepare_page()
+    findings = findings.with_totals_scaled()
     parts: dict[str, Any] = {"overview": None, "panel": None, "classes": None, "review": None, "specs": {}}
     parts["importance"] = importance.context(findings.importance)
     if findings.summary["rank"].notna().any():
@@ -142,6 +158,7 @@ def _overview(by_class: dict[str, _Scored], axis: ScoreAxis) -> dict[str, Any]:
         "classes": list(by_class),
         "data": {
             "charts": charts,
+            "rows": scored.description,
             "key": {name: part for name, part in style.for_page(key, {}).items() if name in ("layer", "datasets")},
             "packed": [pack(own.tables(axis, np.arange(1, 101) / 100)) for own in by_class.values()],
             "fits": fits.to_dict("records"),
@@ -211,10 +228,10 @@ def comparison_chart(
 
     if name not in COMPARISON_CHARTS:
         raise ValueError(f"There is no chart {name!r}. Choose from {', '.join(COMPARISON_CHARTS)}.")
-    rows = "Test rows"
+    rows = _description(findings)
     if findings.classes or positive is not None:
         findings = findings.against_rest(findings.rarest if positive is None else positive)
-        rows = f"Test rows, class {findings.positive} against the rest"
+        rows += f", class {findings.positive} against the rest"
     summary = findings.summary
     for column, names in (("model", models), ("technique", techniques)):
         known = list(findings.summary[column].unique())

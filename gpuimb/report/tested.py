@@ -20,16 +20,18 @@ class TestedRows(NamedTuple):
     rows: np.ndarray
     """Their positions in the table."""
     actions: np.ndarray
+    own_weights: np.ndarray | None = None
+    """Those that the rows came with."""
 
 
 def read_tested(findings: Findings, fit: str) -> TestedRows:
     test = findings.rows_of("test")
-    weights = test["weight"].to_numpy() if "weight" in test else None
+    own_weights = weights = test["weight"].to_numpy() if "weight" in test else None
     groups = test["group"].to_numpy() if "group" in test else None
     scored, actions = (_many_classes if findings.classes else _two_classes)(findings, fit, test)
     if findings.prevalence is not None:
         weights = weights_at_prevalence(weights, test["truth"].to_numpy(), findings.prevalence)
-    return TestedRows(scored, Sample(len(test), weights, groups), test["row"].to_numpy(), actions)
+    return TestedRows(scored, Sample(len(test), weights, groups), test["row"].to_numpy(), actions, own_weights)
 
 
 def _two_classes(findings: Findings, fit: str, test: pd.DataFrame) -> tuple[ScoredRows, np.ndarray]:

@@ -186,7 +186,7 @@ def cost(words: Words, axis: ScoreAxis) -> Chart:
         points.mark_line(color=BLUE, strokeWidth=2, interpolate="step-before").encode(order="step:Q"),
         *_threshold_line(x),
         by_row.mark_rule(color=INK, strokeDash=[5, 3]),
-        by_row.mark_text(text="as decided", align="left", dy=-7, color=INK).encode(x=alt.XValue(2)),
+        by_row.mark_text(text="as decided", align="right", dy=-7, color=INK).encode(x=alt.XValue("width")),
         least.mark_point(shape="diamond", size=300, color=RUST, strokeWidth=2, opacity=1),
         _threshold_marker(now, axis),
         usermeta={"drag": ["x"]},

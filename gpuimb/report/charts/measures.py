@@ -51,7 +51,9 @@ def calibration() -> Chart:
 def over_time(is_share: bool) -> Chart:
     """One measure in each period, with its interval. It draws the table `rows`, and the expected value in `first`."""
     form = ".3~p" if is_share else ",.3~r"
-    labels = alt.Axis(labelAngle=0, labelOverlap="greedy", labelSeparation=8, labelBound=True)
+    # Where few labels fit, Vega keeps the first and the last, so those two must have room.
+    short = "replace(datum.label, 'week of ', '')"
+    labels = alt.Axis(labelAngle=0, labelOverlap="greedy", labelSeparation=8, labelFlush=30, labelExpr=short)
     x = alt.X("period:O", sort=None, title=None, axis=labels)
 
     def y(field: str) -> Any:

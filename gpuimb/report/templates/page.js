@@ -107,7 +107,8 @@ class Chart {
     const spec = this.filled();
     const caption = one("figcaption", this.element.closest("figure"));
     const text = one("b", caption).textContent;
-    const subtitle = [this.subtitle ?? this.element.dataset.subtitle, one("span", caption)?.textContent].filter(Boolean);
+    const { dataset } = this.element;
+    const subtitle = [this.subtitle ?? dataset.subtitle, one("span", caption)?.textContent, dataset.legend].filter(Boolean);
     Object.assign(spec, { width: 560, height: 360, padding: 16, background: "white", title: { text, subtitle } });
     spec.layer.push(...(this.key?.layer ?? []));
     Object.assign(spec.datasets, this.key?.datasets);

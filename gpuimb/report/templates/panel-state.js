@@ -58,7 +58,7 @@ function callText() {
   const costs = { ...Object.fromEntries(typedCosts.map((cell) => [cell, price[cell]])), ...fixed };
   if (step !== BY_ROW) delete costs.review;
   const isPriced = explorer.has_costs || criterion === "cost" || CELLS.map(field).some(isChanged);
-  const listed = Object.entries(costs).map(([name, cost]) => option(shell ? `cost_${name}` : name, cost));
+  const listed = Object.entries(explorer.call.is_priced ? {} : costs).map(([name, cost]) => option(shell ? `cost_${name}` : name, cost));
   if (isPriced && listed.length) parts.push(shell ? listed.join(" ") : `costs=gi.Costs(${listed.join(", ")})`);
   if (price.prevalence !== null && listed.length) parts.push(option("prevalence", share(price.prevalence)));
 

@@ -122,7 +122,8 @@ function moveTo(stop, { by = null, typed = null, note = "", typing = false } = {
   one("#call").value = one("#copy").disabled ? "" : callText();
   saveSoon();
   const where = cutoff === null ? box.placeholder : `${one("[for=threshold]").textContent} ${cutoff}`;
-  for (const plot of plots) plot.subtitle = `${where}, ${one("#group").selectedOptions[0].text} rows`;
+  const [name, rows] = ["#fit", "#group"].map((menu) => one(menu).selectedOptions[0].text);
+  for (const plot of plots) plot.subtitle = [name, `${where}, ${rows} rows`].filter(Boolean).join(": ");
   return Promise.all(plots.map((plot) => plot.set({}, { now: [pointAt(step)] })));
 }
 

@@ -64,7 +64,7 @@ function showCurves() {
   const lines = keyRows.slice(0, leaders.length).map((row) => all("span, td", row).map((cell) => cell.textContent));
   const labels = [heading, ...lines.map((line) => line.join("  ·  "))];
   const label = one("#class [aria-pressed=true]")?.textContent;
-  for (const chart of charts) chart.subtitle = label ? `Test rows, class ${label} against the rest` : "Test rows";
+  for (const chart of charts) chart.subtitle = label ? `${overview.rows}, class ${label} against the rest` : overview.rows;
   return Promise.all(charts.map((chart) => chart.set({ slots, recalls, labels })));
 }
 

@@ -51,9 +51,8 @@ def calibration() -> Chart:
 def over_time(is_share: bool) -> Chart:
     """One measure in each period, with its interval. It draws the table `rows`, and the expected value in `first`."""
     form = ".3~p" if is_share else ",.3~r"
-    # Where few labels fit, Vega keeps the first and the last, so those two must have room.
     short = "replace(datum.label, 'week of ', '')"
-    labels = alt.Axis(labelAngle=0, labelOverlap="greedy", labelSeparation=8, labelFlush=30, labelExpr=short)
+    labels = alt.Axis(labelAngle=0, labelOverlap="greedy", labelSeparation=8, labelExpr=short)
     x = alt.X("period:O", sort=None, title=None, axis=labels)
 
     def y(field: str) -> Any:
@@ -66,7 +65,8 @@ def over_time(is_share: bool) -> Chart:
         table("rows").mark_rule(color=PALE_BLUE, strokeWidth=3).encode(x, y("low"), alt.Y2("high:Q")),
         table("first").mark_rule(color=FAINT, strokeDash=[4, 3], strokeWidth=1.5).encode(y("expected")),
         table("rows").mark_point(filled=True, size=55, opacity=1).encode(x, y("value"), colour, shape, tooltip=tips),
-        usermeta={"padding": {"bottom": 24}},
+        # Where few labels fit, Vega keeps the first and the last, so those two must have room.
+        usermeta={"padding": {"bottom": 24, "right": 46}},
     )
 
 

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import joblib
 import numpy  # noqa: F401  Loads the BLAS that threadpoolctl describes.
 import threadpoolctl
+from numba.core import event
 
 OPTIONS = Namespace(only="", data=None)
 DISAGREED = []
@@ -45,11 +46,12 @@ def once(work):
 def measure(work, budget=1.5):
     """The best of as many calls as fit in `budget` seconds, and of at least two unless one takes over five.
 
-    The pause lets the last contender's BLAS and OpenMP threads stop spinning.
+    A call that compiles does not count. The pause lets the last contender's BLAS and OpenMP threads stop spinning.
     """
     time.sleep(0.2)
-    first = once(work)
-    if first.seconds > 5:
+    with event.install_recorder("numba:compile") as compiled:
+        first = once(work)
+    if first.seconds > 5 and not compiled.buffer:
         return first
     del first
     timing = once(work)

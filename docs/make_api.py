@@ -8,7 +8,7 @@ from pathlib import Path
 import gpuimb
 
 INTRODUCTION = """\
-Every name is in `gpuimb`. The measures and helpers that only mirror imbalanced-learn's are in
+Every name is in `gpuimb`. The measures and other functions that only mirror imbalanced-learn's are in
 [its modules' places](from-imbalanced-learn.md). `python docs/make_api.py` builds this page."""
 TOPICS = {
     "comparison": "Comparing models",

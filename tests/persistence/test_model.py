@@ -90,6 +90,16 @@ def test_a_file_of_any_release_scores_as_it_did_and_can_be_saved_again(file, tmp
     np.testing.assert_array_equal(gi.load(tmp_path / "again").predict_proba(rows), model.predict_proba(rows))
 
 
+def test_a_version_2_file_with_every_optional_field_decides_explains_and_checks_as_it_did():
+    model = gi.load(DATA / "v2" / "decisions.gpuimb")
+    rows = pd.read_csv(DATA / "v2" / "decisions.csv", parse_dates=["time"])
+    np.testing.assert_allclose(model.positive_probability(rows), rows["probability"], atol=1e-9)
+    np.testing.assert_allclose(model.explain(rows)["amount"], rows["contribution"], atol=1e-9)
+    assert model.decide(rows)["action"].tolist() == rows["action"].tolist()
+    assert not model.check(rows, "fraud").needs_action
+    assert model.check(rows.assign(amount=0.0)).drift.query("drifted")["column"].tolist() == ["amount"]
+
+
 def test_an_estimator_that_gains_a_decision_function_scores_as_it_did(path, monkeypatch):
     model = gi.ImbalancedClassifier(DecisionTreeClassifier(max_depth=3), random_state=0).fit(X, y)
     expected = model.predict_proba(X)

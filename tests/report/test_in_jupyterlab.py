@@ -6,6 +6,7 @@ import secrets
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from importlib.util import find_spec
 
 import pytest
@@ -25,6 +26,13 @@ _CELLS = [
     "comparison",
     "later = gi.make_transactions(1500, fraud_rate=0.1, random_state=1)\ncomparison.refit(table).check(later, 'fraud')",
 ]
+
+
+def announced_url(runtime):
+    """None until the server has written the whole of its file, which it does after it logs that it is running."""
+    with suppress(StopIteration, json.JSONDecodeError):
+        return json.loads(next(runtime.glob("jpserver-*.json")).read_text())["url"]
+    return None
 
 
 @pytest.fixture(scope="module")
@@ -50,11 +58,10 @@ def notebook_url(tmp_path_factory, pytestconfig):
         server = subprocess.Popen(command, cwd=folder, env=environment, stdout=output, stderr=output)
     try:
         deadline = time.monotonic() + _PATIENCE
-        while "is running at" not in log.read_text():
+        while not (url := announced_url(folder / "JUPYTER_RUNTIME_DIR")):
             assert server.poll() is None and time.monotonic() < deadline, log.read_text()  # noqa: PT018
             time.sleep(0.1)
-        (about,) = (folder / "JUPYTER_RUNTIME_DIR").glob("jpserver-*.json")
-        yield f"{json.loads(about.read_text())['url']}lab/tree/pages.ipynb?token={token}"
+        yield f"{url}lab/tree/pages.ipynb?token={token}"
     finally:
         server.terminate()
         server.wait(_PATIENCE)

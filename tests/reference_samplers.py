@@ -21,10 +21,7 @@ def gower(table, missing="distinct"):
     total, counted = np.zeros((2, len(table), len(table)))
     for _, column in table.items():
         absent = column.isna().to_numpy()
-        if getattr(column.dtype, "ordered", False):
-            column = column.cat.codes.where(~absent)
-        elif column.dtype.kind == "M":
-            column = (column - column.min()).dt.days
+        column = ordered_as_numbers(column)
         if column.dtype.kind in "iuf":
             x = column.to_numpy(dtype=float, na_value=np.nan)
             difference = abs(x[:, None] - x) / ((np.nanmax(x) - np.nanmin(x)) or np.inf)
@@ -149,10 +146,7 @@ def coordinates(table):
     columns = []
     for _, column in table.items():
         absent = column.isna().to_numpy()
-        if getattr(column.dtype, "ordered", False):
-            column = column.cat.codes.where(~absent)
-        elif column.dtype.kind == "M":
-            column = (column - column.min()).dt.days
+        column = ordered_as_numbers(column)
         if column.dtype.kind in "iuf":
             x = column.to_numpy(dtype=float, na_value=np.nan)
             columns += [np.nan_to_num((x - np.nanmean(x)) / max(np.nanstd(x), np.ptp(x[~absent]) / 10)), absent]
@@ -192,3 +186,10 @@ def easiest(probability, y):
         rows = sorted(np.flatnonzero(y == label), key=lambda row: (-probability[row], priority(row)))
         kept += rows[: np.bincount(y).min()]
     return sorted(kept)
+
+
+def ordered_as_numbers(column):
+    """Ordered categories as their codes, and dates as days. Any other column as it is."""
+    if getattr(column.dtype, "ordered", False):
+        return column.cat.codes.where(column.notna())
+    return (column - column.min()).dt.days if column.dtype.kind == "M" else column

@@ -15,7 +15,6 @@ from gpuimb.io.columns import refuse_problems
 from gpuimb.io.names import matching_names
 from gpuimb.io.options import ReadOptions
 from gpuimb.io.raw import RawTable
-from gpuimb.io.schema import parse_cells
 from gpuimb.io.streaming import Parsed
 from gpuimb.io.trained import TrainedColumns
 from gpuimb.models.decisions import Decider
@@ -89,9 +88,7 @@ class Scorer:
         """The model's columns, and then any others that hold costs."""
         parsed = self.trained.parse(raw, self.options)
         others = [name for name in self._cost_columns(raw).values() if name not in parsed]
-        source = self.trained.source
-        earlier = source.conventions if raw.separator == source.separator else []
-        return parsed | parse_cells(raw, dict.fromkeys(others, "number"), source.options(self.options), earlier)
+        return parsed | self.trained.parse_others(raw, dict.fromkeys(others, "number"), self.options)
 
     def _cost_columns(self, raw: RawTable) -> dict[str, str]:
         """The file's name for each that it has."""

@@ -61,8 +61,7 @@ class TrainedColumns:
         """The model's columns in its order, under the file's names. Those in doubt have a `problem`."""
         names = self._find_in(raw)
         options = self.source.options(options)
-        # A file with another separator comes from another program, whose conventions may differ.
-        earlier = self.source.conventions if raw.separator == self.source.separator else []
+        earlier = self._conventions_for(raw)
         dtypes = dict(zip(names, map(_dtype_of, self.columns, self._levels), strict=True))
         parsed = {}
         for name, column in zip(names, self.columns, strict=True):
@@ -77,6 +76,14 @@ class TrainedColumns:
             if dtypes[name] == "number":
                 parsed[name] = self._source_of(column).check_unit(str(column.name), parsed[name])
         return {name: parsed[name] for name in names}
+
+    def parse_others(self, raw: RawTable, dtypes: Mapping[str, str], options: ReadOptions) -> dict[str, ParsedColumn]:
+        """Columns that are no predictors, such as costs and labels, read as the training file was."""
+        return parse_cells(raw, dtypes, self.source.options(options), self._conventions_for(raw))
+
+    def _conventions_for(self, raw: RawTable) -> list[str]:
+        """A file with another separator comes from another program, whose conventions may differ."""
+        return self.source.conventions if raw.separator == self.source.separator else []
 
     def _find_in(self, raw: RawTable) -> list[str]:
         present = set(raw.names)

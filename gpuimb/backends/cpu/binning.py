@@ -10,8 +10,10 @@ _COUNTED_THRESHOLDS = 64
 
 
 @inner
-def bin_cells(cells: np.ndarray, edges: np.ndarray, counts: np.ndarray, bins: np.ndarray) -> None:
-    """For each cell, how many of the edges lie below it."""
+def bin_column(column: np.ndarray, edges: np.ndarray, cells: np.ndarray, counts: np.ndarray, bins: np.ndarray) -> None:
+    """For each value, how many of the edges lie below it. `cells` and `counts` are a block's worth of scratch."""
+    for i in range(len(column)):
+        cells[i] = column[i]
     for i in range(BLOCK):
         counts[i] = 0
     left = len(edges)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuimb.backends.cpu.backend import CpuBackend
-from gpuimb.backends.cpu.binning import BLOCK, bin_cells
+from gpuimb.backends.cpu.binning import BLOCK, bin_column
 from gpuimb.backends.cpu.compiling import frozen, inner, kernel
 from gpuimb.backends.cpu.voting import add_votes, only_vote
 
@@ -202,10 +202,7 @@ def _add_by_tests(
         rows = X[start : start + BLOCK]
         out = sums[start : start + BLOCK]
         for j in range(len(features)):
-            column = rows[:, features[j]]
-            for i in range(len(rows)):
-                cells[i] = column[i]
-            bin_cells(cells, edges[starts[j] : starts[j + 1]], counts, bins[j])
+            bin_column(rows[:, features[j]], edges[starts[j] : starts[j + 1]], cells, counts, bins[j])
         for j in range(len(totals)):
             for i in range(len(rows)):
                 totals[j, i] = out[i, j]

@@ -6,7 +6,7 @@ threshold come from two small tables of sets, by the high and the low digit of t
 
 import numpy as np
 
-from gpuimb.backends.cpu.binning import BLOCK, bin_cells
+from gpuimb.backends.cpu.binning import BLOCK, bin_column
 from gpuimb.backends.cpu.compiling import inner, kernel
 from gpuimb.backends.cpu.row_sets import WORDS, load, no_rows, store
 
@@ -125,10 +125,7 @@ def _add_votes(
         rows = X[start : start + BLOCK]
         out = sums[start : start + BLOCK]
         for j in range(len(features)):
-            column = rows[:, features[j]]
-            for i in range(len(rows)):
-                cells[i] = column[i]
-            bin_cells(cells, edges[starts[j] : starts[j + 1]], counts, bins)
+            bin_column(rows[:, features[j]], edges[starts[j] : starts[j + 1]], cells, counts, bins)
             _sets_by_digit(bins, digit_bits, digits[j, 0], digits[j, 1])
         for place in range(tallies.shape[0] * tallies.shape[1]):
             store(tallies, place, no_rows())

@@ -98,7 +98,7 @@ def _read(
     from gpuimb.io.columns import refuse_problems
     from gpuimb.io.inference import INFER
     from gpuimb.io.names import match_levels
-    from gpuimb.io.schema import LENIENT, dtype_of_levels, parse_cells
+    from gpuimb.io.schema import LENIENT, dtype_of_levels
     from gpuimb.io.trained import TrainedColumns
     from gpuimb.tables import open_table
 
@@ -112,8 +112,7 @@ def _read(
     dtypes = dict.fromkeys(segments, LENIENT) | dict.fromkeys(costs.values(), "number")
     dtypes |= ({time: INFER} if time else {}) | ({truth: dtype_of_levels(labels)} if truth else {})
     others = {name: dtype for name, dtype in dtypes.items() if name not in parsed}
-    earlier = columns.source.conventions if raw.separator == columns.source.separator else []
-    every = parsed | parse_cells(raw, others, columns.source.options(options), earlier)
+    every = parsed | columns.parse_others(raw, others, options)
     refuse_problems(every)
     describe(raw, every)
     X, cells = columns.table(parsed), as_table(every)

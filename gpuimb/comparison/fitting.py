@@ -11,7 +11,7 @@ from gpuimb.backends.memory import release_host_memory
 from gpuimb.backends.threads import thread_count, thread_limit
 from gpuimb.comparison.scoring import FoldScorer, Predictions
 from gpuimb.models.concurrency import recorded_warnings, run_fits, single_threaded
-from gpuimb.models.ensemble import fit_ensemble
+from gpuimb.models.ensemble import EnsembleFit, fit_ensemble
 from gpuimb.models.fold_ensemble import FoldEnsemble
 from gpuimb.models.folds import PreparedFold
 from gpuimb.models.memo import Memo
@@ -111,15 +111,19 @@ class FitTask:
     def _measure(self, model: Model) -> Outcome:
         scorer = self.scorer
         fitted = fit_ensemble(model, self.folds, self.seed, self.calibrate, scorer.prevalence)
-        on_test = to_host(fitted.ensemble.probabilities(self.test))
-        probabilities = np.zeros((len(scorer.truth), on_test.shape[1]))
-        probabilities[scorer.test] = on_test
-        if fitted.held_out is not None:
-            probabilities[scorer.held] = to_host(fitted.held_out)
-        scored = scorer.score(probabilities, len(fitted.ensemble.models))
+        scored = scorer.score(self._probabilities(fitted), len(fitted.ensemble.models))
         figures = scored.figures | {"train_rows": fitted.train_rows, "device": fitted.ensemble.models[0].device}
         predictions = scored.predictions.take(scorer.measured)
         return Outcome(None, fitted.ensemble, scored.rule, predictions, figures, scored.cutoffs)
+
+    def _probabilities(self, fitted: EnsembleFit) -> np.ndarray:
+        """A row for each of the table's, of which the held and test rows are filled in."""
+        on_test = to_host(fitted.ensemble.probabilities(self.test))
+        probabilities = np.zeros((len(self.scorer.truth), on_test.shape[1]))
+        probabilities[self.scorer.test] = on_test
+        if fitted.held_out is not None:
+            probabilities[self.scorer.held] = to_host(fitted.held_out)
+        return probabilities
 
 
 @dataclass(frozen=True)

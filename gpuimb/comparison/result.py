@@ -14,7 +14,7 @@ from gpuimb.evaluation.findings import CLASS_FIGURES, TOTALS, Findings, class_co
 from gpuimb.files import replacing
 from gpuimb.io.formulas import spreadsheet_safe
 from gpuimb.persistence.archive import Archive, FilePath
-from gpuimb.persistence.results import pack_results, unpack_results
+from gpuimb.persistence.results import unpack_results, write_results
 
 if TYPE_CHECKING:
     from gpuimb.classifier import ImbalancedClassifier
@@ -213,7 +213,7 @@ class Comparison:
 
     def save(self, path: FilePath) -> None:
         """Write the tables and the verdict to one file. Of predictors it has only costs and the names of segments."""
-        pack_results(self.findings).write(path)
+        write_results(self.findings, path)
 
     @classmethod
     def load(cls, path: FilePath) -> "Comparison":

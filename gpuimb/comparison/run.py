@@ -10,6 +10,7 @@ import numpy as np
 
 from gpuimb.backends import Device, to_host
 from gpuimb.backends.draws import read_seed
+from gpuimb.backends.memory import release_host_memory
 from gpuimb.backends.threads import thread_count
 from gpuimb.classifier import ImbalancedClassifier
 from gpuimb.comparison.actions import ActionScorer, Capacity
@@ -212,6 +213,8 @@ def compare(
         every_row=len(outer) == 1 and (has_own_model or not scorers[0].is_large),
     )
     outcomes = _fit_all(grid, study.data, outer, scorers, seed)
+    if scorers[0].is_large:
+        release_host_memory()
     results = Results(outer, scorers[0], outcomes, seed, n_jobs, scheme.fold_name if len(outer) > 1 else "fold")
     if not results.fitted:
         key, error = next(iter(results.errors.items()))
@@ -234,7 +237,10 @@ def compare(
 
 def _training_scores(study: Study, results: Results, n_jobs: int | None) -> TrainingScores | None:
     training = TrainingRows.of(study.data, results.scorer) if results.is_single and results.scorer.is_large else None
-    return None if training is None else TrainingScores(results.rows, training, n_jobs)
+    if training is None:
+        return None
+    release_host_memory()  # The rows are about to be copied.
+    return TrainingScores(results.rows, training, n_jobs)
 
 
 def _ranking(problem: Problem, study: Study, recall: float | None, has_capacity: bool) -> Ranking:

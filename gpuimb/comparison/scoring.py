@@ -22,9 +22,10 @@ def shortened(probabilities: np.ndarray) -> np.ndarray:
     They are rounded down, so a cutoff that is one of them flags the same rows as it would of the exact ones. Those from
     a half up stay whole, as their last digits are all that tells the surest rows apart.
     """
-    bits = probabilities.view(f"i{probabilities.itemsize}")
+    bits = probabilities.view(f"i{probabilities.itemsize}").copy()
     cleared = {4: 8, 8: 24}[probabilities.itemsize]
-    return np.where(probabilities < 0.5, (bits & -(1 << cleared)).view(probabilities.dtype), probabilities)
+    np.bitwise_and(bits, -(1 << cleared), out=bits, where=probabilities < 0.5)
+    return bits.view(probabilities.dtype)
 
 
 class Ranking(NamedTuple):

@@ -18,6 +18,7 @@ from gpuimb.evaluation.point import Point, class_factors, counts_in_use
 from gpuimb.evaluation.ranking import SortedScores, count_all, running_total
 
 Sides = tuple[SortedScores, SortedScores]
+_CUTOFF_BYTES = 32
 
 
 class _Stake(NamedTuple):
@@ -39,22 +40,39 @@ class _Stake(NamedTuple):
 
 def as_good_as(best: Point, criterion: str | Measure | Costs, costs: Costs | None, sides: Sides, z: float) -> Interval:
     """The ends of the cutoffs whose shortfall from the best is within `z` standard errors."""
-    xp = sides[0].backend.xp
+    backend = sides[0].backend
+    xp = backend.xp
     thresholds, tp, fp = count_all(*sides)
     flagged = [len(side.values) - xp.searchsorted(side.values.astype(np.float64), thresholds) for side in sides]
+    n_flagged = _rows_in_top(sides[0], flagged[0]) + _rows_in_top(sides[1], flagged[1])
     if isinstance(criterion, Costs) or criterion == "cost":
         assert costs is not None
         savings = _savings(best, costs, sides)
-        merit = running_total(savings[0][::-1])[flagged[0]] + running_total(savings[1][::-1])[flagged[1]]
-        catch, alarm = map(_Stake.of, savings, sides)
+        saved = running_total(savings[0][::-1])[flagged[0]] + running_total(savings[1][::-1])[flagged[1]]
+        stakes = list(map(_Stake.of, savings, sides))
+
+        def merit_and_stakes(some: slice) -> tuple[Array, list[_Stake]]:
+            return saved[some], stakes
+
     else:
+        measure = read_criterion(criterion)
         prevalence = None if costs is None else costs.prevalence
-        merit, *slopes = _merit_and_slopes(read_criterion(criterion), best, tp, fp, sides, prevalence)
-        catch, alarm = (_Stake.of(_weights(side), side).times(slope) for side, slope in zip(sides, slopes, strict=True))
+        stakes = [_Stake.of(_weights(side), side) for side in sides]
+
+        def merit_and_stakes(some: slice) -> tuple[Array, list[_Stake]]:
+            merit, *slopes = _merit_and_slopes(measure, best, tp[some], fp[some], sides, prevalence)
+            return merit, list(map(_Stake.times, stakes, slopes))
+
     here = int((thresholds > best.threshold).sum())
-    n_flagged = _rows_in_top(sides[0], flagged[0]) + _rows_in_top(sides[1], flagged[1])
-    row_variance = (alarm.size * catch.square + catch.size * alarm.square) / (catch.size + alarm.size + 1e-300)
-    within = merit[here] - merit <= z * xp.sqrt(abs(n_flagged - n_flagged[here]) * row_variance)
+    best_merit, _ = merit_and_stakes(slice(here, here + 1))
+    within = xp.empty(len(thresholds), bool)
+
+    def test(some: slice) -> None:
+        merit, (catch, alarm) = merit_and_stakes(some)
+        row_variance = (alarm.size * catch.square + catch.size * alarm.square) / (catch.size + alarm.size + 1e-300)
+        within[some] = best_merit - merit <= z * xp.sqrt(abs(n_flagged[some] - n_flagged[here]) * row_variance)
+
+    backend.for_batches(test, len(thresholds), _CUTOFF_BYTES)
     within[here] = True
     return Interval(float(thresholds[within].min()), float(thresholds[within].max()))
 

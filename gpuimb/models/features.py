@@ -14,6 +14,8 @@ from gpuimb.tables import Column, Encoded, Schema
 
 INDICATOR_BUDGET = 256
 _SAMPLE_ROWS = 10_000
+_BATCH_COPIES = 4
+"""Resampled rows are built a batch at a time, from several arrays of its size."""
 _CELL_BYTES = 2
 """What a feature counts for in a batch. In smaller batches, threads would mostly wait for the GIL."""
 
@@ -115,7 +117,7 @@ class Features:
         """The features, on the rows' device."""
         out = rows.backend.xp.empty((rows.n_rows, self.width), dtype=self.dtype)
         start = 0
-        for batch in rows.batches(len(self.schema.measured)):
+        for batch in rows.batches(_BATCH_COPIES * len(self.schema.measured)):
             self._write(batch.encoded, out[start : start + batch.n_rows])
             start += batch.n_rows
         return out

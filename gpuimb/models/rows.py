@@ -76,8 +76,13 @@ class Rows:
     def take(self, positions: Array) -> "Rows":
         return Rows(self._encoded_at(positions) if self.is_encoded else None, partial(self._table_at, positions))
 
+    def locate(self, positions: Array) -> tuple[Array, Array]:
+        """An encoded matrix that holds the rows at these positions, and their positions in it."""
+        return self.encoded.values, self.backend.asarray(positions)
+
     def _encoded_at(self, positions: Array) -> Encoded:
-        return Encoded(self.encoded.values.take(self.backend.asarray(positions), axis=0), self.schema)
+        values, positions = self.locate(positions)
+        return Encoded(values.take(positions, axis=0), self.schema)
 
     def _table_at(self, positions: Array | slice) -> Table:
         positions = np.arange(positions.start, positions.stop) if isinstance(positions, slice) else positions
@@ -130,8 +135,8 @@ class PickedRows(DeferredRows):
         super().__init__(source, len(positions), partial(source._table_at, positions))
         self._positions = source.backend.asarray(positions)
 
-    def _encoded_at(self, positions: Array) -> Encoded:
-        return self._source._encoded_at(self._positions[self.backend.asarray(positions)])
+    def locate(self, positions: Array) -> tuple[Array, Array]:
+        return self._source.locate(self._positions[self.backend.asarray(positions)])
 
     def _encoded_batches(self, batches: list[slice]) -> Iterator[Encoded]:
         return (self._source._encoded_at(self._positions[batch]) for batch in batches)

@@ -50,6 +50,7 @@ class NystroemSVM(ClassifierMixin, BaseEstimator):
         kept_counts = list(map(len, kept))
         class_weights = np.divide(list(map(len, class_rows)), kept_counts)
         rows = backend.asarray(np.concatenate(kept))
+        del class_rows, kept
         weights = backend.asarray(np.repeat(class_weights, kept_counts))
         if sample_weight is not None:
             weights = weights * sample_weight[rows]

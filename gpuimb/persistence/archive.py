@@ -2,10 +2,11 @@
 
 import json
 import os
+import time
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, NamedTuple, TypeAlias
+from typing import IO, Any, NamedTuple, TypeAlias
 
 from gpuimb import __version__
 from gpuimb.backends import backend_of
@@ -23,7 +24,8 @@ class Archive(NamedTuple):
     parts: Mapping[str, bytes]
     version: int = VERSION
 
-    def write(self, path: FilePath) -> None:
+    def write(self, path: FilePath, writers: Mapping[str, Callable[[IO[bytes]], None]] | None = None) -> None:
+        """`writers` each write a further part, which is large and already compressed, straight into the file."""
         manifest = {
             "kind": self.kind,
             "format_version": self.version,
@@ -33,7 +35,10 @@ class Archive(NamedTuple):
         with replacing(path) as scratch, zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as file:
             file.writestr(_MANIFEST, json.dumps(manifest, indent=1))
             for name, data in self.parts.items():
-                file.writestr(name, data, zipfile.ZIP_STORED if name.endswith(".parquet") else None)
+                file.writestr(name, data)
+            for name, write in (writers or {}).items():
+                with file.open(zipfile.ZipInfo(name, time.localtime()[:6]), "w", force_zip64=True) as stream:
+                    write(stream)
 
     @classmethod
     def read(cls, path: FilePath, kind: str | None = None) -> "Archive":

@@ -1,6 +1,8 @@
 """The findings of a comparison as a results file."""
 
 import io
+from functools import partial
+from typing import IO
 
 import pandas as pd
 
@@ -27,17 +29,17 @@ _OPTIONAL_TABLES = {
 }
 
 
-def pack_results(findings: Findings) -> Archive:
+def write_results(findings: Findings, path: FilePath) -> None:
     content = {name: getattr(findings, name) for name in (*_FIELDS, *_OPTIONAL_FIELDS)}
     tables = {name: getattr(findings, name) for name in _TABLES | _OPTIONAL_TABLES}
-    parts = {f"{name}.parquet": _as_parquet(own) for name, own in tables.items() if own is not None}
-    return Archive("results", content, parts)
+    writers = {f"{name}.parquet": partial(_write_parquet, own) for name, own in tables.items() if own is not None}
+    Archive("results", content, {}).write(path, writers)
 
 
-def _as_parquet(table: pd.DataFrame) -> bytes:
+def _write_parquet(table: pd.DataFrame, stream: IO[bytes]) -> None:
     """Probabilities seldom repeat, so a dictionary of them would only take time and room."""
     repeating = [str(name) for name, dtype in table.dtypes.items() if dtype.kind != "f"]
-    return table.to_parquet(compression="zstd", use_dictionary=repeating)
+    table.to_parquet(stream, compression="zstd", use_dictionary=repeating)
 
 
 def unpack_results(archive: Archive, path: FilePath) -> Findings:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from gpuimb.backends import Array
 from gpuimb.backends.draws import Draws
 from gpuimb.models.estimators import clone_with
 from gpuimb.models.folds import PreparedFold, call_foreign_sampler
@@ -13,10 +14,12 @@ from gpuimb.models.rows import DeferredRows, LabelledRows, Rows, open_like
 from gpuimb.sampling.base import Sampler
 from gpuimb.sampling.dataset import Distance, LocalDataset
 from gpuimb.sampling.inputs import local_dataset
+from gpuimb.sampling.interpolations import Interpolations
 from gpuimb.sampling.plan import Plan
 from gpuimb.sampling.small_classes import spare_small_classes
 from gpuimb.sampling.synthesis import build_matrix
 from gpuimb.tables import Encoded, Labels, Schema, Table
+from gpuimb.tables.schema import with_bounds
 from gpuimb.tables.sparse import SparseTable
 
 _SMALL_CELLS = 2**22
@@ -53,22 +56,29 @@ class _PlannedRows(DeferredRows):
     """Encoded rows as a plan leaves them."""
 
     def __init__(self, real: LabelledRows, plan: Plan, n_rows: int) -> None:
-        self._plan = replace(plan, variants={}, details={}, fitted={})
+        # The counts may be a view, which would keep those of the variants alive.
+        self._plan = replace(plan, counts=plan.counts.copy(), variants={}, details={}, fitted={})
+        self._bounds = None if plan.new is None else real.rows.encoded.bounds
         super().__init__(real.rows, n_rows, partial(_planned_table, real.rows, real.labels, self._plan))
 
     def _encoded_batches(self, batches: list[slice]) -> Iterator[Encoded]:
         plan = replace(self._plan)  # A plan caches some numbers for each row of its output, which a copy lets go.
-        real = None
-        n_real = len(plan.real)
+        real, new = plan.real, plan.new
+        del plan
         for batch in batches:
-            if plan.new is None or batch.stop <= n_real:
-                yield self._source.take(plan.real[batch]).encoded
-                continue
-            if real is None:
-                real = self._source.encoded
-                self._source.release()
-            new = plan.new.take(slice(max(0, batch.start - n_real), batch.stop - n_real))
-            yield Encoded(build_matrix(real, plan.real[batch], new), self.schema)
+            if new is None or batch.stop <= len(real):
+                yield self._source.take(real[batch]).encoded
+            else:
+                yield self._built(real[batch], new.take(slice(max(0, batch.start - len(real)), batch.stop - len(real))))
+
+    def _built(self, real: Array, new: Interpolations) -> Encoded:
+        """The real rows are read where they lie, as a copy of them all would outweigh the batch."""
+        assert self._bounds is not None
+        values, real = self._source.locate(real)
+        parents = {"source": new.source, "neighbor": new.neighbor, "donors": new.donors}
+        located = {name: self._source.locate(rows)[1] for name, rows in parents.items() if rows is not None}
+        matrix = build_matrix(with_bounds(values, self.schema, self._bounds), real, new._replace(**located))
+        return Encoded(matrix, self.schema)
 
 
 def _planned_table(real: Rows, labels: Labels, plan: Plan) -> Table:

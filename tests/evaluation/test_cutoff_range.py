@@ -38,6 +38,14 @@ def test_the_range_is_that_of_a_plain_score_test(backend):
     assert swept.cutoff_range("f1").low < swept.best("f1").threshold < swept.cutoff_range("f1").high
 
 
+@pytest.mark.parametrize("criterion", ["f1", "mcc", gi.Costs(fp=2, fn=9)])
+def test_the_size_of_batches_changes_nothing(criterion, monkeypatch):
+    swept = gi.sweep(TRUTH, np.random.default_rng(2).normal(2 * TRUTH))
+    expected = swept.cutoff_range(criterion)
+    monkeypatch.setattr("gpuimb.backends.cpu.backend.BATCH_BYTES", 1_000)
+    assert swept.cutoff_range(criterion) == expected
+
+
 def test_copies_in_groups_tell_no_more_than_their_originals():
     scores = np.random.default_rng(2).normal(2 * TRUTH)
     rows = np.repeat(np.arange(len(TRUTH)), 9)

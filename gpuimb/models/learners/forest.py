@@ -48,10 +48,12 @@ class RandomForest(Learner):
             thresholds = bins.edges[nodes.features.clip(min=0), middle_bins]
             shares = nodes.class_weights / covers[:, None]
             left, right = nodes.children.T
-            trees[i] = TreeNodes(left < 0, left, right, nodes.features, thresholds, shares, covers)
+            tree = TreeNodes(left < 0, left, right, nodes.features, thresholds, shares, covers)
+            trees[i] = join_trees([tree], in_float32=False)  # At once, as that takes under half the memory.
 
         run_tasks(fit_tree, range(self.trees), thread_count(None))
-        return Forest(X.shape[1], len(self.classes_), **join_trees(trees, in_float32=False))
+        arrays = {name: np.concatenate([tree.pop(name) for tree in trees]) for name in list(trees[0])}
+        return Forest(X.shape[1], len(self.classes_), **arrays)
 
 
 def _bootstrap(n_rows: int, ends: np.ndarray | None, size: int, draws: Draws) -> tuple[np.ndarray, np.ndarray]:

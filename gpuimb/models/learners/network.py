@@ -64,5 +64,8 @@ def _glorot(random: np.random.Generator, n_rows: int, n_columns: int) -> np.ndar
 def _shuffled_rows(n_rows: int, weights: np.ndarray | None, count: int, random: np.random.Generator) -> np.ndarray:
     """`count` row numbers, in which each row comes as often as its weight says, to within one."""
     ends = np.arange(1.0, n_rows + 1) if weights is None else np.cumsum(weights, dtype=np.float64)
-    reached = (ends * (count / ends[-1]) + random.uniform(0.01, 0.99)).astype(np.int64)
-    return random.permutation(np.repeat(np.arange(n_rows, dtype=np.uint32), np.diff(reached, prepend=0)))
+    ends *= count / ends[-1]
+    ends += random.uniform(0.01, 0.99)
+    order = np.repeat(np.arange(n_rows, dtype=np.uint32), np.diff(ends.astype(np.int32), prepend=np.int32(0)))
+    random.shuffle(order)
+    return order

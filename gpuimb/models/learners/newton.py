@@ -141,9 +141,10 @@ def minimise(
 ) -> np.ndarray:
     """The coefficients, and then the intercept."""
     whole = _Problem(loss, X, np.where(positive, np.float32(1), np.float32(-1)), weights, expansion)
-    class_weights = np.where(positive, weights @ positive or 1, weights @ ~positive or 1)
-    rows, shares = _sample(weights / class_weights, sample_rows, random)
-    sample = _Problem(loss, whole.features(rows), whole.signs[rows], shares * class_weights[rows], None)
+    class_weights = weights @ positive or 1, weights @ ~positive or 1
+    rows, shares = _sample(weights / np.where(positive, *class_weights), sample_rows, random)
+    shares *= np.where(positive[rows], *class_weights)
+    sample = _Problem(loss, whole.features(rows), whole.signs[rows], shares, None)
     start = np.zeros(len(whole.penalties))
     if len(X) <= sample_rows:
         return sample.solve(start, sample_rows, random)
@@ -158,7 +159,8 @@ def _sample(sizes: np.ndarray, most: int, random: np.random.Generator) -> tuple[
         rows = np.flatnonzero(sizes)
         return rows, sizes[rows]
     threshold = sizes.sum() / most
-    reached = np.cumsum(np.minimum(sizes, threshold))
+    reached = np.minimum(sizes, threshold)
+    np.cumsum(reached, out=reached)
     rows = np.searchsorted(reached, np.arange(random.random() * threshold, reached[-1], threshold)[:most])
     rows = rows.clip(max=len(sizes) - 1)
     return rows, np.maximum(sizes[rows], threshold)

@@ -17,6 +17,8 @@ _WEIGHT_LIMIT = 1e6
 
 
 def _weights(schema: Schema, column_weights: Any) -> np.ndarray:
+    if column_weights is None:
+        return np.ones(len(schema.measured))
     given = per_column(column_weights, [column.name for column in schema.columns], "column_weights")
     weights = []
     for column, weight in zip(schema.columns, given, strict=True):

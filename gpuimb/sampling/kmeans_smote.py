@@ -105,9 +105,8 @@ class KMeansSMOTE(Interpolator):
             n_clusters = min(n_rows, _CLUSTERS if given is None else whole_number(given, "kmeans_estimator"))
             sample = draws.choose(np.arange(n_rows), min(n_rows, n_clusters * _FITTED_ROWS_PER_CLUSTER))
             estimator = MiniBatchKMeans(n_clusters, max_no_improvement=3, compute_labels=False, random_state=draws.seed)
-            fit_on_points(estimator, points[sample])
             with single_threaded():
-                return estimator, estimator.predict(points)
+                return estimator, estimator.fit(points[sample]).predict(points)
         if not hasattr(given, "fit_predict"):
             raise InputTypeError(
                 Parameter("kmeans_estimator"), f" must be a number of clusters, or a clusterer, not {given!r}."

@@ -76,7 +76,7 @@ class SVMSMOTE(Interpolator):
         classes = [code for code, count in targets.items() if count]
         around = {code: searched.class_neighbours(code, m, any_class=True).rows for code in classes}
         svm, support = self._support_vectors(data, around, draws)
-        is_support = data.backend.asarray(np.isin(np.arange(data.n_rows), support))
+        is_support = data.backend.asarray(np.bincount(support, minlength=data.n_rows) > 0)
 
         def sources(data: Dataset, code: int, k: int) -> Sources:
             others = (data.labels.codes[around[code]] != code).sum(axis=1)
@@ -100,7 +100,10 @@ class SVMSMOTE(Interpolator):
 
         if self.svm_estimator is not None and not hasattr(self.svm_estimator, "fit"):
             raise InputTypeError(Parameter("svm_estimator"), f" must be a classifier, not {self.svm_estimator!r}.")
-        svm = clone_with(SVC() if self.svm_estimator is None else self.svm_estimator, random_state=draws.seed)
+        if self.svm_estimator is None:
+            svm = SVC(random_state=draws.seed)
+        else:
+            svm = clone_with(self.svm_estimator, random_state=draws.seed)
         if not around:
             return svm, np.arange(0)
         points = coordinates(data)
@@ -139,23 +142,24 @@ def _near_boundary(codes: np.ndarray, around: dict[int, Any], draws: Draws) -> n
 
 def _fit_in_parts(svm: Any, points: Any, codes: np.ndarray, draws: Draws) -> tuple[Any, np.ndarray]:
     """The first part's SVM, and the support vectors of them all. Each part needs two classes."""
-    from sklearn.base import clone
+    from sklearn import clone, config_context
 
     from gpuimb.models.concurrency import run_fits
     from gpuimb.models.splits import stratified_folds
 
     n_parts = min(-(-len(codes) // _MOST_ROWS), int(np.sort(np.bincount(codes))[-2]))
     part_of = stratified_folds(codes, np.full(n_parts, 1 / n_parts), host_generator(draws.seed))
-    svms = [clone(svm) for _ in range(n_parts)]
+    svms = [svm, *(clone(svm) for _ in range(1, n_parts))]
     is_support = np.zeros(len(codes), dtype=bool)
 
     def fit(part: int) -> None:
         rows = np.flatnonzero(part_of == part)
-        fitted = fit_on_points(svms[part], points[rows], codes[rows])
+        with config_context(skip_parameter_validation=True):
+            fitted = fit_on_points(svms[part], points[rows], codes[rows])
         is_support[rows[fitted.support_]] = True
 
     run_fits(fit, range(n_parts), thread_count(None))
-    return svms[0], np.flatnonzero(is_support)
+    return svm, np.flatnonzero(is_support)
 
 
 def _total_variance(points: Any) -> float:

@@ -45,9 +45,9 @@ def _rounding(encoded: Encoded) -> Callable[[Array, Array, Array], None]:
         for digits in {column.digits for column in columns if column.digits is not None}
     }
     narrower = {
-        dtype: positions(np.array([column.bits == 8 * dtype.itemsize for column in columns]) & ~bounds.whole)
-        for dtype in map(np.dtype, ("f2", "f4"))
-        if dtype.itemsize < encoded.values.itemsize
+        f"float{bits}": positions(np.array([column.bits == bits for column in columns]) & ~bounds.whole)
+        for bits in {column.bits for column in columns}
+        if bits < 8 * encoded.values.itemsize
     }
     local_times = {j: column for j, column in enumerate(columns) if column.rounds_locally}
 

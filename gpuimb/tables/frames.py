@@ -1,6 +1,7 @@
-"""Arrow tables and Polars frames, through narwhals."""
+"""Arrow tables and Polars frames."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -35,12 +36,13 @@ def _without_views(native: Any) -> Any:
 
 
 class FrameTable(Table):
-    """narwhals handles the frame as a whole. Columns are handled natively, as its cost for each call adds up."""
+    """narwhals adds columns. All else is done natively, as its cost for each call adds up."""
 
     def __init__(self, native: Any) -> None:
-        # Repeated names get our message rather than narwhals'.
-        super().__init__(native, getattr(native, "column_names", None) or native.columns, len(native), backend_of(None))
         self._is_arrow = isinstance(native, pa.Table)
+        # Repeated names get our message rather than narwhals'.
+        names = native.schema.names if self._is_arrow else native.columns
+        super().__init__(native, names, len(native), backend_of(None))
         self._plain = _without_views(native)
         self._arrows: dict[int, Any] = {}
         self._storages: dict[int, Storage] = {}
@@ -76,16 +78,15 @@ class FrameTable(Table):
             return None
         if not self._is_arrow:
             return None if any(self.native.null_count().row(0)) else self.native.to_numpy(order="c")
-        if any(series.null_count for series in self._series):
-            return None
-        return np.ascontiguousarray(np.array([series.to_numpy() for series in self._series]).T)
+        with suppress(pa.ArrowTypeError, IndexError):  # A null, or no rows.
+            return self.native.combine_chunks().to_batches()[0].to_tensor().to_numpy()
+        return None
 
     def from_matrix(self, matrix: np.ndarray, kept: np.ndarray) -> Any:
-        columns = np.ascontiguousarray(matrix.T)
-        if not self._is_arrow:
-            return self._from_columns(list(columns), kept)
-        cells = pa.array(columns.ravel())
-        return self._from_columns([cells.slice(j * len(matrix), len(matrix)) for j in range(len(columns))], kept)
+        """To slice one long column costs less than to make each."""
+        make_column = pa.array if self._is_arrow else type(self.native.to_series())
+        cells = make_column(matrix.ravel(order="F"))
+        return self._from_columns([cells.slice(j * len(matrix), len(matrix)) for j in range(len(self.names))], kept)
 
     def _arrow(self, j: int) -> Any:
         if j not in self._arrows:
@@ -98,12 +99,6 @@ class FrameTable(Table):
             return array
         made = type(like)(like.name, array)
         return made if made.dtype == like.dtype else made.cast(like.dtype)
-
-    @cached_property
-    def _frame(self) -> Any:
-        import narwhals.stable.v2 as nw
-
-        return nw.from_native(self._plain, eager_only=True)
 
     def storage(self, j: int) -> Storage:
         if j not in self._storages:
@@ -122,7 +117,8 @@ class FrameTable(Table):
         return arrow.numbers(self._arrow(j)) if array is None else Numbers(array)
 
     def select(self, names: Sequence[Hashable]) -> Any:
-        return self._frame[:, [self.position(name) for name in names]].to_native()
+        positions = [self.position(name) for name in names]
+        return self._plain.select(positions) if self._is_arrow else self._plain[:, positions]
 
     def column(self, name: Hashable) -> Any:
         return self._series[self.position(name)]
@@ -132,9 +128,8 @@ class FrameTable(Table):
 
         self._refuse_clash(columns)
         added = pa.table({name: arrow.array_of(vector) for name, vector in columns.items()})
-        return self._frame.with_columns(
-            *nw.from_arrow(added, backend=self._frame.implementation).iter_columns()
-        ).to_native()
+        frame = nw.from_native(self._plain, eager_only=True)
+        return frame.with_columns(*nw.from_arrow(added, backend=frame.implementation).iter_columns()).to_native()
 
     def _factorize(self, j: int) -> Factors:
         series = self._series[j]

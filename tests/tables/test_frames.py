@@ -13,6 +13,8 @@ EXTRA = {
     "floats": VALUES[2],
     "NaN": np.where(VALUES[2] < 0.3, np.nan, VALUES[2]),
     "nulls": pa.array(VALUES[2], mask=VALUES[2] < 0.3),
+    "nulls in a later chunk": pa.chunked_array([VALUES[2, :39], [None]], pa.float64()),
+    "a slice": pa.array(np.tile(VALUES[2], 2))[7:47],
     "float32": VALUES[2].astype(np.float32),
     "bytes": (VALUES[2] * 200).astype(np.uint8),
     "long integers": (VALUES[2] * 100).astype(np.int64) + 2**60,
@@ -43,3 +45,15 @@ def test_a_single_column_stays_a_column(form, sampler):
     rows = sampler(random_state=0).fit_resample(X, np.arange(40) < 10)[0]
     assert rows.schema == X.schema
     assert len(rows) == 60
+
+
+@pytest.mark.parametrize("form", [pa.table, pl.from_arrow])
+@pytest.mark.parametrize("n_rows", [1, 40])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_frame_of_one_float_type_goes_to_a_matrix_and_back(form, n_rows, dtype):
+    values = VALUES.astype(dtype)
+    X = form(pa.table(list(values), names=["a", "*", "^a.*$"]))[40 - n_rows :]
+    table = FrameTable(X)
+    assert table.matrix.dtype == dtype
+    assert np.array_equal(table.matrix, values.T[40 - n_rows :])
+    assert table.from_matrix(table.matrix, np.arange(n_rows)).equals(X)

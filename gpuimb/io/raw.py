@@ -72,7 +72,7 @@ def check_size(path: Path, size: int) -> None:
 
 
 def holds_any(row: Sequence[str], expected: Sequence[str]) -> bool:
-    return not set(map(name_key, expected)).isdisjoint(map(name_key, row))
+    return bool(expected) and not set(map(name_key, expected)).isdisjoint(map(name_key, row))
 
 
 def find_header(path: Path, rows: list[list[str]], expected: Sequence[str], given: int | None) -> int:

@@ -116,9 +116,12 @@ def read_table(
         if trained.types is None:
             values = [_as_given(column, raw) for column in values]
         columns |= zip(used, zip(trained_names, values, strict=True), strict=True)
-    frame = _to_pandas(dict(columns[name] for name in raw.names if name in columns))
-    frame.attrs["source_format"] = asdict(SourceFormat.of(raw, parsed, target, options))
-    frame.attrs["notes"] = [summary(raw, parsed), *column_notes(parsed)]
+    in_order = dict(columns[name] for name in raw.names if name in columns)
+    source_format = asdict(SourceFormat.of(raw, parsed, target, options))
+    notes = [summary(raw, parsed), *column_notes(parsed)]
+    del raw  # The frame takes the memory that held the text.
+    frame = _to_pandas(in_order)
+    frame.attrs.update(source_format=source_format, notes=notes)
     return frame
 
 

@@ -1,5 +1,7 @@
 """`gpuimb resample`: its intermediate tables, and the methods that make rows without interpolating."""
 
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -51,3 +53,12 @@ def test_rows_with_one_parent_are_those_of_python(resample, flags, sampler):
     found, (rows, y) = pd.read_csv("out.csv"), sampler.fit_resample(X, Y)
     np.testing.assert_allclose(found["amount"], rows["amount"], atol=0.005)
     assert (found["city"].tolist(), found["fraud"].tolist()) == (rows["city"].tolist(), y.tolist())
+
+
+def test_scipy_stats_is_imported_only_when_it_is_used(resample):
+    script = """import sys; from gpuimb.cli import main
+assert main(["resample", "links.csv", "--target", "fraud", "--method", "smote", "--out", "out.csv"]) == 0
+assert not any(name.startswith("scipy.stats") for name in sys.modules)
+from sklearn.neighbors import KNeighborsClassifier
+assert KNeighborsClassifier(3, algorithm="kd_tree").fit([[0], [1], [2]], [4, 7, 7]).predict([[0]]) == 7"""
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from gpuimb.cli.cluster import is_partitioned, open_folder
 from gpuimb.cli.console import note, say
+from gpuimb.cli.imports import import_sklearn_base
 from gpuimb.cli.options import Device, Kinds, Reading, Sampling, Scheduler, Seed
 from gpuimb.errors import InputError, Parameter
 from gpuimb.files import replacing_all
@@ -225,6 +226,7 @@ def _identifiers(table: Any, settled: list[str]) -> list[str]:
 
 
 def _make_sampler(method: str, sampling: Sampling, seed: int, device: str) -> "Sampler":
+    import_sklearn_base()
     from gpuimb.sampling import SAMPLERS
 
     name = method.lower().replace("-", "_").replace("+", "_")

@@ -146,12 +146,13 @@ def take_passed(search: Search, count: int) -> None:
     """Screen in float32 the rows that passed alone, which have been fetched meanwhile, and decide those that pass."""
     for i in range(count):
         passed = search.scratch.passed[i]
-        state = search.batch.state[passed.query]
+        q = np.int64(passed.query)
+        state = search.batch.state[q]
         if passed.sum > _limit(state, passed.row):
             continue
-        total = row_sum(search, passed.query, passed.row & ROW_MASK)
+        total = row_sum(search, q, passed.row & ROW_MASK)
         loses_ties = passed.row > state.worst_row
         if search.form.farthest and -total > (state.tie_limit if loses_ties else state.limit):
             continue
-        if total <= (state.tie_reach if loses_ties else state.reach) and not offer(search, passed.query, passed.row):
+        if total <= (state.tie_reach if loses_ties else state.reach) and not offer(search, q, passed.row):
             state.credit += _ROW_COST  # Any screen would have passed this row.

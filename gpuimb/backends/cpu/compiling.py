@@ -4,17 +4,20 @@ No kernel allocates, so all run without Numba's reference counting. None uses `f
 and the deciding sum must keep its order.
 """
 
+import gc
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 from zlib import crc32
 
 import numba
 import numpy as np
-from numba.core import event
 from numba.core.caching import FunctionCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 
@@ -49,17 +52,61 @@ class _KernelCache(FunctionCache):
         return super().load_overload(sig, _LoadingContext(target_context))
 
 
+class _InnerLibrary(JITCodeLibrary):
+    """A function that only kernels call. It is optimised as a whole, and made machine code, as a part of each.
+
+    Numba would do both for the function alone, and again at each level of the calls above it.
+    """
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+        self._get_module_for_linking()  # Keeps a copy for the callers.
+        for function in self._final_module.functions:
+            if not function.is_declaration:
+                function.linkage = "available_externally"
+        super()._finalize_final_module()
+
+
+class _InnerCompiler(Compiler):
+    def compile_extra(self, func: Callable[..., Any]) -> Any:
+        self.state.library = _InnerLibrary(self.state.targetctx.codegen(), func.__qualname__)
+        return super().compile_extra(func)
+
+
+@cache
+def _announce() -> None:
+    logging.getLogger("gpuimb").warning(_NOTICE)
+
+
+class _KernelCompiler(Compiler):
+    """Runs only when the cache has nothing to load, and says why the call is slow."""
+
+    def compile_extra(self, func: Callable[..., Any]) -> Any:
+        _announce()
+        # Numba makes millions of objects that last, and to look among them for garbage takes a sixth of its time.
+        was_collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return super().compile_extra(func)
+        finally:
+            if was_collecting:
+                gc.enable()
+
+
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that Python calls. It releases the GIL."""
     # Numba notices a change only in a kernel's own file, not in those that it calls. It names its cache by this.
     function.__qualname__ += f"_{_SOURCES:08x}"
     # A bare GPU host may lack platformdirs, and Numba raises RuntimeError if it can write nowhere.
     with suppress(ImportError, RuntimeError), _caching() as folder:
-        compiled = numba.njit(nogil=True, cache=True, **_OPTIONS)(function)
+        compiled = numba.njit(nogil=True, cache=True, pipeline_class=_KernelCompiler, **_OPTIONS)(function)
         if Path(compiled.stats.cache_path).is_relative_to(folder):  # Numba's second choice is __pycache__.
             compiled._cache = _KernelCache(function)
             return compiled
-    return numba.njit(nogil=True, **_OPTIONS)(function)
+    return numba.njit(nogil=True, pipeline_class=_KernelCompiler, **_OPTIONS)(function)
 
 
 @contextmanager
@@ -76,12 +123,12 @@ def _caching() -> Iterator[str]:
 
 def inner(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function into the kernels that call it."""
-    return register_jitable(forceinline=True, **_OPTIONS)(function)
+    return register_jitable(forceinline=True, pipeline_class=_InnerCompiler, **_OPTIONS)(function)
 
 
 def routine(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that kernels call from several places, and that is too large to copy into each."""
-    return register_jitable(**_OPTIONS)(function)
+    return register_jitable(pipeline_class=_InnerCompiler, **_OPTIONS)(function)
 
 
 def frozen(array: np.ndarray) -> np.ndarray:
@@ -89,20 +136,3 @@ def frozen(array: np.ndarray) -> np.ndarray:
     view = np.ascontiguousarray(array).view()
     view.flags.writeable = False
     return view
-
-
-class _Announcer(event.Listener):
-    """Says why the first call is slow. Numba raises this event only when its cache has nothing to load."""
-
-    announced = False
-
-    def on_start(self, event: event.Event) -> None:
-        if not self.announced and event.data["dispatcher"].py_func.__module__.startswith("gpuimb."):
-            self.announced = True
-            logging.getLogger("gpuimb").warning(_NOTICE)
-
-    def on_end(self, event: event.Event) -> None:
-        pass
-
-
-event.register("numba:compile", _Announcer())

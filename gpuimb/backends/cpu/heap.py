@@ -73,7 +73,8 @@ def set_limits(form: Form, metric: int, state: Any, key: float, row: int) -> Non
         state.tie_limit = state.tie_reach if key == 0 or state.on_lattice else limit
     if form.rate:
         state.code_limit = _code_limit(form, metric, state, reach)
-        state.code_tie_limit = _code_limit(form, metric, state, -state.tie_limit if form.farthest else state.tie_reach)
+        tie_reach = np.float64(-state.tie_limit if form.farthest else state.tie_reach)
+        state.code_tie_limit = _code_limit(form, metric, state, tie_reach)
 
 
 @inner
@@ -95,6 +96,16 @@ def sink(keys: np.ndarray, rows: np.ndarray, size: int, key: float, row: int) ->
         rows[at] = rows[child]
         at = child
     keys[at], rows[at] = key, row
+
+
+@inner
+def sort_heap(keys: np.ndarray, rows: np.ndarray) -> None:
+    for size in range(len(keys) - 1, 0, -1):
+        key = keys[size]
+        row = rows[size]
+        keys[size] = keys[0]
+        rows[size] = rows[0]
+        sink(keys, rows, size, key, row)
 
 
 @inner

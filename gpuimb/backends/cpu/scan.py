@@ -9,7 +9,7 @@ from gpuimb.backends.cpu.code_sums import GROUP
 from gpuimb.backends.cpu.codes import Codes
 from gpuimb.backends.cpu.compiling import inner, kernel
 from gpuimb.backends.cpu.exact import Rule
-from gpuimb.backends.cpu.heap import decide, set_limits, sink
+from gpuimb.backends.cpu.heap import decide, set_limits, sort_heap
 from gpuimb.backends.cpu.simd import (
     WIDE,
     any_at_most,
@@ -101,6 +101,16 @@ def _branch(search: Search, node: Any, count: int) -> None:
 
 
 @inner
+def _begin(search: Search, walk: Any) -> None:
+    batch = search.batch
+    walk.begun = True
+    walk.housed = len(batch.state) if search.form.farthest else 0
+    for q in range(len(batch.state)):
+        batch.state[q].ceiling = -1
+        set_limits(search.form, search.rule.metric, batch.state[q], batch.keys[q, 0], batch.rows[q, 0])
+
+
+@inner
 def _start_round(search: Search, walk: Any) -> None:
     """Put the root on the stack, with the queries that have anything left to look for."""
     scratch = search.scratch
@@ -175,15 +185,10 @@ def scan(
     walk = scratch.walk[0]
     cells = 0
     if not walk.begun:
-        walk.begun = True
-        walk.housed = len(batch.state) if form.farthest else 0
-        for q in range(len(batch.state)):
-            batch.state[q].ceiling = -1
-            set_limits(form, rule.metric, batch.state[q], batch.keys[q, 0], batch.rows[q, 0])
+        _begin(search, walk)
     while walk.height or walk.rounds:
         if cells > _CELLS_BETWEEN_PAUSES:
             return False
-        # Each level of calls compiles all that is below it once more, so the steps are called from here.
         if walk.housed < len(batch.state):
             at, n_active, n_branching = _next_home(search, walk)
         else:
@@ -205,11 +210,5 @@ def scan(
                 _scan_tile(search, tile, first, stop)
         cells += (256 * n_branching + n_active * (node.stop - node.start)) * values.shape[1]
     for q in range(len(batch.state)):
-        keys, rows = batch.keys[q], batch.rows[q]
-        for size in range(len(keys) - 1, 0, -1):
-            key = keys[size]
-            row = rows[size]
-            keys[size] = keys[0]
-            rows[size] = rows[0]
-            sink(keys, rows, size, key, row)
+        sort_heap(batch.keys[q], batch.rows[q])
     return True

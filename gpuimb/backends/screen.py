@@ -34,6 +34,8 @@ DISTINCT_MISSING = 2.0**60
 """The coordinate of a missing value that counts as distinct: farther than any cap from every value."""
 _FARTHEST_COORDINATE = 2.0**50
 _WIDEST_RANGE_EXPONENT = 30
+_FACTOR_EXPONENTS = {"manhattan": 1000, "euclidean": 560}
+"""Bounds on `unit` and `factor`. Past the first they may overflow. Past the second, float64 loses every square."""
 _UNDERFLOW = 2.0**-55  # Its square is still a normal float32, so it covers flushed products as well as sums.
 _CENTRE_SAMPLE = 31
 
@@ -95,7 +97,8 @@ class Screen:
             stretch = np.sqrt(metric.weights) if metric.name == "euclidean" else metric.weights
             widest = ((metric.high - metric.low) * stretch).max()
             small_and_whole = metric.whole.all() and 1 <= widest < 2**_WIDEST_RANGE_EXPONENT
-            unit = 1.0 if small_and_whole else 2.0 ** min(_WIDEST_RANGE_EXPONENT - int(np.frexp(widest)[1]), 400)
+            most = _FACTOR_EXPONENTS[metric.name] - max(int(np.frexp(stretch.max())[1]), 0)
+            unit = 1.0 if small_and_whole else 2.0 ** min(_WIDEST_RANGE_EXPONENT - int(np.frexp(widest)[1]), most)
             factor = stretch * unit
         return cls(
             metric=metric,
@@ -119,7 +122,12 @@ class Screen:
 
     @property
     def least_margin(self) -> float:
-        return len(self.centre) * _UNDERFLOW
+        """For underflow: float32's, and for the Euclidean metric that of the squares and products in float64."""
+        margin = len(self.centre) * _UNDERFLOW
+        if self.metric.name == "euclidean":
+            # Each loses up to 2**-1075.
+            margin += self.unit * 2.0**-537 * float(np.sqrt((self.metric.weights + 1).sum() / 2))
+        return margin
 
     def forms(self, has_missing: np.ndarray, farthest: bool) -> Forms:
         """Choose each column's form, given the columns in which a reference row or a query has a missing value."""
@@ -141,6 +149,7 @@ class Screen:
             lattice=exact_codes and not optional.any() and self.steps_are_whole(),
         )
 
+    @np.errstate(over="ignore")  # A query that lies too far away is not screened.
     def project(self, queries: np.ndarray, farthest: bool) -> Projection:
         """Turn queries into coordinates. On a GPU, the kernel `place_queries` does this."""
         metric = self.metric

@@ -9,6 +9,7 @@ from numpy.testing import assert_array_equal
 from gpuimb.backends import ASYMMETRIC, NOMINAL, NUMERIC, Neighbours, to_host
 from gpuimb.backends.cpu import CpuBackend
 from gpuimb.backends.draws import shuffled_keys
+from gpuimb.backends.screen import Screen
 from gpuimb.backends.threads import thread_limit
 from tests import reference_distances as reference
 
@@ -142,3 +143,25 @@ def test_a_query_too_far_for_float32_is_still_exact(backend, name, farthest):
     check_search(
         backend, (values, queries, np.full(3, -1), np.arange(200), reference.metric_for(values, name)), 3, farthest
     )
+
+
+@pytest.mark.parametrize("name", ["manhattan", "euclidean"])
+@pytest.mark.parametrize(("scale", "weight"), [(1e-160, 1), (2e-162, 1), (1e-163, 1e9), (1e-299, 0.3), (1, 1e-322)])
+def test_differences_that_underflow_are_still_exact(backend, name, scale, weight):
+    values = np.random.default_rng(0).normal(size=(400, 8)) * scale
+    queries = np.vstack([values[:20], np.full(8, 1e140)])
+    metric = reference.metric_for(values, name, [NUMERIC] * 8, np.full(8, float(weight)))
+    for farthest in False, True:
+        check_search(backend, (values, queries, np.arange(21), np.arange(400), metric), 3, farthest)
+
+
+@pytest.mark.parametrize(
+    ("name", "scale"), [("euclidean", 1e-140), ("euclidean", 1e-160), ("manhattan", 1e-160), ("manhattan", 1e-299)]
+)
+def test_the_screen_tells_tiny_rows_apart(name, scale):
+    """If it did not, every pair would be measured in float64."""
+    values = np.random.default_rng(0).normal(size=(400, 30)) * scale
+    screen = Screen.fit(reference.metric_for(values, name), values[:31])
+    projection = screen.project(values, farthest=False)
+    apart = np.linalg.norm(projection.coordinates[1:] - projection.coordinates[0], 2 if name == "euclidean" else 1, 1)
+    assert np.mean(apart <= apart.min() * (1 + screen.slack) + projection.margin[0]) < 0.02

@@ -58,9 +58,10 @@ def set_limits(form: Form, metric: int, state: Any, key: float, row: int) -> Non
     exact = abs(key) * state.divisor * form.unit
     slack, margin = (-form.slack, -state.margin) if form.farthest else (form.slack, state.margin)
     reach = exact * (1 + slack) + margin
+    reach = reach if reach > 0 else 0.0  # For the farthest rows, an infinite margin may have made it NaN.
     if metric == EUCLIDEAN:
         exact = exact * exact
-        reach = reach * reach if reach > 0 else 0.0
+        reach = reach * reach
     limit = abs(key) * (1 + slack) if form.n_fixed < len(form.columns) else reach
     if form.farthest:
         state.limit = -limit

@@ -22,6 +22,7 @@ try:
     import dask.dataframe as dd
     import distributed
     from dask.dataframe.dispatch import concat
+    from dask.delayed import Delayed
 except ImportError as error:
     raise ImportError("Work on a cluster needs Dask. Install gpuimb with its 'dask' extra.") from error
 
@@ -96,11 +97,10 @@ class _Call:
 
 def task(function: Callable[..., Any], *arguments: Any) -> Any:
     """A call to run on a worker. Any argument may be another task."""
-    plain = [_Call if dask.is_dask_collection(argument) else argument for argument in arguments]
+    plain = [_Call if isinstance(argument, Delayed) else argument for argument in arguments]
+    tasks = [argument for argument in arguments if isinstance(argument, Delayed)]
     name = f"{function.__name__.strip('_')}-{uuid.uuid4().hex}"
-    return dask.delayed(_apply, pure=False)(
-        _Call(function, plain), *filter(dask.is_dask_collection, arguments), dask_key_name=name
-    )
+    return dask.delayed(_apply, pure=False)(_Call(function, plain), *tasks, dask_key_name=name)
 
 
 def partitions(frame: Any, may_merge: bool = False) -> list[Any]:

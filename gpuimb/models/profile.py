@@ -151,9 +151,10 @@ class Drift:
         present = self._n_rows - int(self._missing[j])
         outside = int(self._outside[j]) / max(present, 1)
         if profile.low is not None and outside > 0.5 and present >= _MIN_ROWS:
-            return (
-                f"lies outside its training range in {outside:.0%} of its values. The model has learned nothing there."
-            )
+            found = f"lies outside its training range in {outside:.0%} of its values."
+            is_date = self._schema.measured[j].storage == "time"
+            advice = "Later dates always will, so consider fitting without it." if is_date else "Check its unit."
+            return f"{found} The model has learned nothing there. {advice}"
         return None
 
     def _unknown_in(self, j: int) -> str | None:

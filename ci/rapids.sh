@@ -28,11 +28,16 @@ pins() {
     "$python" -m pytest -q -m 'not browser'
 }
 
-# The CPU suite, with every pandas frame a cudf.pandas proxy. A Dask cluster cannot pickle those, and cuDF's own
-# `dtype`, which the signature checks call, cannot read all of their dtypes.
+# The CPU suite, with every pandas frame a cudf.pandas proxy. Left out:
+# - Dask clusters, which cannot pickle proxies, and the manual's Dask example: Dask cannot read their text from Parquet.
+# - The signature checks. They call cuDF's own `dtype`, which cannot read all of the proxies' dtypes.
+# - XGBoost, which takes a proxy for a cuDF frame and asks for a GPU.
+# - A test that memory is freed at once, as proxies leave cycles of references.
 proxies() {
-    "$python" -m pytest -p cudf.pandas -q -m 'not browser and not emulated' --ignore-glob '*/test_cluster.py' \
-        --ignore tests/emulation/test_rapids.py
+    "$python" -c 'import sys, pytest; sys.modules["xgboost"] = None; sys.exit(pytest.main())' \
+        -p cudf.pandas -q -m 'not browser and not emulated' \
+        --ignore-glob '*/test_cluster.py' --ignore tests/emulation/test_rapids.py \
+        -k 'not (a_cluster_gives or scaling.md or features_are_made_once)'
 }
 
 steps=("$@")

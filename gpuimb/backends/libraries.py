@@ -1,5 +1,6 @@
 """The one place where cuML, XGBoost and LightGBM are imported."""
 
+import sys
 import warnings
 from importlib import import_module
 from typing import Any
@@ -23,6 +24,11 @@ def is_absence(error: Exception, package: str) -> bool:
 def summarise(error: Exception) -> str:
     """An error on one line."""
     return f"{type(error).__name__}: {' '.join(str(error).split())}"
+
+
+def pandas_is_proxied() -> bool:
+    """Whether `cudf.pandas` stands in for pandas."""
+    return getattr(sys.modules.get("cudf.pandas"), "LOADED", False)
 
 
 def optional(name: str) -> Any:

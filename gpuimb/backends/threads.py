@@ -5,7 +5,6 @@ several threads call at once, and they cannot be interrupted.
 """
 
 import os
-import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -16,6 +15,7 @@ from numbers import Integral
 from threading import Event
 from typing import TypeVar
 
+from gpuimb.backends.libraries import pandas_is_proxied
 from gpuimb.errors import InputError, Parameter, PythonOnly
 
 Task = TypeVar("Task")
@@ -95,7 +95,7 @@ def run_tasks(
             raise
 
     # While the main thread is inside a call of cudf.pandas, other threads see pandas unproxied, and mistake its frames.
-    joins_in = "cudf.pandas" not in sys.modules
+    joins_in = not pandas_is_proxied()
     with ThreadPoolExecutor(workers) as pool:
         try:
             futures = [pool.submit(drain) for _ in range(workers - joins_in)]

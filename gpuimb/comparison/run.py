@@ -10,6 +10,7 @@ import numpy as np
 
 from gpuimb.backends import Device, to_host
 from gpuimb.backends.draws import read_seed
+from gpuimb.backends.libraries import pandas_is_proxied
 from gpuimb.backends.memory import release_host_memory
 from gpuimb.backends.threads import thread_count
 from gpuimb.classifier import ImbalancedClassifier
@@ -332,6 +333,8 @@ def _check_types(costs: Any, objective: Any, client: Any, **column_names: Any) -
         raise TypeError("Give costs as costs=. The objective is the name of a measure, such as 'f1'.")
     if client is not None and not hasattr(client, "submit"):
         raise InputTypeError(Parameter("client"), f" must be a distributed.Client, not {type(client).__name__}.")
+    if client is not None and pandas_is_proxied():  # The fits would fail, or never come back.
+        raise InputError(Parameter("client"), " cannot be used under cudf.pandas, whose frames Dask cannot send.")
     for parameter, name in column_names.items():
         if np.iterable(name) and not isinstance(name, str | tuple):
             raise InputTypeError(

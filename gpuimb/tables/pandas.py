@@ -118,8 +118,10 @@ class PandasTable(Table):
     def _arrow(self, j: int) -> Any:
         """The column in Arrow's form, or None for one that only pandas can tell the levels of."""
         if j not in self._arrows:
+            # Under cudf.pandas, Arrow reads a series of zoned times or of periods, but not its array.
+            cells = self._cells_of(j) if isinstance(self._dtypes[j], np.dtype) else self._series[j]
             try:
-                self._arrows[j] = pa.array(self._cells_of(j), from_pandas=True) if self._is_typed(j) else None
+                self._arrows[j] = pa.array(cells, from_pandas=True) if self._is_typed(j) else None
             except (pa.ArrowException, OverflowError) as error:
                 raise TypeError(f"Column {self.names[j]!r} holds values that no one type can: {error}") from None
         return self._arrows[j]

@@ -1,6 +1,7 @@
 """Whatever is set on a user's estimator means what it means in scikit-learn."""
 
 import pickle
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -84,7 +85,7 @@ def test_the_form_of_the_input_goes_by_type(estimator, form):
     assert Model.read(estimator).form == form
 
 
-@pytest.mark.parametrize("make", [lambda table: table, pa.Table.from_pandas], ids=["pandas", "arrow"])
+@pytest.mark.parametrize("make", [lambda table: table, partial(pa.Table.from_pandas, preserve_index=False)], ids=["pandas", "arrow"])
 def test_columns_keep_their_order_names_and_units_and_only_the_rest_is_converted(make):
     Watcher.seen.clear()
     fit(Watcher(), make(X.assign(visits=np.arange(len(X)) % 7, new=X["amount"] > 20)), calibrate=False)
@@ -252,7 +253,7 @@ def test_a_splitter_may_have_folds_that_lack_a_class():
 @pytest.mark.parametrize("rare", [FRAUD, ~FRAUD], ids=["rare 1", "rare 0"])
 def test_one_vs_rest_decides_by_the_cutoff(rare):
     model = gi.ImbalancedClassifier(objective=gi.Costs(fp=1, fn=20), random_state=0)
-    labels = np.c_[rare, X["channel"] == "web"] * 1
+    labels = np.column_stack([rare, X["channel"] == "web"]) * 1
     together = OneVsRestClassifier(model).fit(NUMBERS, labels).predict(NUMBERS)
     assert_array_equal(together[:, 0], model.fit(NUMBERS, labels[:, 0]).predict(NUMBERS))
 

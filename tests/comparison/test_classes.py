@@ -195,7 +195,7 @@ def test_the_type_of_table_and_the_threads_change_nothing(default):
 
 
 def test_an_array_is_compared_on_its_own_device(backend):
-    rows = np.c_[TABLE[list("abcd")], TABLE["state"].factorize()[0]]
+    rows = TABLE[list("abcd")].assign(state=TABLE["state"].factorize()[0]).to_numpy()
     c = gi.compare(backend.asarray(rows), 4, models=["tree"], techniques=["smote"], costs=1 - np.eye(3))
     assert c.summary["cost"][0] == pytest.approx((1 - c.summary["accuracy"][0]) * len(rows_for_test(c)))
 

@@ -1,3 +1,6 @@
+import sys
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -172,6 +175,12 @@ def test_a_cluster_gives_the_same_result():
     assert sum(ran.values()) >= 4
     pd.testing.assert_frame_equal(spread.summary, here.summary, check_exact=True)
     np.testing.assert_array_equal(spread.classifier().predict(TABLE), here.classifier().predict(TABLE))
+
+
+def test_a_cluster_is_refused_under_cudf_pandas(monkeypatch):
+    monkeypatch.setitem(sys.modules, "cudf.pandas", SimpleNamespace(LOADED=True))
+    with pytest.raises(ValueError, match=r"client cannot be used under cudf\.pandas"):
+        compare(client=SimpleNamespace(submit=None))
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from gpuimb.backends.draws import host_generator
 from gpuimb.models.predictors import conversion
 from gpuimb.models.predictors.base import Predictor
 from gpuimb.models.predictors.trees import BoostedTrees
+from gpuimb.tables.opening import is_instance
 
 _PROBE_ROWS = 16
 
@@ -28,7 +29,7 @@ def export(estimator: Any) -> Predictor:
 
     if isinstance(getattr(estimator, "predictor_", None), Predictor):
         return estimator.predictor_
-    if "xgboost" in sys.modules and isinstance(estimator, sys.modules["xgboost"].XGBModel):
+    if is_instance(estimator, "xgboost", "XGBModel"):
         return conversion.from_xgboost(bytes(estimator.get_booster().save_raw("json")))
     match model := scikit_learn_twin(estimator):
         case LogisticRegression():

@@ -14,7 +14,6 @@ from gpuimb.sampling.base import Sampler, parameters
 from gpuimb.sampling.coordinates import coordinates, fit_on_points
 from gpuimb.sampling.dataset import Dataset, LocalDataset
 from gpuimb.sampling.interpolations import Interpolations
-from gpuimb.sampling.kmeans_plus_plus import first_centres
 from gpuimb.sampling.plan import Plan
 from gpuimb.sampling.sparse_cells import mean_rows, rows_of_cells, sparse_form
 from gpuimb.sampling.strategy import UNDER
@@ -78,7 +77,7 @@ class ClusterCentroids(Sampler):
         voting = self._choice("voting", "auto", "soft", "hard")
         if voting == "auto":
             voting = "soft" if sparse_form(data) is None else "hard"
-        estimator = self._clusterer(np.empty((0, 0)), 1, draws.seed)
+        estimator = self._clusterer(0, 1, draws.seed)
         points = coordinates(data)
         if sparse.issparse(points) and self.estimator is None:
             points = _most_stored_columns(points)
@@ -92,9 +91,8 @@ class ClusterCentroids(Sampler):
             if 0 < count < len(members):
                 rows = to_host(members)
                 stream = draws.for_class(members)
-                own_points = points[rows]
-                estimator = self._clusterer(own_points, count, stream.seed)
-                cluster, nearest = _clusters(estimator, own_points, count, stream)
+                estimator = self._clusterer(len(rows), count, stream.seed)
+                cluster, nearest = _clusters(estimator, points[rows], count, stream)
                 source_of[rows] = rows[nearest][cluster]
                 sources += rows[nearest].tolist()
         rows = np.flatnonzero(source_of >= 0)
@@ -108,17 +106,14 @@ class ClusterCentroids(Sampler):
         centres = _centres(data, np.array(sources), rows, cluster_of_source[source_of[rows]])
         return replace(plan, counts=xp.concatenate([counts, xp.ones(len(sources), dtype=np.int32)]), placed=centres)
 
-    def _clusterer(self, points: Any, n_clusters: int, seed: int) -> Any:
+    def _clusterer(self, n_rows: int, n_clusters: int, seed: int) -> Any:
         from sklearn.cluster import KMeans
 
         from gpuimb.models.estimators import clone_with, parameters
         from gpuimb.sampling.two_level_kmeans import TwoLevelKMeans
 
-        if self.estimator is None and points.shape[0] * n_clusters > _SMALL_JOB:
-            return TwoLevelKMeans(n_clusters, random_state=seed)
         if self.estimator is None:
-            init = "k-means++" if sparse.issparse(points) else first_centres
-            return KMeans(n_clusters, init=init, n_init=1, random_state=seed)
+            return (TwoLevelKMeans if n_rows * n_clusters > _SMALL_JOB else KMeans)(n_clusters, random_state=seed)
         if "n_clusters" not in parameters(self.estimator):
             raise InputTypeError(
                 Parameter("estimator"), f" must be a clusterer with n_clusters, such as KMeans, not {self.estimator!r}."

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist, pdist
-from sklearn.cluster import DBSCAN, KMeans, kmeans_plusplus
+from sklearn.cluster import DBSCAN, KMeans
 from sklearn.datasets import make_classification
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.naive_bayes import GaussianNB
@@ -19,7 +19,6 @@ from gpuimb.models.splits import stratified_folds
 from gpuimb.sampling import svm_smote
 from gpuimb.sampling.coordinates import coordinates
 from gpuimb.sampling.dataset import Distance, LocalDataset
-from gpuimb.sampling.kmeans_plus_plus import first_centres
 from gpuimb.sampling.two_level_kmeans import TwoLevelKMeans
 from gpuimb.tables import open_table, read_labels
 from tests import reference_samplers as reference
@@ -188,11 +187,3 @@ def test_dask_frames_are_refused(sampler):
     frame = pytest.importorskip("dask.dataframe").from_pandas(TABLE.assign(y=Y), npartitions=2)
     with dask.config.set(scheduler="synchronous"), pytest.raises(TypeError, match="does not run on Dask frames"):
         sampler.fit(frame.drop(columns="y"), frame["y"])
-
-
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize(("n_rows", "n_clusters"), [(1, 1), (30, 1), (200, 12), (1000, 50)])
-def test_the_first_centres_are_those_of_scikit_learn(n_rows, n_clusters, dtype):
-    points = np.random.default_rng(n_rows).normal(size=(n_rows, 7)).astype(dtype)
-    expected, _ = kmeans_plusplus(points, n_clusters, random_state=0)
-    assert np.array_equal(first_centres(points, n_clusters, np.random.RandomState(0)), expected)

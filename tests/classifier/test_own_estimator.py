@@ -85,7 +85,9 @@ def test_the_form_of_the_input_goes_by_type(estimator, form):
     assert Model.read(estimator).form == form
 
 
-@pytest.mark.parametrize("make", [lambda table: table, partial(pa.Table.from_pandas, preserve_index=False)], ids=["pandas", "arrow"])
+@pytest.mark.parametrize(
+    "make", [lambda table: table, partial(pa.Table.from_pandas, preserve_index=False)], ids=["pandas", "arrow"]
+)
 def test_columns_keep_their_order_names_and_units_and_only_the_rest_is_converted(make):
     Watcher.seen.clear()
     fit(Watcher(), make(X.assign(visits=np.arange(len(X)) % 7, new=X["amount"] > 20)), calibrate=False)

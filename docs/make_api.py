@@ -50,6 +50,8 @@ def signature(function):
     parameters = [p for p in inspect.signature(function).parameters.values() if p.name not in ("self", "cls")]
     spelled = [spell(parameter) for parameter in parameters]
     keyword = next((i for i, p in enumerate(parameters) if p.kind is p.KEYWORD_ONLY), None)
+    if any(p.kind is p.VAR_POSITIONAL for p in parameters):
+        keyword = None
     return f"({', '.join(spelled if keyword is None else [*spelled[:keyword], '*', *spelled[keyword:]])})"
 
 

@@ -22,6 +22,8 @@ __all__ = ["Pipeline", "make_pipeline"]
 
 _PER_ROW = ("sample_weight", "groups", "init_score", "base_margin")
 """The arguments of `fit` that hold a value for each training row."""
+_DEFAULT_TRANSFORM_INPUT = pipeline.Pipeline([]).transform_input
+"""None, or from scikit-learn 1.10 ("X_val",)."""
 
 
 def _is_sampler(step: Any) -> bool:
@@ -244,7 +246,7 @@ class Pipeline(pipeline.Pipeline):
         """Each step's arguments by its method, and apart from them the model's sample weights."""
         params = dict(params)
         routes = get_config()["enable_metadata_routing"]
-        if self.transform_input is not None and not routes:
+        if self.transform_input and self.transform_input != _DEFAULT_TRANSFORM_INPUT and not routes:
             raise ValueError(
                 "The `transform_input` parameter can only be set if metadata routing is enabled. "
                 "Use sklearn.set_config(enable_metadata_routing=True)."
@@ -314,4 +316,5 @@ def make_pipeline(
     ['smote', 'logisticregression']
     """
     named = pipeline.make_pipeline(*steps).steps
-    return Pipeline(named, memory=memory, transform_input=transform_input, verbose=verbose)
+    transformed = _DEFAULT_TRANSFORM_INPUT if transform_input is None else transform_input
+    return Pipeline(named, memory=memory, transform_input=transformed, verbose=verbose)

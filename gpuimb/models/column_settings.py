@@ -31,6 +31,7 @@ _METRICS_IN_UNITS = (
     *("precomputed", "haversine", "hamming", "jaccard", "dice", "matching", "rogerstanimoto", "russellrao"),
     *("sokalmichener", "sokalsneath", "yule", "braycurtis", "canberra"),
 )
+_MOST_TREE_CATEGORIES = 255
 
 
 def _refers_to_columns(value: Any) -> bool:
@@ -122,8 +123,8 @@ def declared_categorical(estimator: Any, names: Sequence[Hashable]) -> set[int]:
 
 def most_categories(estimator: Any) -> float:
     """How many levels a column of pandas' category dtype may have, for the estimator to take it as it is."""
-    if is_a(estimator, HISTOGRAM_BOOSTING):
-        return estimator.max_bins if str(estimator.categorical_features) == "from_dtype" else 0
+    if str(getattr(estimator, "categorical_features", None)) == "from_dtype":
+        return getattr(estimator, "max_bins", _MOST_TREE_CATEGORIES)
     takes_any = is_a(estimator, LIGHTGBM) or (is_a(estimator, XGBOOST) and estimator.enable_categorical)
     return np.inf if takes_any or input_tags(estimator).string else 0
 

@@ -1,6 +1,7 @@
 """scikit-learn's decision trees, grown by our own kernel wherever it has all their settings."""
 
 from copy import copy
+from functools import lru_cache
 from math import ceil, log2, sqrt
 from numbers import Integral
 from typing import Any
@@ -8,7 +9,6 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 from sklearn.tree import DecisionTreeClassifier
-from sklearn.tree._tree import NODE_DTYPE, Tree
 
 from gpuimb.backends.draws import Draws
 
@@ -22,8 +22,15 @@ _DEFAULTS = DecisionTreeClassifier().get_params()
 
 
 def is_tree(estimator: Any) -> bool:
-    """A subclass may fit or score in a way of its own."""
-    return type(estimator) is DecisionTreeClassifier
+    """Whether its splits are all thresholds. A subclass may fit or score in a way of its own."""
+    return type(estimator) is DecisionTreeClassifier and getattr(estimator, "categorical_features", None) is None
+
+
+@lru_cache(maxsize=8)
+def _single_leaf(n_features: int, n_classes: int) -> DecisionTreeClassifier:
+    """A tree that scikit-learn has fitted. It shows what one must hold, which differs between releases."""
+    y = np.repeat(np.arange(n_classes), 3)
+    return DecisionTreeClassifier(random_state=0).fit(np.zeros((len(y), n_features), np.float32), y)
 
 
 def _candidate_count(max_features: Any, n_features: int) -> int:
@@ -82,7 +89,10 @@ class SortedRows:
         grown = grow(self._bins, self._n_bins, self._y, weights, self._n_classes, limits, Draws.seeded(seed))
         beside_cuts = self._values[grown.features.clip(min=0)[:, None], grown.cuts]
 
-        nodes = np.zeros(len(grown.sizes), NODE_DTYPE)
+        leaf = _single_leaf(n_features, self._n_classes)
+        make_tree, arguments, state = leaf.tree_.__reduce__()
+        nodes = np.zeros(len(grown.sizes), state["nodes"].dtype)
+        nodes[grown.features < 0] = state["nodes"][0]
         nodes["left_child"], nodes["right_child"] = grown.children.T
         nodes["feature"] = grown.features
         nodes["threshold"] = np.where(grown.features < 0, -2, beside_cuts.sum(axis=1, dtype=np.float64) / 2)
@@ -91,13 +101,10 @@ class SortedRows:
         nodes["weighted_n_node_samples"] = grown.class_weights.sum(axis=1)
         shares = grown.class_weights / nodes["weighted_n_node_samples"][:, None]
         tree = copy(template)
+        vars(tree).update({name: copy(value) for name, value in vars(leaf).items() if name not in _DEFAULTS})
         tree.random_state = seed
-        tree.n_features_in_ = n_features
-        tree.n_outputs_ = 1
-        tree.classes_ = np.arange(self._n_classes)
-        tree.n_classes_ = self._n_classes
         tree.max_features_ = limits.max_features
-        tree.tree_ = Tree(n_features, np.array([self._n_classes], np.intp), 1)
-        state = {"max_depth": int(grown.depths.max()), "node_count": len(nodes), "nodes": nodes}
+        tree.tree_ = make_tree(*arguments)
+        state |= {"max_depth": int(grown.depths.max()), "node_count": len(nodes), "nodes": nodes}
         tree.tree_.__setstate__(state | {"values": np.ascontiguousarray(shares[:, None])})
         return tree

@@ -54,7 +54,7 @@ def _convert(model: Any, are_categories_fixed: bool) -> Converted | None:
         return _xgboost(model, are_categories_fixed)
     if is_a(model, HISTOGRAM_BOOSTING):
         return _histogram_boosting(model)
-    if is_a(model, _FORESTS):
+    if is_a(model, _FORESTS) and getattr(model, "is_categorical_", None) is None:
         trees = [tree.tree_ for tree in getattr(model, "estimators_", [model])]
         missing_right = np.concatenate([tree.missing_go_to_left[tree.children_left >= 0] == 0 for tree in trees])
         routing = Routing(missing_right, [_NO_CATEGORIES for _ in missing_right])

@@ -45,7 +45,8 @@ def markdown(docstring):
 def signature(function):
     def spell(parameter):
         bare = parameter.replace(annotation=parameter.empty)
-        return str(bare) if " at 0x" not in str(bare) else f"{bare.name}=..."
+        varies = " at 0x" in str(bare) or bare.name == "transform_input"  # By run, or by scikit-learn's version.
+        return f"{bare.name}=..." if varies else str(bare)
 
     parameters = [p for p in inspect.signature(function).parameters.values() if p.name not in ("self", "cls")]
     spelled = [spell(parameter) for parameter in parameters]

@@ -47,6 +47,12 @@ class Validation(NamedTuple):
     weights: Array
 
 
+def penalised_logistic(strength: float, **settings: Any) -> LogisticRegression:
+    """The penalty is `alpha` from scikit-learn 1.10, which warns of `C`, its inverse."""
+    penalty = {"alpha": strength} if hasattr(LogisticRegression(), "alpha") else {"C": 1 / strength}
+    return LogisticRegression(**penalty, **settings)
+
+
 def _min_leaf(size: Size) -> int:
     return int(np.clip(size.real // 8_000, 2, 5))
 

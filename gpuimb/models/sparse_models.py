@@ -14,7 +14,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from gpuimb.models.auto.blending import blend_weights
 from gpuimb.models.auto.boosting import Booster, Boosting
-from gpuimb.models.built_in import MODELS, Size, Specification, Validation
+from gpuimb.models.built_in import MODELS, Size, Specification, Validation, penalised_logistic
 from gpuimb.models.predictors import Blend, Linear, conversion
 from gpuimb.models.sparse_features import sparse_log_odds
 
@@ -68,7 +68,7 @@ class SparseBlend(BaseEstimator):
 
     def fit(self, X: Any, y: np.ndarray, weights: np.ndarray | None, validation: Validation | None) -> Self:
         trees = Booster(_BOOSTING, self.random_state).fit(X, y, weights, validation).predictor_
-        logistics = [LogisticRegression(C=C, max_iter=1_000).fit(X, y, sample_weight=weights) for C in (0.03, 1)]
+        logistics = [penalised_logistic(1 / C, max_iter=1_000).fit(X, y, sample_weight=weights) for C in (0.03, 1)]
         members: list[Any] = [trees, *map(conversion.from_logistic, logistics)]
         shares = np.array([0.4, 0.3, 0.3])
         intercepts = np.zeros(trees.n_columns)

@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 
 from gpuimb.models.auto.boosting import Booster, Boosting, fit_booster, on_gpu
 from gpuimb.models.auto.network import QuickNetwork
-from gpuimb.models.built_in import Specification
+from gpuimb.models.built_in import Specification, penalised_logistic
 
 PILOT = "trees"
 _MANY_ROUNDS = 180
@@ -42,7 +42,7 @@ def _logistic(strength: float) -> Specification:
     def fit(model: LogisticRegression, X: np.ndarray, y: np.ndarray, weights: np.ndarray | None) -> None:
         model.fit(X.astype(np.float64), y, sample_weight=weights)  # In float32, BLAS raises false warnings.
 
-    return Specification(lambda size: LogisticRegression(C=1 / strength, max_iter=1_000, tol=1e-3), fit=fit)
+    return Specification(lambda size: penalised_logistic(strength, max_iter=1_000, tol=1e-3), fit=fit)
 
 
 def _network(layers: tuple[int, ...], steps: int) -> Specification:

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from imblearn.over_sampling import SMOTE
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import csr_array
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
@@ -80,6 +81,14 @@ def test_a_trend_is_not_followed_beyond_the_training_dates(fitted):
     X = mixed(100, seed=1)[0]
     soon, much_later = (X.assign(paid=X["paid"] + pd.Timedelta(days=cycles * 10_227)) for cycles in (1, 2))
     assert_allclose(fitted.positive_probability(soon), fitted.positive_probability(much_later))  # 28 years apart.
+
+
+@pytest.mark.filterwarnings("error::FutureWarning", "error::DeprecationWarning")
+@pytest.mark.parametrize("form", [np.asarray, csr_array])
+def test_no_deprecated_setting_is_used(form):
+    X = np.random.default_rng(0).normal(size=(200, 3))
+    y = X[:, 0] > 1
+    assert roc_auc_score(y, auto().fit(form(X), y).positive_probability(form(X))) > 0.95
 
 
 def test_threads_change_nothing():

@@ -230,6 +230,15 @@ def test_requests_for_metadata_do_not_stop_saving():
     check_comes_back(fitted, X)
 
 
+@pytest.mark.skipif(not hasattr(LogisticRegression, "set_callbacks"), reason="needs scikit-learn 1.9")
+def test_callbacks_do_not_stop_saving():
+    from sklearn.callback import ProgressBar
+
+    pytest.importorskip("rich")
+    fitted = LogisticRegression(solver="lbfgs").fit(X, y).set_callbacks(ProgressBar())
+    check_comes_back(make_pipeline(fitted), X)
+
+
 def test_class_weights_keep_their_keys():
     fitted = LogisticRegression(class_weight={False: 1, True: 5}).fit(X, y == 1)
     assert check_comes_back(fitted, X).class_weight == {False: 1, True: 5}

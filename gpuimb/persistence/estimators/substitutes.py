@@ -112,6 +112,7 @@ def _plain_object(estimator: Any) -> Any:
     attributes.pop("_metadata_request", None)
     if getattr(attributes.get("_raw_predict"), "__self__", None) is estimator:
         del attributes["_raw_predict"]
+    attributes.pop("_skl_callbacks", None)  # They act only in fitting, and may hold a connection.
     if attributes.get("_fit_method") in _SEARCH_TREES:
         attributes["_tree"] = None  # It is built again on loading, so none of its indices come from the file.
     if "vocabulary_" in attributes:  # skops would write a part for each NumPy integer.

@@ -164,6 +164,8 @@ class Column:
         storage = table.storage(j)
         if self.levels is not None and storage != "other":
             return self._encode_levels(table, j, self.levels, table.factors(j))
+        if self.storage == "number" and storage in ("text", "ordered"):
+            return self._encode_categories_of_numbers(table, j)
         comparable = {self.storage, storage} <= {"number", "boolean"} or storage == self.storage
         if not comparable:
             if storage != "other" and not bool((table.factors(j).codes >= 0).any()):
@@ -182,6 +184,17 @@ class Column:
         return InputTypeError(
             f"Column {self.name!r} held {self.storage} values before, and now holds {storage} values.", column=self.name
         )
+
+    def _encode_categories_of_numbers(self, table: Table, j: int) -> Array:
+        """Categories that are numbers come back from a file as plain numbers, so a model may have learned them so."""
+        codes, found = table.factors(j)
+        origin = self.origin or 0
+        # A missing value's code, -1, takes the last entry.
+        lookup = [np.nan if isinstance(key, str) else key - origin for key in (*found.keys, np.nan)]
+        values = table.backend.asarray(np.array(lookup, np.float64)).take(codes)
+        if bool((table.backend.xp.isnan(values) & (codes >= 0)).any()):
+            raise self._changed(table.storage(j))
+        return values
 
     def _encode_levels(self, table: Table, j: int, levels: Levels, factors: Factors) -> Array:
         codes, found = factors

@@ -135,6 +135,18 @@ def test_numbers_and_dates_may_come_as_text_when_scoring():
         model.predict(X.assign(amount="high"))
 
 
+@pytest.mark.parametrize("ordered", [False, True])
+@pytest.mark.parametrize("lowest", [0, 2**60])
+def test_numbers_may_come_as_categories_when_scoring(lowest, ordered):
+    rows = pd.DataFrame({"grade": pd.array(lowest + (3 * SIGNAL).astype(np.int64), "Int64")}).mask(
+        CHANCE[:, None] < 0.1
+    )
+    model = gi.ImbalancedClassifier("logistic", random_state=0).fit(rows, RARE)
+    as_categories = rows.astype(pd.CategoricalDtype(rows["grade"].dropna().unique(), ordered))
+    assert_array_equal(model.predict_proba(as_categories), model.predict_proba(rows))
+    assert model.reasons(as_categories).equals(model.reasons(rows))
+
+
 @pytest.mark.parametrize("estimator", ["logistic", "neural_net"])
 def test_a_later_date_scores_as_the_last_of_training_does(estimator, tmp_path):
     table = gi.make_transactions(1_500, fraud_rate=0.1, random_state=0)

@@ -126,8 +126,7 @@ class BinaryScorer(FoldScorer):
         return bootstrap.measure(predictions.decisions, ranking.measure, self.prevalence)
 
     def may_be_chance(self, test: Predictions) -> bool:
-        scores = self.sweep(self.test, test.probabilities)
-        return bool(scores.roc_auc_interval(ALPHA, groups=self.groups_of(self.test)).low <= 0.5)
+        return not self.beats_chance(self.sweep(self.test, test.probabilities), self.truth[self.test], ALPHA)
 
     def truth_column(self, rows: np.ndarray) -> Any:
         return self.truth[rows]

@@ -148,8 +148,8 @@ class MulticlassScorer(FoldScorer):
     def may_be_chance(self, test: Predictions) -> bool:
         """It is better than chance if it is so for any class, with Bonferroni's correction."""
         sweeps = self._sweeps(self.test, test.probabilities)
-        groups = self.groups_of(self.test)
-        return not any(own.roc_auc_interval(ALPHA / len(sweeps), groups=groups).low > 0.5 for own in sweeps.values())
+        truth = self.truth[self.test]
+        return not any(self.beats_chance(own, truth == code, ALPHA / len(sweeps)) for code, own in sweeps.items())
 
     def truth_column(self, rows: np.ndarray) -> Any:
         return pd.Categorical.from_codes(self.truth[rows], self.classes)

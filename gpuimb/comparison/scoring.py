@@ -8,8 +8,10 @@ from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
-from gpuimb.evaluation import Difference
+from gpuimb.evaluation import Difference, Sweep
+from gpuimb.evaluation.clusters import ClassSize
 from gpuimb.evaluation.findings import TOTALS
+from gpuimb.evaluation.intervals import critical_value
 
 ALPHA = 0.05
 LARGE_TABLE_ROWS = 100_000
@@ -134,6 +136,22 @@ class FoldScorer(ABC):
         names = [name for name in self.ranked_figures if name in on_held]
         return {f"validation_{name}": on_held[name] * scale if name in TOTALS else on_held[name] for name in names}
 
+    def beats_chance(self, scores: Sweep, is_positive: np.ndarray, alpha: float) -> bool:
+        """Whether the test rows' ROC AUC is clearly above a half, by its interval or by Mann and Whitney's test.
+
+        With under five positives, the interval reaches a half even if they all rank first. The test counts each group
+        as one row.
+        """
+        if not scores.has_both_classes:
+            return False
+        groups = self.groups_of(self.test)
+        if scores.roc_auc_interval(alpha, groups=groups).low > 0.5:
+            return True
+        groups = np.arange(len(self.test)) if groups is None else groups
+        weights = np.ones(len(self.test)) if self.weights is None else self.weights[self.test]
+        m, n = (ClassSize.of(groups[side], weights[side]).groups for side in (is_positive, ~is_positive))
+        return bool(scores.roc_auc - 0.5 > critical_value(alpha) * np.sqrt((m + n + 1) / (12 * m * n)))
+
     @property
     @abstractmethod
     def has_costs(self) -> bool: ...
@@ -152,7 +170,7 @@ class FoldScorer(ABC):
 
     @abstractmethod
     def may_be_chance(self, test: Predictions) -> bool:
-        """Whether the interval of the ROC AUC reaches down to a half."""
+        """Whether scores that know nothing of the labels might have done as well."""
 
     @abstractmethod
     def truth_column(self, rows: np.ndarray) -> Any:

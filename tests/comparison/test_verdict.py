@@ -132,6 +132,17 @@ def test_a_fold_that_flags_nobody_spoils_no_row():
     assert best["threshold"] == c.classifier().threshold_
 
 
+@pytest.mark.parametrize(("rows_per_customer", "is_clear"), [(1, True), (3, False)])
+def test_three_positives_that_rank_first_beat_chance_unless_they_are_one_customers(rows_per_customer, is_clear):
+    rows = np.arange(900)
+    truth = rows < 15
+    table = pd.DataFrame({"a": np.random.default_rng(0).normal(size=900) + 9 * truth, "outcome": truth})
+    c = of_columns(table.assign(customer=rows // rows_per_customer), group="customer")
+    assert "rest on 3 positives" in c.verdict
+    assert c.summary["roc_auc"].item() == 1
+    assert ("no better than chance" not in c.verdict) == is_clear
+
+
 def test_with_folds_noise_is_rarely_taken_for_better_than_chance():
     def like_chance(seed):
         table = pd.DataFrame({"a": np.random.default_rng(seed).normal(size=600), "outcome": np.arange(600) < 60})

@@ -43,7 +43,7 @@ class CellFormat:
         if self.storage == "boolean":
             return pc.match_substring_regex(cells, "^[ty1]", ignore_case=True)
         values = engine.evaluate(self._parse_sql_for(cells), [cells])[0]
-        return values.cast(pa.duration("us")) if self.name == "duration" else values
+        return values.cast(pa.duration("us")) if self.name in (DURATION.name, _DURATION_IN_DAYS.name) else values
 
     def _parse_sql_for(self, cells: pa.Array) -> str:
         """DuckDB tries the layouts in turn on each cell, so the first cell's comes first."""
@@ -170,6 +170,15 @@ DURATION = CellFormat(
     "epoch_us(try_cast({c} AS INTERVAL))",
     "to_microseconds(epoch_us({c}))::VARCHAR",
 )
+# As pandas writes one: an hour before zero is -1 days +23:00:00.
+_DAYS = "floor(epoch_us({c}) / 86400000000)::BIGINT"
+_DURATION_IN_DAYS = CellFormat(
+    "duration in days",
+    "time",
+    r"-?\d+ days \+?\d\d:[0-5]\d:[0-5]\d(?:\.\d+)?",
+    "epoch_us(try_cast(replace({c}, '+', '') AS INTERVAL))",
+    f"{_DAYS} || if({_DAYS} < 0, ' days +', ' days ') || to_microseconds(epoch_us({{c}}) - {_DAYS} * 86400000000)",
+)
 _TIMES = (
     _ISO,
     ISO_WITH_OFFSET,
@@ -184,11 +193,13 @@ _TIMES = (
     ),
     CellFormat("clock", "time", r"(?:[01]?\d|2[0-3]):\d\d(?::\d\d(?:\.\d+)?)?", "try_cast({c} AS TIME)"),
     DURATION,
+    _DURATION_IN_DAYS,
 )
 _TRUE_OR_FALSE = CellFormat("true or false", "boolean", "true|false")
 # These could be plain words or numbers, so they count only for a column that is known to hold times or truth values.
 _WHEN_EXPECTED = (
     replace(_date("%Y%m%d"), pattern=r"\d{8}"),
+    replace(_DURATION_IN_DAYS, pattern=r"-?\d+ days", write_sql=f"{_DAYS} || ' days'"),
     CellFormat("yes or no", "boolean", r"true|false|yes|no|[tfyn]|[01](?:\.0)?"),
 )
 FORMATS = {cell_format.name: cell_format for cell_format in (POINT, COMMA, *_TIMES)}
@@ -199,7 +210,7 @@ def likely_formats(sample: Sequence[str], storage: str | None = None) -> Iterato
     unit = _usual_unit(sample)
     numbers = _without_unit(pa.array(sample, pa.string()), unit).to_pylist()
     # Each time format holds two numbers at the least, and its pattern is slow to compile.
-    times = [cell for cell in sample if re.search(r"\d\D+\d|^\d{8}$", cell)]
+    times = [cell for cell in sample if re.search(r"\d\D+\d|^\d{8}$| days$", cell)]
     cells = {"number": numbers, "time": times, "boolean": sample}
     formats = [replace(POINT, unit=unit), replace(COMMA, unit=unit), *_TIMES, _TRUE_OR_FALSE]
     if storage is not None:

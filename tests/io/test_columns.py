@@ -1,5 +1,6 @@
 from datetime import UTC, date, datetime, time, timedelta
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -246,6 +247,15 @@ def test_durations_are_read_and_written_back():
     cells = ["30:05:00", "00:00:01", "-00:05:00"]
     column = parse(cells)
     assert column.values.to_pylist() == [timedelta(hours=30, minutes=5), timedelta(seconds=1), timedelta(minutes=-5)]
+    assert column.format.write(column.values).to_pylist() == cells
+
+
+@pytest.mark.parametrize(("hours", "dtype"), [([42, 0, -1, 9_000.25, -50], INFER), ([48, 0, -24], "time")])
+def test_durations_are_read_and_written_as_pandas_writes_them(hours, dtype):
+    durations = [timedelta(hours=count) for count in hours]
+    cells = pd.Series(durations).to_csv(index=False, header=False).splitlines()
+    column = parse(cells, dtype)
+    assert column.values.to_pylist() == durations
     assert column.format.write(column.values).to_pylist() == cells
 
 

@@ -25,7 +25,7 @@ dependencies:
   - lightgbm>=4.6
   - narwhals>=2.0
   - numba>=0.61
-  - numpy>=2.0
+  - numpy>=2.0.2
   - packaging>=24
   - pandas>=2.2.3
   - platformdirs>=4

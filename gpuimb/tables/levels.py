@@ -14,6 +14,7 @@ from gpuimb.backends.fusion import count_true, fused
 
 _FEW_LEVELS = 4
 _SAMPLE = 256
+_MIDNIGHT = " 00:00:00"
 _BOOLEANS = {"True": True, "true": True, "TRUE": True, "False": False, "false": False, "FALSE": False}
 _NUMERAL = re.compile(r"[+-]?(\d{1,400}(\.\d*)?|\.\d+)(e[+-]?\d+)?", re.ASCII)
 
@@ -62,7 +63,10 @@ class Levels:
 
     @cached_property
     def _codes(self) -> dict[Any, int]:
-        return {key: code for code, key in enumerate(self.keys)}
+        codes = {key: code for code, key in enumerate(self.keys)}
+        if codes and str(self.keys[0]).endswith(_MIDNIGHT):  # A file of these categories has only their days.
+            return {str(key).removesuffix(_MIDNIGHT): code for key, code in codes.items()} | codes
+        return codes
 
     @cached_property
     def _numerals(self) -> dict[int | float, list[int]]:

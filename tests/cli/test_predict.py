@@ -191,3 +191,17 @@ def test_columns_that_were_numbered_are_found_by_their_numbers(run, kind, estima
     pd.DataFrame(X)[[1, 0]].to_csv("a.csv", index=False)
     run("predict", "model.gpuimb", "a.csv", "--out", "b.parquet")
     np.testing.assert_allclose(pd.read_parquet("b.parquet")["probability"], fitted.positive_probability(X))
+
+
+@pytest.mark.parametrize("n_days", [8, 300])
+def test_categories_of_dates_are_known_in_the_file_that_pandas_writes_of_them(n_days, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    day = np.arange(6 * n_days) % n_days
+    X = pd.DataFrame({"day": pd.Categorical(pd.date_range("2024-01-01", periods=n_days)[day]), "x": day % 3})
+    model = gi.ImbalancedClassifier(random_state=0).fit(X, day % 4 == 1)
+    model.save("model.gpuimb")
+    X.to_csv("rows.csv", index=False)
+    assert main(["predict", "model.gpuimb", "rows.csv", "--out", "scored.csv"]) == 0
+    found = pd.read_csv("scored.csv")["probability"]
+    np.testing.assert_allclose(found, model.positive_probability(X), rtol=1e-4)
+    assert gi.sweep(day % 4 == 1, found).roc_auc > 0.9

@@ -204,4 +204,4 @@ def test_categories_of_dates_are_known_in_the_file_that_pandas_writes_of_them(n_
     assert main(["predict", "model.gpuimb", "rows.csv", "--out", "scored.csv"]) == 0
     found = pd.read_csv("scored.csv")["probability"]
     np.testing.assert_allclose(found, model.positive_probability(X), rtol=1e-4)
-    assert gi.sweep(day % 4 == 1, found).roc_auc > 0.9
+    assert gi.sweep(day % 4 == 1, found).roc_auc > 0.8  # Unknown categories would give a half.

@@ -134,8 +134,9 @@ def other_models(X, y, new):
         job(name, ours("boosted_trees", X, classes), new, "LightGBM", partial(booster.predict, frame))
     if wanted(name := "random_forest, 200k rows"):
         model = ours("random_forest", X, y)
-        settings = model.estimators_[0].get_params() | {"n_jobs": -1}
-        forest = RandomForestClassifier(**settings).fit(as_matrix(X), y)
+        own = model.estimators_[0]
+        settings = {"max_samples": min(own.rows_per_tree, len(X)), "min_samples_leaf": own.min_leaf, "n_jobs": -1}
+        forest = RandomForestClassifier(own.trees, criterion="entropy", **settings).fit(as_matrix(X), y)
         job(name, model, new, "scikit-learn", partial(forest.predict_proba, as_matrix(new)))
     if wanted("auto, 200k rows") or wanted("auto, one row"):
         model, boosters = ours("auto", X, y), bagged_boosters(train, y)

@@ -44,10 +44,10 @@ def gather(mask: Array, read: Callable[[Array], Sequence[Array]], dtypes: Sequen
     return results
 
 
-def sorted_together(*arrays: Array) -> Array:
-    """A sorted copy of all the values. Each thread sorts its own range of them, so nothing is left to merge."""
-    backend = backend_of(arrays[0])
-    values = backend.xp.concatenate(arrays)
+def sorted_copy(array: Array) -> Array:
+    """Each thread sorts its own range of the values, so nothing is left to merge."""
+    backend = backend_of(array)
+    values = array.copy()
 
     def sort(task: tuple[Array, int]) -> None:
         part, threads = task

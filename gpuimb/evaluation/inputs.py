@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 from gpuimb.backends import Array, Backend, select_backend
 from gpuimb.backends.subnormals import without_subnormals
 from gpuimb.evaluation.batches import gather
+from gpuimb.evaluation.counted import CountedScores, steps_to_count_at
 from gpuimb.evaluation.measures import LARGEST
 from gpuimb.evaluation.point import require_finite
-from gpuimb.evaluation.ranking import SortedScores
+from gpuimb.evaluation.ranking import Scores, SortedScores
 from gpuimb.tables import Labels, read_labels, read_numbers, read_weights
 
 
@@ -69,12 +70,23 @@ class ClassMasks(NamedTuple):
 
     def rank(self, scores: Array, require_both: bool = True) -> tuple[SortedScores, SortedScores]:
         """Sort the scores of the positives and of the negatives."""
-        columns = [scores] if self.weights is None else [scores, self.weights]
-
-        def side(mask: Array) -> SortedScores:
-            picked = gather(mask, lambda rows: [column[rows] for column in columns], [c.dtype for c in columns])
-            return SortedScores(picked[0], None if self.weights is None else picked[1], mask, self.may_move)
-
         with self.backend.pooled():
             positive, negative = self.classes(require_both)
-            return side(positive), side(negative)
+            return self._sorted(scores, positive), self._sorted(scores, negative)
+
+    def rank_positives(self, scores: Array) -> tuple[SortedScores, Scores]:
+        """The same, but that many negatives may be left unsorted until something needs their order."""
+        with self.backend.pooled():
+            positive, negative = self.classes()
+            positives = self._sorted(scores, positive)
+            if self.weights is None and (steps := steps_to_count_at(positives, len(scores))) is not None:
+                return positives, CountedScores(_picked([scores], negative)[0], negative, steps, self.may_move)
+            return positives, self._sorted(scores, negative)
+
+    def _sorted(self, scores: Array, mask: Array) -> SortedScores:
+        picked = _picked([scores] if self.weights is None else [scores, self.weights], mask)
+        return SortedScores(picked[0], None if self.weights is None else picked[1], mask, self.may_move)
+
+
+def _picked(columns: list[Array], mask: Array) -> list[Array]:
+    return gather(mask, lambda rows: [column[rows] for column in columns], [column.dtype for column in columns])

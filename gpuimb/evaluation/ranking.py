@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from gpuimb.backends import Array, backend_of
-from gpuimb.evaluation.batches import gather, map_batches, sorted_together
+from gpuimb.evaluation.batches import gather, map_batches
 from gpuimb.evaluation.sorting import Sorter
 
 _MANY_KEYS = 4096
@@ -186,7 +186,8 @@ def count_all(positives: SortedScores, negatives: SortedScores) -> list[Array]:
         positives_below = positives.search(scores)
         return scores, positives.weight_from(positives_below), negatives.weight_from(below - positives_below)
 
-    merged = sorted_together(positives.values, negatives.values)
+    merged = positives.backend.xp.concatenate([positives.values, negatives.values])
+    merged.sort(kind="stable")  # NumPy's then merges the two runs, in one pass.
     return [column[::-1] for column in at_distinct(merged, read, [np.float64, *2 * [positives.count_type]])]
 
 

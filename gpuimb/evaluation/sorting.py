@@ -9,7 +9,7 @@ from gpuimb.backends import Array, backend_of, select_backend
 from gpuimb.backends.estimates import Job, core_seconds
 from gpuimb.backends.subnormals import without_subnormals
 from gpuimb.backends.threads import thread_count
-from gpuimb.evaluation.batches import sorted_together
+from gpuimb.evaluation.batches import sorted_copy
 
 _SAMPLE = 1 << 17
 _FEWEST_MOVED = 1 << 20
@@ -23,7 +23,7 @@ class Sorter:
         self.ran_on_gpu = False
 
     def sort(self, scores: Array) -> Array:
-        result = self._on_best_device(sorted_together, scores, thread_count(None), scores.itemsize)
+        result = self._on_best_device(sorted_copy, scores, thread_count(None), scores.itemsize)
         return result.astype(scores.dtype, copy=False)
 
     def argsort(self, scores: Array) -> Array:

@@ -57,7 +57,7 @@ def sweep(
     else:
         scores = read_numbers(y_score, "y_score")
         masks = ClassMasks.read(y_true, pos_label, sample_weight, device, scores)
-        swept = Sweep(*masks.rank(masks.read_scores(scores)), masks.pos_labels)
+        swept = Sweep(*masks.rank_positives(masks.read_scores(scores)), masks.pos_labels)
     if warn:
         warn_if_reversed({"the scores": swept.ranked})
     return swept

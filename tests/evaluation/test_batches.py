@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 
 import gpuimb as gi
-from gpuimb.evaluation.batches import gather, sorted_together
+from gpuimb.evaluation.batches import gather, sorted_copy
 
 
 @pytest.mark.parametrize("threads", ["1", "2", "5"])
 def test_sorting_and_gathering_are_right_on_any_number_of_threads(monkeypatch, threads):
     monkeypatch.setenv("NUMBA_NUM_THREADS", threads)
     values = np.random.default_rng(0).normal(size=700_001).round(3)
-    np.testing.assert_array_equal(sorted_together(values[:9], values[9:]), np.sort(values))
+    np.testing.assert_array_equal(sorted_copy(values), np.sort(values))
     mask = values > 1
     mask[100_000:400_000] = False
     np.testing.assert_array_equal(gather(mask, lambda rows: [values[rows]], [float])[0], values[mask])

@@ -34,8 +34,7 @@ pins() {
 # - XGBoost, which takes a proxy for a cuDF frame and asks for a GPU.
 # - A test that memory is freed at once, as proxies leave cycles of references.
 proxies() {
-    "$python" -c 'import sys, pytest; sys.modules["xgboost"] = None; sys.exit(pytest.main())' \
-        -p cudf.pandas -q -m 'not browser and not emulated' \
+    "$python" -m pytest -p tests.without_xgboost -p cudf.pandas -q -m 'not browser and not emulated' \
         --ignore-glob '*/test_cluster.py' --ignore tests/emulation/test_rapids.py \
         -k 'not (a_cluster_gives or scaling.md or features_are_made_once)'
 }

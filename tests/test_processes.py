@@ -92,6 +92,7 @@ def test_a_forked_child_can_search_after_its_parent_has():
         assert pool.map_async(links, range(2)).get(timeout=120) == [expected] * 2
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot signal one thread")
 @pytest.mark.skipif(threading.current_thread() is not threading.main_thread(), reason="signals go to the main thread")
 def test_ctrl_c_stops_a_search_at_its_next_pause(monkeypatch):
     calls, scan = [], index.scan
@@ -99,7 +100,7 @@ def test_ctrl_c_stops_a_search_at_its_next_pause(monkeypatch):
     def interrupted(*arguments):
         calls.append(1)
         if len(calls) == 3:
-            signal.raise_signal(signal.SIGINT)
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)  # As a terminal's would arrive.
         return scan(*arguments)
 
     monkeypatch.setattr(index, "scan", interrupted)

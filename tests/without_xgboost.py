@@ -2,4 +2,7 @@
 
 import sys
 
-sys.modules["xgboost"] = None
+
+def pytest_configure():
+    # Not on import, as every run imports this file to look for doctests.
+    sys.modules["xgboost"] = None
